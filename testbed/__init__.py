@@ -1,0 +1,1 @@
+"""Shows how an AI service behaves on a weak device behind a bad network."""

@@ -1,0 +1,24 @@
+"""Errors that assign responsibility, and the exit codes that they become."""
+
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    PASS = 0
+    FAIL = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+    BROKEN = 4
+    INTERRUPTED = 130
+
+
+class InputError(Exception):
+    """The user's scenario, data or command line is wrong. The message names the cause."""
+
+
+class RigError(Exception):
+    """The testbed or its host failed. This never counts against the user's system."""
+
+
+class StartError(Exception):
+    """The user's system could not start within the profile's limits."""

@@ -1,0 +1,98 @@
+"""The run folder: where each file lives, and reading and writing them."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from pydantic import ValidationError
+
+from testbed.errors import InputError
+from testbed.history.events import Event
+from testbed.history.manifest import FORMAT, Manifest
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def history_path(self, condition: str) -> Path:
+        return self.path / condition / "history.jsonl"
+
+    def log_path(self, condition: str, service: str) -> Path:
+        return self.path / condition / "logs" / f"{service}.log"
+
+    def write(self, name: str, text: str) -> None:
+        """Replaces a file whole, so that a crash never leaves half of one."""
+        partial = self.path / f".{name}.partial"
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+        partial.replace(self.path / name)
+
+    def read_manifest(self) -> Manifest:
+        path = self.path / "manifest.json"
+        try:
+            data = json.loads(path.read_bytes())
+            if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+                raise InputError(f"{path} has format {data['format']}; upgrade testbed to open it")
+            return Manifest.model_validate(data)
+        except OSError as error:
+            raise InputError(f"{self.path} is not a run folder: {path.name}: {error.strerror}") from error
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(
+                f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+            ) from error
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+
+    def read_history(self, condition: str) -> Iterator[Event]:
+        """A condition's events; none if it never began. A line that a crash cut off becomes a doubt."""
+        path = self.history_path(condition)
+        if not path.exists():
+            return
+        with path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                try:
+                    yield json.loads(line)
+                except ValueError:
+                    detail = f"line {number} of {condition}/history.jsonl is cut off or damaged"
+                    yield {"type": "doubt", "t": 0, "kind": "history_damaged", "detail": detail}
+
+    def read_log(self, condition: str, service: str) -> Iterator[tuple[float, str]]:
+        """Each line of a service's log, after the `t` at which it was written."""
+        path = self.log_path(condition, service)
+        if path.exists():
+            with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
+                for line in file:
+                    stamp, bracket, text = line.rstrip("\n").partition("] ")
+                    if bracket:
+                        yield float(stamp.lstrip("[")), text
+
+
+class HistoryWriter(ExitStack):
+    """Saves a condition's events as they come, so that an interrupted run keeps them."""
+
+    def __init__(self, folder: RunFolder, condition: str) -> None:
+        super().__init__()
+        self._folder = folder
+        self._condition = condition
+        self._files: dict[Path, TextIO] = {}
+        self._history = self._file(folder.history_path(condition))
+
+    def _file(self, path: Path) -> TextIO:
+        if path not in self._files:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = path.open("x", encoding="utf-8", errors="backslashreplace", buffering=1)
+            self._files[path] = self.enter_context(file)
+        return self._files[path]
+
+    def write(self, event: Event) -> None:
+        if event["type"] == "log":
+            log = self._file(self._folder.log_path(self._condition, event["service"]))
+            log.write(f"[{event['t']:9.3f}] {event['line']}\n")
+            return
+        if event["type"] == "service":
+            self._file(self._folder.log_path(self._condition, event["service"]))
+        self._history.write(json.dumps(event, ensure_ascii=False, separators=(",", ":")) + "\n")

@@ -1,0 +1,33 @@
+"""`manifest.json`: what is needed to score a run again, and to repeat it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from testbed.scenario.plan import Condition, Plan
+
+FORMAT = 1
+ARM_CHECK = "arm-check"
+
+
+class ArmCheck(BaseModel):
+    """The replay on the ARM build. It was played, in the folder `arm-check`, if it has a `condition`."""
+
+    condition: Condition | None = None
+    arch: str = "arm64"
+    missing: dict[str, str] = {}  # Services with no ARM build, and why.
+    skipped: str | None = None  # Why it could not be tried here, through no fault of the system's.
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    run_id: str
+    started: str  # ISO 8601, in UTC.
+    status: Literal["running", "complete", "interrupted", "broken"] = "running"
+    scenario: str
+    plan: Plan  # Holds only the conditions that were asked for.
+    arm_check: ArmCheck | None = None
+    images: dict[str, str] = {}  # "CONDITION/SERVICE" to image id.
+    inputs: dict[str, str] = {}  # Each dataset's or trace's path to its SHA-256.
+    versions: dict[str, str] = {}
+    host: dict[str, str | int | float] = {}

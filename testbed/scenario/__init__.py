@@ -1,0 +1,1 @@
+"""Reads a scenario file into a Plan. Needs neither Docker nor root."""

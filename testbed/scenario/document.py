@@ -1,0 +1,149 @@
+"""A YAML file as plain data that remembers the line of each key."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from testbed.errors import InputError
+from testbed.scenario.base import Location
+
+LARGEST_FILE = 2**20
+DEEPEST_NESTING = 40
+MOST_VALUES = 100_000
+
+
+class _TypedFloat(float):
+    """Keeps its spelling, so that `version: 1.10` is not 1.1 where text is wanted."""
+
+    spelling = ""
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+@dataclass
+class Document:
+    source: str
+    data: Any = None
+    places: dict[Location, str] = field(default_factory=dict)
+
+    def error(self, location: Location, message: str) -> InputError:
+        """An error at the deepest part of `location` that the file has."""
+        found: Location = ()
+        for part in location:
+            if (*found, part) in self.places:
+                found = (*found, part)
+        key = ".".join(map(str, found))
+        return InputError(f"{self.places.get(found, self.source)}: {key + ': ' if key else ''}{message}")
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file that a user brought."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+        if len(content) > limit:
+            raise InputError(f"{path}: larger than the limit of {limit // 2**20} MB")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_document(path: Path) -> Document:
+    return parse_document(read_text(path, LARGEST_FILE), str(path))
+
+
+def parse_document(text: str, source: str) -> Document:
+    document = Document(source)
+    try:
+        root = yaml.compose(text, Loader=yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        raise InputError(_syntax_message(error, text, source)) from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from error
+    except RecursionError as error:
+        raise InputError(f"{source}: nested deeper than {DEEPEST_NESTING} levels") from error
+    document.data = None if root is None else _Builder(document).build(root, ())
+    return document
+
+
+def _syntax_message(error: yaml.MarkedYAMLError, text: str, source: str) -> str:
+    line = error.problem_mark.line if error.problem_mark else 0
+    content = "".join(text.splitlines()[line : line + 1])
+    hint = ""
+    if "\t" in content:
+        hint = "; indent with spaces, not tabs"
+    elif "${" in content or "{{" in content:
+        hint = "; put quotes around a value that holds braces"
+    return f"{source}:{line + 1}: not valid YAML: {error.problem}{hint}"
+
+
+class _Builder:
+    """Builds values by YAML 1.2's rules, under which `off`, `no` and `10:30` stay text."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._values = 0
+
+    def _place(self, node: yaml.Node) -> str:
+        return f"{self._document.source}:{node.start_mark.line + 1}"
+
+    def _count(self, node: yaml.Node, depth: int) -> None:
+        self._values += 1
+        if depth > DEEPEST_NESTING:
+            raise InputError(f"{self._place(node)}: nested deeper than {DEEPEST_NESTING} levels")
+        if self._values > MOST_VALUES:
+            raise InputError(f"{self._place(node)}: more than {MOST_VALUES} values once aliases are expanded")
+
+    def build(self, node: yaml.Node, location: Location) -> Any:
+        self._count(node, len(location))
+        if isinstance(node, yaml.ScalarNode):
+            return _scalar(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._child(item, item, (*location, i)) for i, item in enumerate(node.value)]
+        pairs = self._pairs(node, len(location))
+        return {name: self._child(key, value, (*location, name)) for name, (key, value) in pairs.items()}
+
+    def _child(self, key: yaml.Node, value: yaml.Node, location: Location) -> Any:
+        self._document.places[location] = self._place(key)
+        return self.build(value, location)
+
+    def _pairs(self, node: yaml.Node, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        self._count(node, depth)
+        if not isinstance(node, yaml.MappingNode):
+            raise InputError(f"{self._place(node)}: only keys and values can be merged with <<")
+        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError(f"{self._place(key)}: put quotes around a value that starts with {{{{")
+            if key.tag.endswith(":merge"):
+                for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self._pairs(other, depth + 1) | merged
+            elif key.value in own:
+                raise InputError(f"{self._place(key)}: the key {key.value!r} is given twice")
+            else:
+                own[key.value] = (key, value)
+        return merged | own
+
+
+def _scalar(node: yaml.ScalarNode) -> object:
+    kind = node.tag.rpartition(":")[2]
+    if kind == "null":
+        return None
+    if kind not in ("bool", "int", "float"):
+        return node.value
+    try:
+        value = json.loads(node.value.lower())
+    except ValueError:
+        return node.value
+    if isinstance(value, float):
+        value = _TypedFloat(value)
+        value.spelling = node.value
+    return value

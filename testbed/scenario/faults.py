@@ -1,0 +1,60 @@
+"""The entries of a timeline."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from testbed.scenario.base import Model, Name, Text
+from testbed.scenario.links import Shape
+from testbed.scenario.quantities import Duration, PositiveDuration
+
+
+class Timed(Model):
+    name: Text | None = Field(None, max_length=100)
+    at: Duration
+    lasts: PositiveDuration | None = Field(None, alias="for", description="Default: to the end of the run")
+    every: PositiveDuration | None = None
+
+
+class Outage(Timed):
+    fault: Literal["outage"]
+    link: Name = "uplink"
+    mode: Literal["drop", "reject", "hold"] = "drop"
+    direction: Literal["both", "up", "down"] = "both"
+
+
+class LinkChange(Timed, Shape):
+    fault: Literal["link"]
+    link: Name = "uplink"
+    profile: Text | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.profile is None and not self.given():
+            raise ValueError("a link fault needs a profile or a link field, such as rtt")
+        return self
+
+
+class Kill(Timed):
+    fault: Literal["kill"]
+    service: Name
+
+
+class Pause(Timed):
+    fault: Literal["pause"]
+    service: Name
+
+
+FaultSpec = Annotated[Outage | LinkChange | Kill | Pause, Field(discriminator="fault")]
+
+
+class Fault(Model):
+    """One occurrence of a timeline entry. The occurrences of a repeated entry share a name."""
+
+    id: int
+    name: str
+    start: float
+    end: float | None = Field(description="None: it lasts until the last request has ended")
+    generated: bool = False
+    spec: FaultSpec
+    changes: list[str] = Field([], description="For a link fault, the shape's fields that it sets")

@@ -1,0 +1,85 @@
+"""Gates: `METRIC OP VALUE`, optionally `during NAME` or `for each FIELD`."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from testbed.scenario.base import Model
+from testbed.scenario.quantities import parse_duration, parse_share, parse_size
+from testbed.scenario.suggest import unknown
+
+Unit = Literal["share", "seconds", "bytes", "number"]
+
+METRIC_UNITS: dict[str, Unit] = {
+    "success_rate": "share",
+    "reply_rate": "share",
+    "fallback_rate": "share",
+    "declined_rate": "share",
+    "wrong_rate": "share",
+    "error_rate": "share",
+    "timeout_rate": "share",
+    "silent_failure_rate": "share",
+    "quality": "share",
+    "quality_retention": "share",
+    "latency_p50": "seconds",
+    "latency_p95": "seconds",
+    "latency_p99": "seconds",
+    "latency_max": "seconds",
+    "time_to_fallback": "seconds",
+    "recovery_time": "seconds",
+    "peak_memory": "bytes",
+    "oom_kills": "number",
+    "restarts": "number",
+    "startup_time": "seconds",
+    "bytes_per_request": "bytes",
+}
+OPERATORS: dict[str, Callable[[float, float], bool]] = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_SPELLINGS = {"≥": ">=", "≤": "<=", "=": "=="}
+_GATE = re.compile(r"\s*(\w+)\s*([<>=≥≤!]+)\s*(.+?)(?:\s+during\s+(.+?))?\s*", re.IGNORECASE)
+
+
+class Gate(Model):
+    text: str
+    metric: str
+    op: str
+    value: float
+    during: str | None = None
+
+
+def parse_operator(text: str) -> str:
+    op = _SPELLINGS.get(text, text)
+    if op not in OPERATORS:
+        raise ValueError(unknown("comparison", text, OPERATORS))
+    return op
+
+
+def parse_bound(text: str, unit: Unit) -> float:
+    if unit == "seconds":
+        return parse_duration(text)
+    if unit == "bytes":
+        return parse_size(text)
+    is_number = re.fullmatch(r"\d{1,15}(\.\d+)?", text)
+    if unit == "share":
+        # Below 1 a bare number can only be a fraction; 1 and 80 could be either.
+        return float(text) if is_number and float(text) < 1 else parse_share(text)
+    if not is_number:
+        raise ValueError(f"{text!r} is not a plain number")
+    return float(text)
+
+
+def parse_gate(text: str) -> Gate:
+    match = _GATE.fullmatch(text) if len(text) <= 300 else None
+    if match is None:
+        raise ValueError(f"{text[:80]!r} is not a gate, such as: success_rate >= 80% during blackout")
+    metric = match[1].lower()
+    if metric not in METRIC_UNITS:
+        raise ValueError(unknown("metric", match[1], METRIC_UNITS))
+    value = parse_bound(match[3], METRIC_UNITS[metric])
+    return Gate(text=text.strip(), metric=metric, op=parse_operator(match[2]), value=value, during=match[4])

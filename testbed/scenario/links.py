@@ -1,0 +1,95 @@
+"""Links: what a scenario may say of one, and the shape that it resolves to."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from testbed.scenario.base import Model, Name, Text
+from testbed.scenario.phrases import parse_phrase
+from testbed.scenario.presets import link_presets
+from testbed.scenario.quantities import BitRate, Duration, Share, parse_duration, parse_size, typed
+
+# Room for TCP's first flight of ten packets on links whose round trip holds fewer than that.
+SMALLEST_DEFAULT_QUEUE = 16
+LARGEST_QUEUE = 100_000
+
+
+class Queue(Model):
+    """A queue's limit, in exactly one of three units."""
+
+    packets: int | None = Field(None, ge=1, le=LARGEST_QUEUE)
+    seconds: float | None = Field(None, gt=0)
+    size: int | None = Field(None, gt=0)
+
+
+def _parse_queue(value: object) -> dict[str, float]:
+    text = str(value).strip()
+    if packets := re.fullmatch(r"(\d+)\s*(p|pkts?|packets?)", text, re.IGNORECASE):
+        return {"packets": int(packets[1])}
+    if text.lower().endswith("b"):
+        return {"size": parse_size(text)}
+    if text.lower().endswith("s") and "p" not in text.lower():
+        return {"seconds": parse_duration(text)}
+    raise ValueError(f"{text!r} is not a queue limit, such as 40 packets, 300ms or 64kB")
+
+
+class Shape(Model):
+    """How a link treats packets. A field left unset does nothing."""
+
+    down: BitRate | None = Field(None, description="Rate toward the near site, shared by all flows")
+    up: BitRate | None = Field(None, description="Rate away from the near site")
+    rtt: Duration = Field(0, description="The whole round trip")
+    jitter: Duration = Field(0, description="Each packet's one-way delay varies by up to this, either way")
+    loss: Share = Field(0, description="In each direction")
+    queue: Annotated[Queue, typed(_parse_queue)] | None = Field(None, description="Default: one round trip")
+
+    def given(self) -> dict[str, Any]:
+        """The shape's fields that were set, as opposed to left at their defaults."""
+        return {name: getattr(self, name) for name in Shape.model_fields if name in self.model_fields_set}
+
+    def queue_packets(self, rate: float | None, mtu: int) -> int:
+        queue = self.queue
+        if queue is not None and queue.packets is not None:
+            return queue.packets
+        if rate is None:
+            return LARGEST_QUEUE
+        if queue is None:
+            packets = max(SMALLEST_DEFAULT_QUEUE, round(rate * self.rtt / 8 / mtu))
+        else:
+            packets = max(1, round((queue.size or rate * (queue.seconds or 0) / 8) / mtu))
+        return min(packets, LARGEST_QUEUE)
+
+
+class LinkSpec(Shape):
+    between: tuple[Name, Name] | None = Field(None, description="[near, far]")
+    profile: Text | None = Field(None, description='A phrase, such as "3G intermittent"')
+    congestion: Name = "cubic"
+    mtu: int = Field(1500, ge=576, le=1500)
+    engine: Literal["packet"] = "packet"
+
+
+class Link(Model):
+    """A resolved link. `group` is the name that the scenario gave it, which a site's copies share."""
+
+    near: str
+    far: str
+    group: str
+    label: str
+    shape: Shape
+    intermittent: bool = False
+    congestion: str = "cubic"
+    mtu: int = 1500
+    engine: str = "packet"
+
+
+def preset_shape(name: str | None) -> Shape:
+    return Shape.model_validate(link_presets()[name].values if name else {}, context={"typed": True})
+
+
+def link_phrase(text: str) -> tuple[str | None, bool]:
+    """The preset and the intermittency that a phrase gives a link."""
+    phrase = parse_phrase(text)
+    if phrase.has_hardware:
+        raise ValueError(f"{text!r} describes hardware, but only a link belongs here")
+    return phrase.link, phrase.intermittent

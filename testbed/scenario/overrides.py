@@ -1,0 +1,46 @@
+"""Merging one part of a scenario over another, and `--set a.b=value`."""
+
+from typing import Any
+
+from testbed.errors import InputError
+from testbed.scenario.base import Location
+from testbed.scenario.document import Document, parse_document
+
+
+def merged(base: Any, over: Any) -> Any:
+    """Mappings merge key by key; anything else is replaced."""
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: merged(base.get(key), value) for key, value in over.items()}
+    return over
+
+
+def apply_setting(document: Document, setting: str) -> None:
+    key, equals, text = setting.partition("=")
+    if not equals or not all(key.split(".")):
+        raise InputError(f"--set {setting}: write it as a.b=value")
+    # Only lists, mappings and single words are YAML; "Q: why?" and "{{ input }}" stay text.
+    is_yaml = (text[:1] in "[{\"'" and not text.startswith("{{")) or text.replace(".", "").isalnum()
+    value = parse_document(text, f"--set {key}").data if is_yaml and text else text
+    set_value(document, key.split("."), value, f"--set {key}")
+
+
+def set_value(document: Document, parts: list[str], value: object, place: str) -> None:
+    holder = document.data
+    location: Location = ()
+    for depth, part in enumerate(parts, start=1):
+        step: str | int = part
+        if isinstance(holder, list):
+            if not part.isdecimal() or int(part) >= len(holder):
+                raise InputError(f"{place}: {part!r} is not a position in a list of {len(holder)}")
+            step = int(part)
+        elif not isinstance(holder, dict):
+            raise InputError(f"{place}: {'.'.join(map(str, location))} is a single value, with no keys")
+        elif holder.get(part) is None:
+            holder[part] = {}
+        location = (*location, step)
+        document.places.setdefault(location, place)
+        if depth == len(parts):
+            holder[step] = value
+        holder = holder[step]
+    for inner in [known for known in document.places if known[: len(location)] == location]:
+        document.places[inner] = place

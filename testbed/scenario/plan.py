@@ -1,0 +1,42 @@
+"""A resolved scenario: plain numbers, absolute paths, and every fault at its time."""
+
+from pydantic import Field
+
+from testbed.scenario.base import Model
+from testbed.scenario.faults import Fault
+from testbed.scenario.gates import Gate
+from testbed.scenario.hardware import Site
+from testbed.scenario.links import Link
+from testbed.scenario.load import Load
+from testbed.scenario.profile import Profile
+from testbed.scenario.schema import Application
+from testbed.scenario.services import Service
+
+REFERENCE = "reference"
+STRESSED = "stressed"
+SEVERE = "severe"
+
+
+class Condition(Model):
+    """All that the rig needs to know to play one condition."""
+
+    name: str
+    sites: dict[str, Site]
+    links: dict[str, Link]
+    services: dict[str, Service]
+    loads: list[Load]
+    warmup: float
+    duration: float
+    faults: list[Fault]
+    gates: list[Gate]
+    notes: list[str] = []
+
+
+class Plan(Model):
+    name: str
+    seed: int
+    application: Application
+    folder: str
+    profile: Profile
+    conditions: dict[str, Condition]
+    variables: dict[str, str] = Field({}, exclude=True, description="What `${VAR}` gave; never saved")

@@ -1,0 +1,163 @@
+"""Reads a scenario file into a Plan."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import StringIO
+from pathlib import Path
+
+from dotenv import dotenv_values
+from pydantic import ValidationError
+
+from testbed.errors import InputError
+from testbed.scenario.base import Problem
+from testbed.scenario.document import LARGEST_FILE, Document, read_document, read_text
+from testbed.scenario.links import Shape
+from testbed.scenario.messages import problems_of
+from testbed.scenario.overrides import apply_setting, merged, set_value
+from testbed.scenario.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
+from testbed.scenario.profile import Profile, read_profile
+from testbed.scenario.references import check_references, resolve_gates
+from testbed.scenario.schema import Scenario
+from testbed.scenario.services import Service
+from testbed.scenario.timeline import resolve_timeline
+from testbed.scenario.topology import DEVICE, UPLINK, resolve_links, resolve_sites
+from testbed.scenario.variables import Variables
+
+_MOST_ERRORS_SHOWN = 5
+_WHOLE_RUN_KEYS = ("version", "name", "seed", "application", "reference", "severe", "card", "weights")
+
+
+def load_plan(
+    path: Path,
+    *,
+    profile: str | None = None,
+    seed: int | None = None,
+    settings: Sequence[str] = (),
+    as_processes: bool = False,
+) -> Plan:
+    document = read_document(path)
+    if not isinstance(document.data, dict):
+        raise InputError(f"{path}: a scenario is keys and values, such as `duration: 60s`")
+    folder = path.resolve().parent
+    variables = Variables(_environment(folder))
+    with _located(document):
+        document.data = variables.substitute(document.data)
+    if profile is not None:
+        is_file = profile.lower().endswith(".json")
+        set_value(document, ["profile"], str(Path(profile).resolve()) if is_file else profile, "--profile")
+    if seed is not None:
+        set_value(document, ["seed"], seed, "--seed")
+    for setting in settings:
+        apply_setting(document, setting)
+
+    with _located(document):
+        scenario = Scenario.from_typed(document.data, folder)
+        stressed, declared = _condition(STRESSED, scenario, folder, as_processes)
+    conditions = {STRESSED: stressed}
+    if scenario.reference is not None:
+        conditions = {REFERENCE: _reference(stressed, scenario.reference.duration)} | conditions
+    if scenario.severe is not None:
+        conditions[SEVERE] = _severe(document, folder, as_processes)
+    return Plan(
+        name=scenario.name or path.stem,
+        seed=scenario.seed,
+        application=scenario.application,
+        folder=str(folder),
+        profile=_as_played(declared, stressed),
+        conditions=conditions,
+        variables=variables.used,
+    )
+
+
+def _environment(folder: Path) -> dict[str, str]:
+    path = folder / ".env"
+    saved = dotenv_values(stream=StringIO(read_text(path, LARGEST_FILE))) if path.is_file() else {}
+    return {name: value for name, value in saved.items() if value is not None} | dict(os.environ)
+
+
+@contextmanager
+def _located(document: Document) -> Iterator[None]:
+    try:
+        yield
+    except (ValidationError, Problem) as error:
+        problems = problems_of(error) if isinstance(error, ValidationError) else [error]
+        lines = dict.fromkeys(str(document.error(p.location, str(p))) for p in problems)
+        raise InputError("\n".join(list(lines)[:_MOST_ERRORS_SHOWN])) from error
+
+
+def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) -> tuple[Condition, Profile]:
+    try:
+        profile = read_profile(scenario.profile, folder)
+    except ValidationError as error:
+        raise Problem(f"{error.errors()[0]['loc'][0]} {problems_of(error)[0]}", "profile") from error
+    except ValueError as error:
+        raise Problem(str(error), "profile") from error
+    sites = resolve_sites(scenario, profile)
+    links = resolve_links(scenario, profile, sites)
+    check_references(scenario, sites, links)
+    faults, notes = resolve_timeline(scenario, links)
+    services = {key: service.with_env_files_read() for key, service in scenario.services.items()}
+    if as_processes:
+        services = {key: _as_process(key, service) for key, service in services.items()}
+    condition = Condition(
+        name=name,
+        sites=sites,
+        links=links,
+        services=services,
+        loads=scenario.load,
+        warmup=scenario.warmup,
+        duration=scenario.duration,
+        faults=faults,
+        gates=resolve_gates(scenario, faults),
+        notes=notes,
+    )
+    return condition, profile
+
+
+def _as_process(name: str, service: Service) -> Service:
+    if not service.is_container:
+        return service
+    if not service.command:
+        raise Problem("--runtime process needs a command for this service", "services", name)
+    if service.volumes:
+        raise Problem("--runtime process cannot mount volumes", "services", name, "volumes")
+    inside_the_image = ("image", "arm_image", "build", "working_dir", "user")
+    return service.model_copy(update=dict.fromkeys(inside_the_image))
+
+
+def _reference(stressed: Condition, duration: float | None) -> Condition:
+    unshaped = {"shape": Shape(), "label": "unshaped", "intermittent": False, "mtu": 1500, "engine": "packet"}
+    return stressed.model_copy(
+        update={
+            "name": REFERENCE,
+            "sites": {
+                name: site.model_copy(update={"hardware": None}) for name, site in stressed.sites.items()
+            },
+            "links": {name: link.model_copy(update=unshaped) for name, link in stressed.links.items()},
+            "duration": duration or stressed.duration,
+            "faults": [],
+            "gates": [],
+            "notes": [],
+        }
+    )
+
+
+def _severe(document: Document, folder: Path, as_processes: bool) -> Condition:
+    overrides = document.data[SEVERE]
+    for key in _WHOLE_RUN_KEYS:
+        if key in overrides:
+            raise document.error((SEVERE, key), "belongs to the whole run, so severe cannot change it")
+    base = {key: value for key, value in document.data.items() if key not in (SEVERE, "expect")}
+    own_places = {at[1:]: place for at, place in document.places.items() if at[:1] == (SEVERE,)}
+    severe = Document(document.source, merged(base, overrides), document.places | own_places)
+    with _located(severe):
+        return _condition(SEVERE, Scenario.from_typed(severe.data, folder), folder, as_processes)[0]
+
+
+def _as_played(profile: Profile, stressed: Condition) -> Profile:
+    """The profile with the scenario's own `sites` and `links` over it, so that it describes the run."""
+    uplink = next(link for link in stressed.links.values() if link.group == UPLINK)
+    device = next(site for site in stressed.sites.values() if site.group == DEVICE)
+    played = {"link": uplink.shape, "link_label": uplink.label, "intermittent": uplink.intermittent}
+    return profile.model_copy(update=played | {"hardware": device.hardware})

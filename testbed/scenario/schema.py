@@ -1,0 +1,48 @@
+"""The scenario file's top level."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from testbed.scenario.base import Model, Name, Text, as_list
+from testbed.scenario.faults import FaultSpec
+from testbed.scenario.hardware import SiteSpec
+from testbed.scenario.links import LinkSpec
+from testbed.scenario.load import Load
+from testbed.scenario.quantities import Duration, PositiveDuration
+from testbed.scenario.services import Service
+
+Application = Literal["chat", "speech", "vision", "other"]
+
+
+def _or_empty(value: object) -> object:
+    return {} if value is None else value
+
+
+def _items(value: object) -> object:
+    return [] if value is None else as_list(value)
+
+
+class ReferenceSpec(Model):
+    duration: PositiveDuration | None = None
+
+
+class Scenario(Model):
+    version: Literal[1] = 1
+    name: Text | None = Field(None, max_length=200, description="Default: the file's stem")
+    seed: int = 0
+    application: Application = "other"
+    profile: Text | None = Field(None, description='A phrase such as "3G intermittent, 2 GB ARM", or a file')
+    sites: dict[Name, Annotated[SiteSpec, BeforeValidator(_or_empty)]] = {}
+    links: dict[Name, LinkSpec] = {}
+    services: dict[Name, Service] = Field(min_length=1)
+    load: Annotated[list[Load], Field(min_length=1), BeforeValidator(as_list, Load | list[Load])]
+    warmup: Duration = 0
+    duration: PositiveDuration
+    timeline: Annotated[list[FaultSpec], BeforeValidator(_items)] = []
+    expect: Annotated[list[str], BeforeValidator(_items)] = []
+    reference: Annotated[
+        ReferenceSpec | None,
+        BeforeValidator(lambda v: {} if v is True else None if v is False else v, bool | ReferenceSpec),
+    ] = ReferenceSpec()
+    severe: dict[str, Any] | None = Field(None, description="Overrides that make a third, harder condition")

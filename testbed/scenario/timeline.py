@@ -1,0 +1,82 @@
+"""Resolves a timeline into single faults, repeats and generated outages included."""
+
+import math
+from random import Random
+
+from testbed.scenario.base import Problem
+from testbed.scenario.faults import Fault, FaultSpec, LinkChange, Outage
+from testbed.scenario.intermittency import generate_outages
+from testbed.scenario.links import Link, Shape, link_phrase, preset_shape
+from testbed.scenario.quantities import format_duration
+from testbed.scenario.schema import Scenario
+
+MOST_FAULTS = 10_000
+GENERATED = "intermittent"
+
+
+def resolve_timeline(scenario: Scenario, links: dict[str, Link]) -> tuple[list[Fault], list[str]]:
+    """The faults in order of their start, and notes for the reader of the results."""
+    faults: list[Fault] = []
+    names = {GENERATED}
+    for index, spec in enumerate(scenario.timeline):
+        name = spec.name or (spec.fault if spec.fault not in names else f"{spec.fault}-{index + 1}")
+        try:
+            if name in names:
+                raise Problem(f"the name {name!r} is taken", "name")
+            faults += _occurrences(spec, name, scenario.duration)
+            if len(faults) > MOST_FAULTS:
+                raise Problem(f"a timeline has at most {MOST_FAULTS} faults")
+        except Problem as problem:
+            raise Problem(str(problem), "timeline", index, *problem.location) from problem
+        names.add(name)
+
+    notes = []
+    declared = [(fault.start, scenario.duration if fault.end is None else fault.end) for fault in faults]
+    for name, link in links.items():
+        if not link.intermittent:
+            continue
+        spans, clear = generate_outages(
+            Random(f"{scenario.seed}/outages/{name}"), scenario.duration, declared
+        )
+        for start, end in spans:
+            spec = Outage.model_validate({"fault": "outage", "link": name, "at": start, "for": end - start})
+            faults.append(Fault(id=0, name=GENERATED, start=start, end=end, generated=True, spec=spec))
+        if not clear:
+            notes.append(
+                f"The declared faults leave no room, so generated outages of {link.group} may overlap them."
+            )
+    faults.sort(key=lambda fault: fault.start)
+    return [f.model_copy(update={"id": i}) for i, f in enumerate(faults)], list(dict.fromkeys(notes))
+
+
+def _occurrences(spec: FaultSpec, name: str, duration: float) -> list[Fault]:
+    if spec.at >= duration:
+        raise Problem(f"starts after the run has ended, at {format_duration(duration)}", "at")
+    count = 1
+    if spec.every is not None:
+        if spec.lasts is None or spec.lasts >= spec.every:
+            raise Problem("a repeated fault needs a `for` that is shorter than `every`", "every")
+        count = min(math.ceil(round((duration - spec.at) / spec.every, 9)), MOST_FAULTS + 1)
+    changes: list[str] = []
+    if isinstance(spec, LinkChange):
+        spec = _with_profile_applied(spec)
+        changes = list(spec.given())
+    starts = [round(spec.at + i * (spec.every or 0), 9) for i in range(count)]
+    return [
+        Fault(id=0, name=name, start=at, end=spec.lasts and at + spec.lasts, spec=spec, changes=changes)
+        for at in starts
+    ]
+
+
+def _with_profile_applied(spec: LinkChange) -> LinkChange:
+    if spec.profile is None:
+        return spec
+    try:
+        preset, intermittent = link_phrase(spec.profile)
+    except ValueError as error:
+        raise Problem(str(error), "profile") from error
+    if intermittent:
+        raise Problem("a link fault cannot be intermittent; use an outage with `every`", "profile")
+    # A profile replaces the whole shape, so that "3G" after "2G rural" does not keep its loss.
+    shape = preset_shape(preset)
+    return spec.model_copy(update={name: getattr(shape, name) for name in Shape.model_fields} | spec.given())

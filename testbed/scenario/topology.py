@@ -1,0 +1,107 @@
+"""Resolves sites and links: the profile first, and the scenario's own keys over it."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from testbed.scenario.base import Problem
+from testbed.scenario.hardware import Hardware, HardwareSpec, Site, SiteSpec, hardware_fields
+from testbed.scenario.links import Link, LinkSpec, link_phrase, preset_shape
+from testbed.scenario.phrases import parse_phrase
+from testbed.scenario.presets import link_presets
+from testbed.scenario.profile import Profile
+from testbed.scenario.schema import Scenario
+from testbed.scenario.suggest import unknown
+
+DEVICE, CLOUD, UPLINK = "device", "cloud", "uplink"
+MOST_SITES = 200
+
+
+def resolve_sites(scenario: Scenario, profile: Profile) -> dict[str, Site]:
+    sites = {}
+    for name, spec in ({DEVICE: SiteSpec(), CLOUD: SiteSpec()} | scenario.sites).items():
+        try:
+            hardware = _hardware(spec.hardware, profile.hardware if name == DEVICE else None)
+        except ValidationError as error:
+            raise Problem(error.errors()[0]["msg"], "sites", name, "hardware") from error
+        except ValueError as error:
+            raise Problem(str(error), "sites", name, "hardware", "preset") from error
+        sites[name] = Site(group=name, hardware=hardware)
+    if len(sites) > MOST_SITES:
+        raise Problem(f"a scenario has at most {MOST_SITES} sites", "sites")
+    return sites
+
+
+def _hardware(spec: HardwareSpec | None, base: Hardware | None) -> Hardware | None:
+    if spec is None:
+        return base
+    fields: dict[str, Any] = dict(base or {})
+    if spec.preset is not None:
+        phrase = parse_phrase(spec.preset)
+        if phrase.has_link:
+            raise ValueError(f"{spec.preset!r} describes a link, but only hardware belongs here")
+        fields = (fields if phrase.device is None else {}) | hardware_fields(phrase)
+    hardware = Hardware(**fields | spec.given())
+    if spec.given().get("arm", "off") != "off" and not hardware.is_arm:
+        raise ValueError(f"arm: {spec.arm} needs an ARM preset or arch")
+    return hardware
+
+
+def resolve_links(scenario: Scenario, profile: Profile, sites: dict[str, Site]) -> dict[str, Link]:
+    links = {}
+    for name, spec in ({UPLINK: LinkSpec()} | scenario.links).items():
+        base = profile if name == UPLINK else Profile()
+        label, shape, intermittent = base.link_label, base.link, base.intermittent
+        if spec.profile is not None:
+            try:
+                preset, intermittent = link_phrase(spec.profile)
+            except ValueError as error:
+                raise Problem(str(error), "links", name, "profile") from error
+            if preset is not None:
+                label, shape = link_presets()[preset].label, preset_shape(preset)
+        if spec.given():
+            label = "custom" if label == "unshaped" else f"{label}, adjusted"
+        between = spec.between or ((DEVICE, CLOUD) if name == UPLINK else None)
+        if between is None:
+            raise Problem("needs between: [near, far]", "links", name)
+        for site in between:
+            if site not in sites:
+                raise Problem(unknown("site", site, sites), "links", name, "between")
+        links[name] = Link(
+            near=between[0],
+            far=between[1],
+            group=name,
+            label=label,
+            shape=shape.model_copy(update=spec.given()),
+            intermittent=intermittent,
+            congestion=spec.congestion,
+            mtu=spec.mtu,
+            engine=spec.engine,
+        )
+    _require_tree(sites, links)
+    return links
+
+
+def _require_tree(sites: dict[str, Site], links: dict[str, Link]) -> None:
+    reached = {name: {name} for name in sites}
+    for name, link in links.items():
+        if link.far in reached[link.near]:
+            raise Problem("closes a loop; sites and links must form a tree", "links", name)
+        joined = reached[link.near] | reached[link.far]
+        reached |= dict.fromkeys(joined, joined)
+    for name in sites:
+        if name not in reached[DEVICE]:
+            raise Problem("no link joins this site to the others", "sites", name)
+
+
+def paths_from(site: str, links: dict[str, Link]) -> dict[str, list[str]]:
+    """The links to cross, in order, from `site` to each site."""
+    paths: dict[str, list[str]] = {site: []}
+    frontier = [site]
+    for here in frontier:
+        for name, link in links.items():
+            there = {link.near: link.far, link.far: link.near}.get(here)
+            if there is not None and there not in paths:
+                paths[there] = [*paths[here], name]
+                frontier.append(there)
+    return paths
