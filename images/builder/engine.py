@@ -55,7 +55,8 @@ def require(name: str, architecture: str) -> Image:
 def build(name: str, architecture: str, content_hash: str, context: Path, *options: str) -> None:
     run(
         *("docker", "build", "--quiet", "--force-rm", "--network=none", f"--platform=linux/{architecture}"),
-        *(f"--tag={name}", f"--label={HASH_LABEL}={content_hash}", *options, context),
+        *(f"--tag={name}", f"--label={HASH_LABEL}={content_hash}", *options),
+        context,
         timeout=600,
     )
     require(name, architecture)

@@ -1,13 +1,30 @@
-"""Sentence embeddings from quantized MiniLM."""
+"""Sentence and token embeddings from quantized MiniLM."""
+
+from dataclasses import dataclass
 
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped, unused-ignore]
+import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer  # type: ignore[import-untyped, unused-ignore]
+from tokenizers import Tokenizer
 
 from clinic_rag import model
 
 MAX_TOKENS = 256
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Unit vectors: one for the whole text, and a row for each token."""
+
+    whole: NDArray[np.float32]
+    tokens: NDArray[np.float32]
+
+    def similarity(self, other: "Embedding") -> float:
+        return float(self.whole @ other.whole)
+
+    def coverage_by(self, other: "Embedding") -> float:
+        """How well each token here is matched by its nearest there. Extra clauses there cost nothing."""
+        return float((self.tokens @ other.tokens.T).max(axis=1).mean())
 
 
 class MiniLM:
@@ -22,9 +39,14 @@ class MiniLM:
             model.locate(model.WEIGHTS), options, providers=["CPUExecutionProvider"]
         )
 
-    def __call__(self, text: str) -> NDArray[np.float32]:
-        """A unit vector. Never batched: the quantization would make it depend on its neighbours."""
+    def __call__(self, text: str) -> Embedding:
+        """Never batched: the quantization would make it depend on its neighbours."""
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        pooled = self._session.run(None, inputs)[0][0].mean(axis=0)
-        return np.asarray(pooled / np.linalg.norm(pooled), dtype=np.float32)
+        vectors = self._session.run(None, inputs)[0][0]
+        words = vectors[1:-1] if len(vectors) > 2 else vectors  # Without [CLS] and [SEP], if there is more.
+        return Embedding(_unit(vectors.mean(axis=0)), _unit(words))
+
+
+def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), dtype=np.float32)
