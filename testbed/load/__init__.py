@@ -1,0 +1,1 @@
+"""The load generator. Only `worker` and what it imports may touch Locust or gevent."""
