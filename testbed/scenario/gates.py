@@ -43,6 +43,7 @@ OPERATORS: dict[str, Callable[[float, float], bool]] = {
 }
 _SPELLINGS = {"≥": ">=", "≤": "<=", "=": "=="}
 _GATE = re.compile(r"\s*(\w+)\s*([<>=≥≤!]+)\s*(.+?)(?:\s+during\s+(.+?))?\s*", re.IGNORECASE)
+_CORRECT = re.compile(r"\s*([<>=≥≤!]+)\s*(.+?)\s*")
 
 
 class Gate(Model):
@@ -51,6 +52,16 @@ class Gate(Model):
     op: str
     value: float
     during: str | None = None
+
+
+class Threshold(Model):
+    """The task scores that count as right."""
+
+    op: str
+    value: float
+
+    def holds(self, score: float) -> bool:
+        return OPERATORS[self.op](score, self.value)
 
 
 def parse_operator(text: str) -> str:
@@ -83,3 +94,14 @@ def parse_gate(text: str) -> Gate:
         raise ValueError(unknown("metric", match[1], METRIC_UNITS))
     value = parse_bound(match[3], METRIC_UNITS[metric])
     return Gate(text=text.strip(), metric=metric, op=parse_operator(match[2]), value=value, during=match[4])
+
+
+def parse_correct(text: str) -> Threshold:
+    """Reads a load's `correct`, or raises a ValueError that says what is wrong with it."""
+    match = _CORRECT.fullmatch(text) if len(text) <= 300 else None
+    if match is None:
+        raise ValueError(f"{text[:80]!r} is not a comparison with a share, such as >= 50%")
+    threshold = Threshold(op=parse_operator(match[1]), value=parse_bound(match[2], "share"))
+    if threshold.value > 1:
+        raise ValueError(f"{match[2]} is over 100%")
+    return threshold

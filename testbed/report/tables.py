@@ -1,0 +1,121 @@
+"""The summary's tables."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from testbed.report.strip import strip_rows
+from testbed.report.text import UNMEASURED, format_metric, metric_of, plain
+from testbed.scenario.gates import METRIC_UNITS
+from testbed.scenario.plan import STRESSED
+from testbed.scoring.outcomes import OUTCOMES
+from testbed.scoring.result import ConditionResult, FaultResult, GateResult, Scores
+
+VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+# The outcome rows already give these.
+_SHOWN_AS_OUTCOMES = {f"{outcome}_rate" for outcome in OUTCOMES}
+_MOST_FAULT_ROWS = 12
+
+
+def _table(first: str, others: Iterable[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    table.add_column(plain(first), overflow="fold")
+    for header in others:
+        table.add_column(plain(header, lines=True), justify="right", overflow="fold")
+    return table
+
+
+def metrics_table(columns: Sequence[tuple[str, ConditionResult]]) -> Table:
+    table = _table("", (title + "\n(qemu's timing)" * c.emulated for title, c in columns))
+    conditions = [condition for _, condition in columns]
+    table.add_row("requests", *(str(c.requests) for c in conditions))
+    for outcome in OUTCOMES:
+        table.add_row(f"  {outcome}", *(_count(c, outcome) for c in conditions))
+    for metric in METRIC_UNITS:
+        cells = [metric_of(condition, metric) for condition in conditions]
+        if metric not in _SHOWN_AS_OUTCOMES and set(cells) != {UNMEASURED}:
+            table.add_row(metric, *cells, style="bold" if metric == "success_rate" else None)
+    return table
+
+
+def _count(condition: ConditionResult, outcome: str) -> str:
+    if not condition.requests or condition.metrics.get(f"{outcome}_rate", 0) is None:
+        return UNMEASURED
+    count = condition.outcomes[outcome]
+    return f"{count} {format_metric('success_rate', count / condition.requests):>6}"
+
+
+def faults_table(condition: ConditionResult) -> Table:
+    """A row for each fault; where there are many, a row for each name."""
+    headers = ["when", "ok", "f", "d", "W", "E", "T", "success", "to first\nfallback", "recovery"]
+    table = _table("fault", headers)
+    if len(condition.faults) <= _MOST_FAULT_ROWS:
+        rows = [(f.name, _when(f, condition.duration), f) for f in condition.faults]
+        _add_faults(table, rows)
+    else:
+        names = [fault.name for fault in condition.faults]
+        _add_faults(table, [(name, f"x{names.count(name)}", s) for name, s in condition.during.items()])
+    return table
+
+
+def _add_faults(table: Table, rows: Sequence[tuple[str, str, Scores]]) -> None:
+    for name, when, scores in rows:
+        counts = (str(scores.outcomes[outcome]) for outcome in OUTCOMES)
+        times = (metric_of(scores, m) for m in ("success_rate", "time_to_fallback", "recovery_time"))
+        table.add_row(plain(name), when, *counts, *times)
+
+
+def _when(fault: FaultResult, duration: float) -> str:
+    if fault.end is None or fault.end > duration:
+        return f"{round(fault.start, 1):g} s on"
+    return f"{round(fault.start, 1):g}-{round(fault.end, 1):g} s"
+
+
+def strip_table(condition: ConditionResult) -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(width=14, no_wrap=True, overflow="crop")
+    table.add_column(no_wrap=True, overflow="crop")
+    for label, marks in strip_rows(condition):
+        table.add_row(plain(label), marks)
+    return table
+
+
+def verdict_text(verdict: str) -> Text:
+    return Text(verdict.upper(), VERDICT_STYLES[verdict])
+
+
+def gate_label(gate: GateResult) -> str:
+    return gate.text if gate.condition == STRESSED else f"{gate.condition}: {gate.text}"
+
+
+def gates_table(gates: Sequence[GateResult]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    table.add_column(justify="right", no_wrap=True)
+    for gate in gates:
+        label = plain(gate_label(gate))
+        if gate.reason:
+            label.append("\n").append(plain(gate.reason, "dim"))
+        table.add_row(
+            verdict_text(gate.verdict), label, format_metric(gate.metric, gate.value, gate.at_least)
+        )
+    return table
+
+
+def gates_side_by_side(columns: Sequence[tuple[str, Sequence[GateResult], str]]) -> Table:
+    """Each column is a run's name, its gates and its verdict."""
+    table = _table("gate", (name for name, _, _ in columns))
+    cells = [{gate_label(gate): _gate_cell(gate) for gate in gates} for _, gates, _ in columns]
+    for label in dict.fromkeys(label for column in cells for label in column):
+        table.add_row(plain(label), *(column.get(label, Text(UNMEASURED)) for column in cells))
+    table.add_row("verdict", *(verdict_text(verdict) for _, _, verdict in columns))
+    return table
+
+
+def _gate_cell(gate: GateResult) -> Text:
+    return Text.assemble(
+        format_metric(gate.metric, gate.value, gate.at_least), " ", verdict_text(gate.verdict)
+    )

@@ -1,0 +1,1 @@
+"""Judges a saved run. It reads only the manifest and the histories."""

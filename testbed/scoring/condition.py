@@ -1,0 +1,121 @@
+"""Puts together the numbers of one condition: the whole run, each fault, and each site."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from testbed.scenario.faults import Fault
+from testbed.scenario.gates import METRIC_UNITS
+from testbed.scoring import metrics, resources
+from testbed.scoring.measure import Span, merged
+from testbed.scoring.recording import Recording
+from testbed.scoring.recovery import Reactions, span_of
+from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, SiteResult, Slice
+
+STRIP_SLICES = 60
+
+
+def score_condition(recording: Recording, reactions: Reactions, has_reference: bool) -> ConditionResult:
+    condition = recording.condition
+
+    def scores(faults: Sequence[Fault], spans: list[Span] | None = None) -> Scores:
+        spans = spans or merged([span_of(fault) for fault in faults])
+        return _scores(recording, reactions, faults, spans, has_reference)
+
+    by_name = defaultdict(list)
+    for fault in condition.faults:
+        by_name[fault.name].append(fault)
+    return ConditionResult(
+        **dict(scores(condition.faults, resources.WHOLE_RUN)),
+        status=recording.status,
+        detail=recording.detail,
+        duration=condition.duration,
+        emulated=recording.emulated,
+        faults=[_fault(recording, fault, scores([fault])) for fault in condition.faults],
+        during={name: scores(faults) for name, faults in by_name.items()},
+        sites={name: _site(recording, name) for name in condition.sites},
+        loads=_loads(recording),
+        strip=_strip(recording),
+    )
+
+
+def _scores(
+    recording: Recording,
+    reactions: Reactions,
+    faults: Sequence[Fault],
+    spans: list[Span],
+    has_reference: bool,
+) -> Scores:
+    parts = [recording.between(*span) for span in spans]
+    requests = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    found = {
+        **metrics.rates(requests, reactions.has_fallback_rule),
+        **metrics.quality(requests, has_reference),
+        **metrics.latencies(requests),
+        "time_to_fallback": reactions.time_to_fallback(faults),
+        "recovery_time": reactions.recovery_time(faults),
+        **resources.device_metrics(recording, spans),
+        "bytes_per_request": resources.bytes_per_request(recording, spans, len(requests)),
+    }
+    measures = {name: found[name] for name in METRIC_UNITS}
+    return Scores(
+        requests=len(requests),
+        outcomes=metrics.count_outcomes(requests),
+        metrics={name: m.value for name, m in measures.items()},
+        at_least={name: m.at_least for name, m in measures.items() if m.at_least is not None},
+        unmeasured={name: m.reason or "" for name, m in measures.items() if m.value is None},
+    )
+
+
+def _fault(recording: Recording, fault: Fault, scores: Scores) -> FaultResult:
+    ended = recording.faults.get((fault.id, "end"))
+    return FaultResult(
+        **dict(scores),
+        name=fault.name,
+        fault=fault.spec.fault,
+        start=fault.start,
+        end=fault.end,
+        generated=fault.generated,
+        touched=ended.get("touched", {}) if ended else {},
+    )
+
+
+def _site(recording: Recording, name: str) -> SiteResult:
+    site = recording.condition.sites[name]
+    measures = resources.site_metrics(recording, [name], resources.WHOLE_RUN)
+    return SiteResult.model_validate(
+        {
+            **recording.limits.get(name, {}),
+            "group": site.group,
+            "hardware": site.hardware and site.hardware.label,
+            "metrics": {metric: measure.value for metric, measure in measures.items()},
+        }
+    )
+
+
+def _loads(recording: Recording) -> dict[str, LoadResult]:
+    requests = recording.requests
+    labelled = set(np.unique(requests["load"][~np.isnan(requests["score"])]).tolist())
+    return {
+        load.name: LoadResult(
+            score=load.score if index in labelled else None,
+            correct=recording.judges[load.name].correct if index in labelled else None,
+            deadline=load.deadline,
+        )
+        for index, load in enumerate(recording.condition.loads)
+    }
+
+
+def _strip(recording: Recording) -> list[Slice]:
+    condition = recording.condition
+    edges = [round(condition.duration * i / STRIP_SLICES, 9) for i in range(STRIP_SLICES)]
+    return [
+        Slice(
+            start=start,
+            outcomes=metrics.count_outcomes(recording.between(start, end)),
+            faults=sorted({f.name for f in condition.faults if f.start < end and start < span_of(f)[1]}),
+        )
+        for start, end in zip(edges, [*edges[1:], math.inf], strict=True)
+    ]

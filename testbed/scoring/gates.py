@@ -1,0 +1,52 @@
+"""Holds a condition's numbers to its gates."""
+
+from testbed.scenario.gates import METRIC_UNITS, OPERATORS, Gate
+from testbed.scoring.result import ConditionResult, GateResult, Scores, Verdict
+
+_UNFINISHED = {"start_failed": "the system did not start", "not_run": "the condition never ran"}
+_MOVED_BY_SLOWNESS = ("timeout", "fallback", "declined", "error")
+
+
+def judge_gate(gate: Gate, name: str, condition: ConditionResult) -> GateResult:
+    scores = condition if gate.during is None else condition.during[gate.during]
+    value, at_least = scores.metrics[gate.metric], scores.at_least.get(gate.metric)
+    verdict = compare(gate, value, at_least)
+    reason = scores.unmeasured.get(gate.metric)
+    if reason is None and at_least is not None:
+        reason = "requests timed out, so only a lower bound is known"
+    if condition.status != "complete":
+        verdict, reason = "inconclusive", _UNFINISHED.get(condition.status, "the condition did not finish")
+    elif condition.emulated and verdict != "inconclusive" and _rests_on_timing(gate, verdict, scores):
+        verdict, reason = "inconclusive", "it rests on timing under emulation, which is not the device's"
+    return GateResult(
+        condition=name,
+        text=gate.text,
+        metric=gate.metric,
+        during=gate.during,
+        verdict=verdict,
+        value=value,
+        at_least=at_least,
+        reason=reason,
+    )
+
+
+def compare(gate: Gate, value: float | None, at_least: float | None) -> Verdict:
+    """Passes or fails only where every value that the metric may really have gives the same answer."""
+    if at_least is None:
+        if value is None:
+            return "inconclusive"
+        return "pass" if OPERATORS[gate.op](round(value, 9), round(gate.value, 9)) else "fail"
+    # A timeout, which has a value, took longer than its deadline. An event never seen may have been just due.
+    is_beyond = at_least > gate.value or (value is not None and at_least == gate.value)
+    if not is_beyond:
+        return "inconclusive"
+    if gate.op not in (">", ">="):
+        return "fail"
+    return "inconclusive" if value is None else "pass"
+
+
+def _rests_on_timing(gate: Gate, verdict: Verdict, scores: Scores) -> bool:
+    """Emulation may also cause timeouts, in the load or inside the system, that spoil a rate."""
+    unit = METRIC_UNITS[gate.metric]
+    may_be_slowness = any(scores.outcomes[outcome] for outcome in _MOVED_BY_SLOWNESS)
+    return unit == "seconds" or (unit == "share" and verdict == "fail" and may_be_slowness)

@@ -1,0 +1,38 @@
+"""A metric's value, with what is known of it where it could not be measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Measure:
+    value: float | None = None
+    at_least: float | None = None  # Set where the true value is known only to be no less than this.
+    reason: str | None = None  # Why the value is missing, or only a bound.
+
+
+def worst(measures: Sequence[Measure]) -> Measure:
+    """The greatest of some measures. If one is unknown then so is the greatest, but for a lower bound."""
+    unknown = [measure for measure in measures if measure.value is None]
+    if not unknown:
+        return max(measures, key=_floor)
+    highest = max(measures, key=_floor)
+    floor = _floor(highest)
+    return Measure(None, floor if floor > 0 else None, max(unknown, key=_floor).reason)
+
+
+def _floor(measure: Measure) -> float:
+    return measure.value or measure.at_least or 0.0
+
+
+def merged(spans: Sequence[Span]) -> list[Span]:
+    """The stretches of time that any of the spans covers, in order."""
+    covered: list[Span] = []
+    for start, end in sorted(spans):
+        if covered and start <= covered[-1][1] + 1e-9:
+            covered[-1] = (covered[-1][0], max(end, covered[-1][1]))
+        else:
+            covered.append((start, end))
+    return covered

@@ -1,0 +1,99 @@
+"""Scores a run folder."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from testbed.history.folder import RunFolder
+from testbed.history.manifest import ARM_CHECK, Manifest
+from testbed.scenario.plan import REFERENCE, STRESSED
+from testbed.scoring import trust
+from testbed.scoring.arm import score_arm_check
+from testbed.scoring.condition import score_condition
+from testbed.scoring.findings import findings
+from testbed.scoring.gates import judge_gate
+from testbed.scoring.metrics import pair_with_reference
+from testbed.scoring.recording import Recording
+from testbed.scoring.recovery import Reactions
+from testbed.scoring.result import ConditionResult, Remark, Result, Verdict
+
+
+def score_run(folder: RunFolder) -> Result:
+    manifest = folder.read_manifest()
+    plan, check = manifest.plan, manifest.arm_check
+    replay = None
+    if check is not None and check.condition is not None:
+        replay = Recording(check.condition, folder.read_history(ARM_CHECK), answers_of=None)
+    recordings = {
+        name: Recording(condition, folder.read_history(name), replay.answers if replay else ())
+        for name, condition in plan.conditions.items()
+    }
+    result = Result(
+        verdict="inconclusive",
+        status=_status(manifest, recordings),
+        name=plan.name,
+        run_id=manifest.run_id,
+        seed=plan.seed,
+        profile=plan.profile,
+        conditions={},
+        gates=[],
+        arm_check=None,
+        findings=[],
+        doubts=[],
+        notes=[],
+    )
+    for name, recording in recordings.items():
+        _add_condition(result, name, recording, recordings.get(REFERENCE))
+    if check is not None:
+        natives = [recordings[name] for name in (REFERENCE, STRESSED) if name in recordings]
+        result.arm_check, found = score_arm_check(check, replay, natives)
+        result.findings += found
+
+    if any(recording.status == "start_failed" for recording in recordings.values()):
+        # A run stops there, and the conditions that it then leaves out cast no doubt on that failure.
+        result.doubts = [doubt for doubt in result.doubts if doubt.kind != "not_run"]
+    if result.status != "complete" and all(doubt.kind != result.status for doubt in result.doubts):
+        result.doubts.append(Remark(kind=result.status, text=trust.UNFINISHED[result.status]))
+    result.verdict = _verdict(result)
+    return result
+
+
+def _add_condition(result: Result, name: str, recording: Recording, reference: Recording | None) -> None:
+    if reference is not None:
+        pair_with_reference(recording, reference)
+    reactions = Reactions(recording)
+    scored = result.conditions[name] = score_condition(recording, reactions, reference is not None)
+    result.gates += [judge_gate(gate, name, scored) for gate in recording.condition.gates]
+    result.findings += findings(recording, scored)
+    result.doubts += trust.doubts(recording)
+    notes = dict.fromkeys(_notes(recording, reactions, scored))
+    result.notes += [Remark(kind=kind, text=text, condition=name) for kind, text in notes]
+
+
+def _notes(recording: Recording, reactions: Reactions, scored: ConditionResult) -> Iterator[tuple[str, str]]:
+    yield from (("plan", text) for text in recording.condition.notes)
+    yield from ((r["kind"], r["detail"]) for r in recording.remarks if r["type"] == "note")
+    if recording.emulated:
+        yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"
+    if scored.metrics["recovery_time"] is not None:
+        for fault in filter(reactions.outlasts_run, recording.condition.faults):
+            yield (
+                "recovery",
+                f"recovery_time leaves out {fault.name} where the run ended before faults cleared",
+            )
+
+
+def _status(manifest: Manifest, played: dict[str, Recording]) -> Literal["complete", "interrupted", "broken"]:
+    statuses = {manifest.status, *(recording.status for recording in played.values())}
+    if "interrupted" in statuses:
+        return "interrupted"
+    return "broken" if "broken" in statuses else "complete"
+
+
+def _verdict(result: Result) -> Verdict:
+    if result.doubts:
+        return "inconclusive"
+    verdicts = {gate.verdict for gate in result.gates}
+    did_not_start = any(condition.status == "start_failed" for condition in result.conditions.values())
+    if "fail" in verdicts or did_not_start or (result.arm_check and result.arm_check.status == "failed"):
+        return "fail"
+    return "inconclusive" if "inconclusive" in verdicts else "pass"

@@ -1,0 +1,11 @@
+"""What a task score provides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Task:
+    score: Callable[[str, str], float]  # An answer and one acceptable answer, to a score from 0 to 1.
+    correct: str  # The default for a load's `correct`.
+    settled_by_prefix: bool = False  # Full marks for the start of an answer hold whatever follows.

@@ -1,0 +1,166 @@
+"""Whether the emulation can vouch for a condition. docs/scoring.md gives these thresholds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbed.scenario.plan import Condition
+from testbed.scenario.quantities import format_duration, format_share, format_size
+from testbed.scoring.recording import Recording, Table
+from testbed.scoring.resources import RESTART_ALLOWANCE
+from testbed.scoring.result import Remark
+
+Doubt = tuple[str, str]  # Its kind, and what to tell the user.
+
+_LATE_SHARE, _LATE_REQUESTS = 0.02, 2
+_OVERRUN_SHARE, _OVERRUN_PACKETS = 0.005, 10
+_STARVED_SHARE = 0.2
+UNFINISHED = {
+    "not_run": "the condition never ran",
+    "cut_off": "the history is cut off before the end",
+    "interrupted": "the run was interrupted",
+    "broken": "the testbed or its host failed",
+}
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """How late the rig may be, in seconds."""
+
+    stall: float  # Once.
+    request: float  # For many requests.
+    packet: float  # For the average packet.
+
+    @classmethod
+    def of(cls, condition: Condition) -> "Allowance":
+        deadline = min(load.deadline for load in condition.loads)
+        stake = min([deadline, *(g.value for g in condition.gates if g.metric.startswith("latency"))])
+        return cls(stall=max(0.5, deadline / 5), request=max(0.05, stake / 20), packet=max(0.01, stake / 100))
+
+
+def doubts(recording: Recording) -> list[Remark]:
+    found = [(r["kind"], r["detail"]) for r in recording.remarks if r["type"] == "doubt"]
+    found += _record(recording)
+    allowance = Allowance.of(recording.condition)
+    found += _generator(recording, allowance)
+    found += _faults(recording, allowance)
+    if recording.status == "complete":
+        found += [*_counts(recording), *_limits(recording), *_starvation(recording, allowance)]
+        for name, traffic in recording.traffic.items():
+            found += _link(name, traffic, allowance)
+    name = recording.condition.name
+    return [Remark(kind=kind, text=text, condition=name) for kind, text in dict.fromkeys(found)]
+
+
+def _record(recording: Recording) -> Iterator[Doubt]:
+    if text := UNFINISHED.get(recording.status):
+        yield recording.status, f"{text}: {recording.detail}" if recording.detail else text
+    if recording.unreadable_lines:
+        yield "history_damaged", f"{recording.unreadable_lines} of the history's lines are not valid events"
+    if unjudged := int(recording.requests["unjudged"].sum()):
+        yield (
+            "truncated",
+            f"{unjudged} of the replies were too long to record whole and could not be judged; "
+            "those in which no right answer could be read are counted as wrong",
+        )
+    for event in recording.services:
+        if event.get("cause") == "emulator_crash":
+            yield "emulator_crash", f"qemu crashed while running {event['service']}, which is not to blame"
+
+
+def _counts(recording: Recording) -> Iterator[Doubt]:
+    loads = recording.condition.loads
+    if recording.scheduled is None:
+        yield "requests_missing", "the history does not say what was scheduled"
+        return
+    for load, count in zip(loads, np.bincount(recording.requests["load"], minlength=len(loads)), strict=True):
+        planned = recording.scheduled.get(load.name, 0)
+        if count != planned:
+            kind = "requests_missing" if count < planned else "requests_surplus"
+            yield kind, f"{load.name} scheduled {planned} requests, but {count} were recorded"
+    if not len(recording.requests) and not any(recording.scheduled.values()):
+        yield "no_requests", "no request was scheduled; raise the rate or the duration"
+
+
+def _generator(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
+    if faults := recording.generator_faults:
+        cause = faults.most_common(1)[0][0]
+        yield "generator_fault", f"the load generator itself failed {faults.total()} of its requests: {cause}"
+    lag = recording.requests["lag"]
+    late = int(np.sum(lag > allowance.request))
+    if late > max(_LATE_REQUESTS, _LATE_SHARE * len(lag)) or lag.max(initial=0) > allowance.stall:
+        yield (
+            "generator_late",
+            f"the load generator started {late} of {len(lag)} requests over "
+            f"{format_duration(allowance.request)} late, the worst by {format_duration(lag.max())}",
+        )
+
+
+def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
+    duration = recording.condition.duration
+    for fault in recording.condition.faults:
+        label = f"{fault.name} at {format_duration(fault.start)}"
+        if failed := recording.faults.get((fault.id, "failed")):
+            yield "fault_failed", f"{label} failed: {failed.get('detail', 'no reason was recorded')}"
+            continue
+        end = duration if fault.end is None else min(fault.end, duration)
+        allowed = max(0.5, min(allowance.stall, (end - fault.start) / 4))
+        edges = [("start", "applied", fault.start, allowed)]
+        if end < duration:
+            edges.append(("end", "lifted", end, allowed + RESTART_ALLOWANCE * (fault.spec.fault == "kill")))
+        for edge, verb, planned, limit in edges:
+            event = recording.faults.get((fault.id, edge))
+            if event is None:
+                if recording.status == "complete":
+                    yield "fault_failed", f"{label} was never {verb}"
+                break
+            if (late := event["t"] - recording.zero - planned) > limit:
+                yield "fault_late", f"{label} was {verb} {format_duration(late)} late"
+
+
+def _limits(recording: Recording) -> Iterator[Doubt]:
+    busy = {event["site"] for event in recording.services}
+    for name, site in recording.condition.sites.items():
+        if site.hardware is None or name not in busy:
+            continue
+        limits, wanted = recording.limits.get(name), site.hardware.memory
+        if limits is None:
+            yield "limit_not_enforced", f"the limits of {name} were never read back"
+        elif wanted is not None and abs((limits["memory"] or 0) - wanted) > wanted / 100:
+            yield "limit_not_enforced", f"{name} did not get its memory limit of {format_size(wanted)}"
+
+
+def _since_zero(table: Table, column: str) -> Table:
+    """What a counter gained in each sample after time zero."""
+    gains: Table = np.diff(table[column], prepend=0)[table["t"] > 0]
+    return gains
+
+
+def _starvation(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
+    condition = recording.condition
+    for name, usage in recording.usage.items():
+        if name not in condition.sites or condition.sites[name].hardware is None:
+            continue
+        starved = float(_since_zero(usage, "starved").sum())
+        limit = min(_STARVED_SHARE * condition.duration, allowance.request * len(recording.requests))
+        if starved > max(allowance.stall, limit):
+            yield (
+                "starved",
+                f"{name} waited {format_duration(starved)} for CPU that the host's other work was using, "
+                f"in a run of {format_duration(condition.duration)}",
+            )
+
+
+def _link(name: str, traffic: Table, allowance: Allowance) -> Iterator[Doubt]:
+    longest = traffic["late_max"][traffic["t"] > 0].max(initial=0)
+    lateness, delivered = _since_zero(traffic, "late_total"), _since_zero(traffic, "delivered").sum()
+    usual = (lateness.sum() - lateness.max(initial=0)) / max(delivered, 1)  # One hiccup is forgiven.
+    if longest > allowance.stall:
+        yield "link_late", f"the link {name} held a packet {format_duration(longest)} past its time"
+    elif usual > allowance.packet:
+        yield "link_late", f"the link {name} delivered packets {format_duration(usual)} late on average"
+    overrun, offered = _since_zero(traffic, "overrun").sum(), _since_zero(traffic, "offered").sum()
+    if overrun > max(_OVERRUN_PACKETS, _OVERRUN_SHARE * offered):
+        share = format_share(overrun / (overrun + offered))
+        yield "link_overrun", f"the link {name} could not keep up, and lost {overrun:.0f} packets ({share})"
