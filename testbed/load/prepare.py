@@ -56,6 +56,9 @@ def _checked_rows(load: Load) -> list[Fields]:
             template.render("id", row.fields)
         except ValueError as error:
             raise InputError(f"{row.place}: {error}") from error
+        # A cell left empty by mistake would count as the system's wrong answer.
+        if "input" in template.field_names and "expected" in row.fields and row.fields["input"] in ("", None):
+            raise InputError(f"{row.place}: has an `expected` answer, but its `input` is empty")
     asks_for_judging = load.score != "contains" or load.correct is not None
     if asks_for_judging and not any("expected" in row.fields for row in rows):
         raise InputError(f"load {load.name!r}: `score` and `correct` need a dataset with an `expected` field")

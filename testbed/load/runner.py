@@ -27,7 +27,7 @@ class ScheduledUser(locust.User):
     """Starts each request at its time in a greenlet of its own, where a stock user waits for replies."""
 
     def __init__(self, environment: Environment) -> None:
-        super().__init__(environment)  # type: ignore[no-untyped-call]
+        super().__init__(environment)
         self.finished = Event()
         self._begun = Event()
         self._running = 0

@@ -8,6 +8,7 @@ import jsonpath
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from testbed.scenario.base import ExistingPath, Model, Name, Problem, Text, as_list
+from testbed.scenario.gates import parse_correct
 from testbed.scenario.quantities import Duration, PositiveDuration, Rate
 from testbed.scenario.suggest import unknown
 
@@ -89,6 +90,11 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
     return {name: value.strip() for name, value in headers.items()}
 
 
+def _correct(text: str) -> str:
+    parse_correct(text)
+    return text
+
+
 def _rate(rate: float) -> float:
     if rate > HIGHEST_RATE:
         raise ValueError(f"above the limit of {HIGHEST_RATE}/s")
@@ -150,7 +156,9 @@ class Load(Model):
     deadline: PositiveDuration = 30
     answer: JsonPath | None = None
     score: Literal["contains", "exact", "f1"] = "contains"
-    correct: Text | None = Field(None, description="What counts as right under a graded score, as in >= 50%")
+    correct: Annotated[Text, AfterValidator(_correct)] | None = Field(
+        None, description="What counts as right under a graded score, as in >= 50%"
+    )
     fallback: Markers = []
     declined: Markers = []
 

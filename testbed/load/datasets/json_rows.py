@@ -66,7 +66,11 @@ class _Values:
         except json.JSONDecodeError as error:
             # An unfinished line of JSONL is only noticed on the next one.
             line = error.lineno if self._path.suffix.lower() == ".json" else self._line
-            raise self._error(line, error.msg.removesuffix(" at")) from error
+            near = self._text[error.pos : error.pos + 30].partition("\n")[0]
+            cause = error.msg.removesuffix(" at")
+            if self._text[: error.pos].rstrip().endswith(",") and near.startswith(("}", "]")):
+                cause = "remove the comma"
+            raise self._error(line, f"{cause} before {near!r}" if near else cause) from error
         except (RecursionError, ValueError) as error:
             raise self._error(self._line, "nested too deeply, or a number is too long") from error
         self._advance(end)
