@@ -99,11 +99,13 @@ def _methods(result: Result) -> Iterator[str]:
             if site.methods:
                 sites.setdefault(_site(site), []).append(name)
         for load_name, load in condition.loads.items():
-            right = f"{load.score} {load.correct}" if load.score else "not checked, as no row has `expected`"
+            right = (
+                f"scored by {load.score}, right at {load.correct}"
+                if load.score
+                else "not scored, as no row has `expected`"
+            )
             if condition.requests:
-                loads[
-                    f"{load_name}: deadline {format_duration(load.deadline)}; a right answer is {right}"
-                ] = None
+                loads[f"{load_name}: deadline {format_duration(load.deadline)}; answers {right}"] = None
     for text, names in sites.items():
         yield f"{', '.join(dict.fromkeys(names))}: {text}"
     yield from loads

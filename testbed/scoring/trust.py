@@ -64,6 +64,9 @@ def _record(recording: Recording) -> Iterator[Doubt]:
             f"{unjudged} of the replies were too long to record whole and could not be judged; "
             "those in which no right answer could be read are counted as wrong",
         )
+    died = any(event["event"] in ("exited", "oom_killed") for event in recording.services)
+    if recording.status == "start_failed" and recording.emulated and not died:
+        yield "emulated_start", "the system was not ready in time under qemu, which is slower than the device"
     for event in recording.services:
         if event.get("cause") == "emulator_crash":
             yield "emulator_crash", f"qemu crashed while running {event['service']}, which is not to blame"

@@ -1,0 +1,118 @@
+import pytest
+
+from tests.support.histories import BLACKOUT, Run, between, request, service, traffic, usage
+
+MIX = ["ok"] * 9 + ["fallback"] * 4 + ["declined"] + ["wrong"] * 3 + ["error"] + ["timeout"] * 2
+
+
+def stressed(run):
+    return run.score().conditions["stressed"]
+
+
+def test_a_known_mix_is_counted_exactly_and_warm_up_is_not(tmp_path):
+    run = Run(tmp_path).play(lambda at: MIX[int(at * 2) % 20], [request("error", at=-1)])
+    result = stressed(run)
+    assert result.outcomes == {
+        "ok": 54,
+        "fallback": 24,
+        "declined": 6,
+        "wrong": 18,
+        "error": 6,
+        "timeout": 12,
+    }
+    wanted = {"success_rate": 0.65, "reply_rate": 0.8, "silent_failure_rate": 0.15, "quality": 0.65}
+    wanted |= {"timeout_rate": 0.1, "latency_p50": 0.2, "latency_p95": 5}
+    assert {name: result.metrics[name] for name in wanted} == wanted
+    assert result.at_least == {"latency_p95": 5, "latency_p99": 5, "latency_max": 5}
+    assert run.score().model_dump_json() == run.score().model_dump_json()
+
+
+def test_a_request_belongs_to_the_window_in_which_it_was_scheduled(tmp_path):
+    flap = {"name": "flap", "at": "10s", "for": "5s", "every": "20s", "fault": "outage"}
+    result = stressed(Run(tmp_path, timeline=[flap]).play(between(10, 15, "timeout")))
+    assert [(f.requests, f.outcomes["timeout"]) for f in result.faults] == [(10, 10), (10, 0), (10, 0)]
+    assert result.during["flap"].metrics["timeout_rate"] == 1 / 3
+
+
+def test_four_seconds_on_the_fallback_is_a_recovery_time_of_four(tmp_path):
+    result = stressed(Run(tmp_path, timeline=[BLACKOUT]).play(between(21, 39, "fallback")))
+    for scores in (result, result.faults[0]):
+        assert (scores.metrics["recovery_time"], scores.metrics["time_to_fallback"]) == (4, 1.2)
+
+
+@pytest.mark.parametrize(("kind", "recovery"), [("wrong", 0), ("empty", 2.5), ("error", 2.5)])
+def test_recovery_needs_five_normal_answers_in_a_row(tmp_path, kind, recovery):
+    run = Run(tmp_path, timeline=[BLACKOUT]).play(between(37, 37.5, kind))
+    assert stressed(run).metrics["recovery_time"] == recovery
+
+
+def test_a_system_that_never_returns_fails_only_a_bound_shorter_than_the_wait(tmp_path):
+    run = Run(tmp_path, timeline=[BLACKOUT], expect=["recovery_time <= 10s", "recovery_time <= 30s"])
+    result = run.play(between(20, 60, "fallback")).score()
+    assert [(g.verdict, g.value, g.at_least) for g in result.gates] == [
+        ("fail", None, 25),
+        ("inconclusive", None, 25),
+    ]
+    assert result.exit_code == 1
+
+
+def test_overlapping_faults_recover_together(tmp_path):
+    frozen = {"at": "30s", "for": "10s", "fault": "pause", "service": "app"}
+    result = stressed(Run(tmp_path, timeline=[BLACKOUT, frozen]).play(between(20, 42, "timeout")))
+    assert [fault.metrics["recovery_time"] for fault in result.faults] == [2, 2]
+
+
+def test_the_five_answers_must_come_before_the_next_fault(tmp_path):
+    second = {"at": "40s", "for": "5s", "fault": "outage"}
+    result = stressed(Run(tmp_path, timeline=[BLACKOUT, second]).play(between(20, 38, "timeout")))
+    assert [fault.metrics["recovery_time"] for fault in result.faults] == [None, 0]
+    assert (result.metrics["recovery_time"], result.at_least["recovery_time"]) == (None, 5)
+
+
+@pytest.mark.parametrize("lasts", [{}, {"for": "1m"}])
+def test_a_fault_that_outlasts_the_run_has_no_recovery(tmp_path, lasts):
+    run = Run(tmp_path, timeline=[BLACKOUT, {"at": "50s", "fault": "outage"} | lasts])
+    result = run.play(between(20, 36, "timeout")).score()
+    last = result.conditions["stressed"].faults[1]
+    assert (last.requests, last.metrics["recovery_time"]) == (20, None)
+    assert result.conditions["stressed"].metrics["recovery_time"] == 1
+    assert "leaves out outage" in result.notes[0].text
+    assert result.verdict == "pass"
+
+
+def test_retention_is_against_the_same_rows(tmp_path):
+    run = Run(tmp_path, reference={"duration": "2s"})
+    run.play(between(0, 1, "wrong"), condition="reference")  # Rows 0 to 3, of which 2 and 3 are right.
+    run.play(lambda at: "ok" if int(at * 2) % 10 in (2, 7, 8, 9) else "timeout")
+    assert stressed(run).metrics["quality_retention"] == 0.5
+
+
+def test_bytes_count_both_ways_from_time_zero(tmp_path):
+    samples = [traffic(-0.1, 9000), traffic(20, 29_000), traffic(35, 59_000), traffic(65, 69_000)]
+    result = stressed(Run(tmp_path, timeline=[BLACKOUT]).play(extra=samples))
+    assert result.metrics["bytes_per_request"] == 1000
+    assert result.faults[0].metrics["bytes_per_request"] == 2000
+
+
+def test_site_metrics_are_the_devices_and_mishaps_name_the_service(tmp_path):
+    events = [
+        usage(1, 100, peak=900),
+        usage(25, 300, peak=900),
+        service("oom_killed", 22),
+        service("exited", 22, cause="oom", exit_code=137),
+        service("restarted", 23, cause="policy"),
+        service("ready", 25),
+        service("restarted", 50, cause="fault"),
+        service("oom_killed", 5, "llm", "cloud"),
+        service("exited", 9, "db", "cloud", cause="itself", exit_code=3),
+        {"type": "phase", "t": 70, "phase": "stopping"},
+        service("exited", 68, exit_code=143),
+    ]
+    result = Run(tmp_path, timeline=[BLACKOUT]).play(extra=events).score()
+    condition = result.conditions["stressed"]
+    names = ("peak_memory", "oom_kills", "restarts", "startup_time")
+    assert [condition.metrics[name] for name in names] == [900, 1, 1, 1.5]
+    assert [condition.faults[0].metrics[name] for name in names] == [300, 1, 1, 2]
+    assert condition.sites["cloud"].metrics["oom_kills"] == 1
+    mishaps = [(finding.kind, finding.service) for finding in result.findings]
+    assert mishaps == [("oom_kill", "app"), ("oom_kill", "llm"), ("exited", "db")]

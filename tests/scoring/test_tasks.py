@@ -1,0 +1,55 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from testbed.scoring.tasks import TASKS
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected", "score"),
+    [
+        ("Give 5 ml.", "5 ml", 1),
+        ("Give 5ML", "5 ml", 1),
+        ("Give 5.0 ml", "5 ml", 1),
+        ("Give 25 ml", "5 ml", 0),
+        ("Give 2.5 ml", "5 ml", 0),
+        ("Give .5 ml", "5 ml", 0),
+        ("Give 1/2 ml", "2 ml", 0),
+        ("Dé 2,5 ml", "5 ml", 0),
+        ("Dé 2,5 ml", "2.5 ml", 1),
+        ("1.000 dosis", "1", 0),
+        ("1,00,000 doses", "100000", 1),
+        ("keep at -20 degrees", "20 degrees", 0),
+        ("keep at 2-8 degrees", "8 degrees", 1),
+        ("Parisian", "Paris", 0),
+        ("vitamin C", "vitamin A", 0),
+        ("Denver Broncos", "the Denver Broncos", 1),
+        ("¡Un an\u0303o!", "AÑO", 1),
+        ("un ano", "año", 0),
+        ("राजधानी दिल्ली है।", "दिल्ली", 1),
+        ("काम", "कम", 0),
+        ("किताबें", "किताब", 0),
+        ("५ मिली", "5 मिली", 1),
+        ("पाँच", "पांच", 1),
+        ("首都是北京。", "北京", 1),
+        ("anything", "?", 0),
+    ],
+)
+def test_contains_takes_whole_words_and_numbers(answer, expected, score):
+    assert TASKS["contains"].score(answer, expected) == score
+
+
+def test_exact_allows_no_other_word():
+    assert TASKS["exact"].score("¿La Habana?", "habana") == 1
+    assert TASKS["exact"].score("It is Paris", "Paris") == 0
+
+
+def test_f1_counts_shared_words():
+    assert TASKS["f1"].score("red red chart", "yellow chart") == pytest.approx(0.4)
+    assert TASKS["f1"].score("नई दिल्ली।", "दिल्ली") == pytest.approx(2 / 3)
+
+
+@given(st.text(), st.text())
+def test_scores_lie_between_0_and_1_and_a_text_matches_itself(answer, expected):
+    for task in TASKS.values():
+        assert 0 <= task.score(answer, expected) <= task.score(expected, expected) == 1
