@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationError
 
 from testbed.scenario.base import Model, Text
+from testbed.scenario.messages import problems_of
 from testbed.scenario.phrases import Phrase
 from testbed.scenario.presets import device_presets
 from testbed.scenario.quantities import parse_size, typed
@@ -83,3 +84,11 @@ def hardware_fields(phrase: Phrase) -> dict[str, Any]:
             raise ValueError(f"a {preset.label} is not {phrase.arch}")
     said = {"memory": phrase.memory, "cores": phrase.cores, "arch": phrase.arch}
     return fields | {name: value for name, value in said.items() if value is not None}
+
+
+def hardware_of(fields: dict[str, Any]) -> Hardware:
+    try:
+        return Hardware(**fields)
+    except ValidationError as error:
+        problem = problems_of(error)[0]
+        raise ValueError(f"{problem.location[0]} {problem}") from error

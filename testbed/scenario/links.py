@@ -1,18 +1,21 @@
 """Links: what a scenario may say of one, and the shape that it resolves to."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, model_validator
 
-from testbed.scenario.base import Model, Name, Text
+from testbed.scenario.base import Model, Name, Problem, Text, is_resolved
 from testbed.scenario.phrases import parse_phrase
 from testbed.scenario.presets import link_presets
-from testbed.scenario.quantities import BitRate, Duration, Share, parse_duration, parse_size, typed
+from testbed.scenario.quantities import BitRate, ByteCount, Duration, Share, parse_duration, parse_size, typed
+from testbed.scenario.radios import Radio
+from testbed.scenario.traces import TraceFiles
 
 # Room for TCP's first flight of ten packets on links whose round trip holds fewer than that.
 SMALLEST_DEFAULT_QUEUE = 16
 LARGEST_QUEUE = 100_000
+LARGEST_MTU = 1500
 
 
 class Queue(Model):
@@ -34,6 +37,10 @@ def _parse_queue(value: object) -> dict[str, float]:
     raise ValueError(f"{text!r} is not a queue limit, such as 40 packets, 300ms or 64kB")
 
 
+def _without_unit(value: object) -> object:
+    return re.sub(r"\s*(packets?|pkts?)$", "", value) if isinstance(value, str) else value
+
+
 class Shape(Model):
     """How a link treats packets. A field left unset does nothing."""
 
@@ -42,14 +49,38 @@ class Shape(Model):
     rtt: Duration = Field(0, description="The whole round trip")
     jitter: Duration = Field(0, description="Each packet's one-way delay varies by up to this, either way")
     loss: Share = Field(0, description="In each direction")
+    burst: Annotated[float, typed(_without_unit)] = Field(
+        1, ge=1, le=10_000, description="Losses come in runs of this many packets, on average"
+    )
+    reorder: Share = Field(0, description="The share of packets that arrive out of order")
+    corrupt: Share = Field(0, description="The share of packets that have a bit flipped")
+    duplicate: Share = 0
+    mtu: ByteCount = Field(LARGEST_MTU, ge=576, le=LARGEST_MTU)
+    radio: Radio | None = Field(None, description="3g or lte: a radio that sleeps, and is slow to wake")
+    trace: TraceFiles | None = Field(None, description="Replays a recorded link in place of down and up")
     queue: Annotated[Queue, typed(_parse_queue)] | None = Field(None, description="Default: one round trip")
+
+    @model_validator(mode="after")
+    def _one_source_of_rate(self, info: ValidationInfo) -> Self:
+        for direction in () if is_resolved(info) else ("down", "up"):
+            if getattr(self, direction) is not None and getattr(self.trace, direction, None) is not None:
+                raise Problem("the trace gives this direction's rate; leave one of them out", direction)
+        return self
+
+    def overridden(self, changes: dict[str, Any]) -> Self:
+        """A rate or a round trip that is given anew replaces the trace's."""
+        if self.trace is not None and "trace" not in changes:
+            replaced: dict[str, Any] = {name: None for name in ("down", "up") if name in changes}
+            replaced |= {"use_rtt": False} if "rtt" in changes else {}
+            changes = changes | {"trace": self.trace.model_copy(update=replaced)}
+        return self.model_copy(update=changes)
 
     def given(self) -> dict[str, Any]:
         """The shape's fields that were set, as opposed to left at their defaults."""
         return {name: getattr(self, name) for name in Shape.model_fields if name in self.model_fields_set}
 
-    def queue_packets(self, rate: float | None, mtu: int) -> int:
-        queue = self.queue
+    def queue_packets(self, rate: float | None) -> int:
+        queue, mtu = self.queue, self.mtu
         if queue is not None and queue.packets is not None:
             return queue.packets
         if rate is None:
@@ -65,7 +96,6 @@ class LinkSpec(Shape):
     between: tuple[Name, Name] | None = Field(None, description="[near, far]")
     profile: Text | None = Field(None, description='A phrase, such as "3G intermittent"')
     congestion: Name = "cubic"
-    mtu: int = Field(1500, ge=576, le=1500)
     engine: Literal["packet"] = "packet"
 
 
@@ -79,7 +109,6 @@ class Link(Model):
     shape: Shape
     intermittent: bool = False
     congestion: str = "cubic"
-    mtu: int = 1500
     engine: str = "packet"
 
 

@@ -1,7 +1,10 @@
 """A resolved scenario: plain numbers, absolute paths, and every fault at its time."""
 
+from typing import Self
+
 from pydantic import Field
 
+from testbed.errors import InputError
 from testbed.scenario.base import Model
 from testbed.scenario.faults import Fault
 from testbed.scenario.gates import Gate
@@ -11,6 +14,7 @@ from testbed.scenario.load import Load
 from testbed.scenario.profile import Profile
 from testbed.scenario.schema import Application
 from testbed.scenario.services import Service
+from testbed.scenario.suggest import unknown
 
 REFERENCE = "reference"
 STRESSED = "stressed"
@@ -40,3 +44,10 @@ class Plan(Model):
     profile: Profile
     conditions: dict[str, Condition]
     variables: dict[str, str] = Field({}, exclude=True, description="What `${VAR}` gave; never saved")
+
+    def only(self, condition: str | None) -> Self:
+        if condition is None:
+            return self
+        if condition not in self.conditions:
+            raise InputError(f"--only: {unknown('condition', condition, self.conditions)}")
+        return self.model_copy(update={"conditions": {condition: self.conditions[condition]}})

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError
 
 from testbed.scenario.base import Model
 from testbed.scenario.document import LARGEST_FILE, read_text
-from testbed.scenario.hardware import Hardware, hardware_fields
+from testbed.scenario.hardware import Hardware, hardware_fields, hardware_of
 from testbed.scenario.intermittency import JUDGEMENT, SOURCE
 from testbed.scenario.links import Shape, preset_shape
 from testbed.scenario.phrases import parse_phrase
@@ -43,7 +43,7 @@ def profile_of_phrase(text: str) -> Profile:
         link_label=label,
         link=preset_shape(phrase.link),
         intermittent=phrase.intermittent,
-        hardware=Hardware(**hardware_fields(phrase)) if phrase.has_hardware else None,
+        hardware=hardware_of(hardware_fields(phrase)) if phrase.has_hardware else None,
         sources=sources,
     )
 
@@ -62,3 +62,10 @@ def read_profile(text: str | None, folder: Path) -> Profile:
         raise ValueError(
             f"{path} is no profile: {'.'.join(map(str, first['loc']))} {first['msg']}"
         ) from error
+
+
+def preset_profiles() -> dict[str, list[Profile]]:
+    kinds = {"links": link_presets(), "devices": device_presets()}
+    return {
+        kind: [profile_of_phrase(p.words[0]) for p in presets.values()] for kind, presets in kinds.items()
+    }

@@ -89,13 +89,13 @@ def parse_in(units: dict[str, float], kind: str, example: str) -> Callable[[obje
     return lambda value: _parse(value, units, kind, example)
 
 
-def typed(parse: Callable[[object], object]) -> BeforeValidator:
+def typed(parse: Callable[[object], object], written_as: object = str | float) -> BeforeValidator:
     """Parses what a user typed, and lets a resolved plan's plain numbers through."""
 
     def validate(value: object, info: ValidationInfo) -> Any:
         return value if is_resolved(info) else parse(value)
 
-    return BeforeValidator(validate, json_schema_input_type=str | float)
+    return BeforeValidator(validate, json_schema_input_type=written_as)
 
 
 LONGEST_TIME = 7 * 24 * 3600

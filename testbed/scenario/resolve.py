@@ -89,8 +89,6 @@ def _located(document: Document) -> Iterator[None]:
 def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) -> tuple[Condition, Profile]:
     try:
         profile = read_profile(scenario.profile, folder)
-    except ValidationError as error:
-        raise Problem(f"{error.errors()[0]['loc'][0]} {problems_of(error)[0]}", "profile") from error
     except ValueError as error:
         raise Problem(str(error), "profile") from error
     sites = resolve_sites(scenario, profile)
@@ -126,21 +124,17 @@ def _as_process(name: str, service: Service) -> Service:
     return service.model_copy(update=dict.fromkeys(inside_the_image))
 
 
+def unshaped(condition: Condition, name: str) -> Condition:
+    """The same system with perfect links, no faults and no gates."""
+    perfect = {"shape": Shape(), "label": "unshaped", "intermittent": False, "engine": "packet"}
+    links = {key: link.model_copy(update=perfect) for key, link in condition.links.items()}
+    return condition.model_copy(update={"name": name, "links": links, "faults": [], "gates": [], "notes": []})
+
+
 def _reference(stressed: Condition, duration: float | None) -> Condition:
-    unshaped = {"shape": Shape(), "label": "unshaped", "intermittent": False, "mtu": 1500, "engine": "packet"}
-    return stressed.model_copy(
-        update={
-            "name": REFERENCE,
-            "sites": {
-                name: site.model_copy(update={"hardware": None}) for name, site in stressed.sites.items()
-            },
-            "links": {name: link.model_copy(update=unshaped) for name, link in stressed.links.items()},
-            "duration": duration or stressed.duration,
-            "faults": [],
-            "gates": [],
-            "notes": [],
-        }
-    )
+    sites = {name: site.model_copy(update={"hardware": None}) for name, site in stressed.sites.items()}
+    changes = {"sites": sites, "duration": duration or stressed.duration}
+    return unshaped(stressed, REFERENCE).model_copy(update=changes)
 
 
 def _severe(document: Document, folder: Path, as_processes: bool) -> Condition:

@@ -46,3 +46,11 @@ class Scenario(Model):
         BeforeValidator(lambda v: {} if v is True else None if v is False else v, bool | ReferenceSpec),
     ] = ReferenceSpec()
     severe: dict[str, Any] | None = Field(None, description="Overrides that make a third, harder condition")
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Scenario.model_json_schema()
+    for definition in (schema, *schema["$defs"].values()):
+        if definition.get("additionalProperties") is False:
+            definition["patternProperties"] = {"^x-": {}}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

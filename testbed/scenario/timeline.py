@@ -4,7 +4,7 @@ import math
 from random import Random
 
 from testbed.scenario.base import Problem
-from testbed.scenario.faults import Fault, FaultSpec, LinkChange, Outage
+from testbed.scenario.faults import Fault, FaultSpec, Kill, LinkChange, Outage
 from testbed.scenario.intermittency import generate_outages
 from testbed.scenario.links import Link, Shape, link_phrase, preset_shape
 from testbed.scenario.quantities import format_duration
@@ -23,7 +23,7 @@ def resolve_timeline(scenario: Scenario, links: dict[str, Link]) -> tuple[list[F
         try:
             if name in names:
                 raise Problem(f"the name {name!r} is taken", "name")
-            faults += _occurrences(spec, name, scenario.duration)
+            faults += _occurrences(spec, name, scenario)
             if len(faults) > MOST_FAULTS:
                 raise Problem(f"a timeline has at most {MOST_FAULTS} faults")
         except Problem as problem:
@@ -49,12 +49,14 @@ def resolve_timeline(scenario: Scenario, links: dict[str, Link]) -> tuple[list[F
     return [f.model_copy(update={"id": i}) for i, f in enumerate(faults)], list(dict.fromkeys(notes))
 
 
-def _occurrences(spec: FaultSpec, name: str, duration: float) -> list[Fault]:
+def _occurrences(spec: FaultSpec, name: str, scenario: Scenario) -> list[Fault]:
+    duration = scenario.duration
     if spec.at >= duration:
         raise Problem(f"starts after the run has ended, at {format_duration(duration)}", "at")
+    lasts = 0 if spec.lasts is None and _is_momentary(spec, scenario) else spec.lasts
     count = 1
     if spec.every is not None:
-        if spec.lasts is None or spec.lasts >= spec.every:
+        if lasts is None or lasts >= spec.every:
             raise Problem("a repeated fault needs a `for` that is shorter than `every`", "every")
         count = min(math.ceil(round((duration - spec.at) / spec.every, 9)), MOST_FAULTS + 1)
     changes: list[str] = []
@@ -63,9 +65,16 @@ def _occurrences(spec: FaultSpec, name: str, duration: float) -> list[Fault]:
         changes = list(spec.given())
     starts = [round(spec.at + i * (spec.every or 0), 9) for i in range(count)]
     return [
-        Fault(id=0, name=name, start=at, end=spec.lasts and at + spec.lasts, spec=spec, changes=changes)
+        Fault(
+            id=0, name=name, start=at, end=None if lasts is None else at + lasts, spec=spec, changes=changes
+        )
         for at in starts
     ]
+
+
+def _is_momentary(spec: FaultSpec, scenario: Scenario) -> bool:
+    """Whether a fault with no `for` is over at once, and does not last to the end."""
+    return isinstance(spec, Kill) and scenario.services[spec.service].restart != "no"
 
 
 def _with_profile_applied(spec: LinkChange) -> LinkChange:

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from pydantic import ValidationError
-
 from testbed.scenario.base import Problem
-from testbed.scenario.hardware import Hardware, HardwareSpec, Site, SiteSpec, hardware_fields
+from testbed.scenario.hardware import Hardware, HardwareSpec, Site, SiteSpec, hardware_fields, hardware_of
 from testbed.scenario.links import Link, LinkSpec, link_phrase, preset_shape
 from testbed.scenario.phrases import parse_phrase
 from testbed.scenario.presets import link_presets
@@ -22,8 +20,6 @@ def resolve_sites(scenario: Scenario, profile: Profile) -> dict[str, Site]:
     for name, spec in ({DEVICE: SiteSpec(), CLOUD: SiteSpec()} | scenario.sites).items():
         try:
             hardware = _hardware(spec.hardware, profile.hardware if name == DEVICE else None)
-        except ValidationError as error:
-            raise Problem(error.errors()[0]["msg"], "sites", name, "hardware") from error
         except ValueError as error:
             raise Problem(str(error), "sites", name, "hardware", "preset") from error
         sites[name] = Site(group=name, hardware=hardware)
@@ -41,7 +37,7 @@ def _hardware(spec: HardwareSpec | None, base: Hardware | None) -> Hardware | No
         if phrase.has_link:
             raise ValueError(f"{spec.preset!r} describes a link, but only hardware belongs here")
         fields = (fields if phrase.device is None else {}) | hardware_fields(phrase)
-    hardware = Hardware(**fields | spec.given())
+    hardware = hardware_of(fields | spec.given())
     if spec.given().get("arm", "off") != "off" and not hardware.is_arm:
         raise ValueError(f"arm: {spec.arm} needs an ARM preset or arch")
     return hardware
@@ -72,10 +68,9 @@ def resolve_links(scenario: Scenario, profile: Profile, sites: dict[str, Site]) 
             far=between[1],
             group=name,
             label=label,
-            shape=shape.model_copy(update=spec.given()),
+            shape=shape.overridden(spec.given()),
             intermittent=intermittent,
             congestion=spec.congestion,
-            mtu=spec.mtu,
             engine=spec.engine,
         )
     _require_tree(sites, links)

@@ -1,0 +1,33 @@
+# The sample RAG system in a clinic: retrieval on the device, a reader in the cloud, and a link that drops.
+# The resilient variant passes. To see the naive one fail: VARIANT=naive testbed run scenarios/rag.yaml
+name: rag-${VARIANT:-resilient}
+application: chat
+profile: 3G intermittent, 2 GB ARM
+services:
+  app:
+    image: testbed-rag
+    arm_image: testbed-rag:arm64
+    command: python3 -m clinic_rag.device
+    environment:
+      VARIANT: ${VARIANT:-resilient}
+      READER_URL: http://reader:8000
+  reader:
+    image: testbed-rag
+    command: python3 -m clinic_rag.reader
+    site: cloud
+load:
+  url: http://app:8000/ask
+  json: {question: "{{ input }}"}
+  dataset: ../images/rag/questions.jsonl
+  rate: 2/s
+  deadline: 5s
+  answer: $.answer
+  fallback: {json: $.degraded}
+duration: 60s
+reference: {duration: 20s}
+timeline:
+  - {name: blackout, at: 25s, for: 15s, fault: outage, link: uplink}
+expect:
+  - success_rate >= 60% during blackout
+  - timeout_rate <= 2%
+  - recovery_time <= 10s

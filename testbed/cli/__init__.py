@@ -1,0 +1,60 @@
+"""The `testbed` command. Each subcommand imports its heavy parts itself, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from testbed.cli import check, clean, doctor, profiles, run, schema, score
+from testbed.cli.console import complain
+from testbed.errors import ExitCode, InputError, RigError
+from testbed.run.interrupts import on_interrupt, raise_interrupt
+
+app = typer.Typer(
+    help="Shows how an AI service behaves on a weak device behind a bad network.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    run.run,
+    check.check,
+    profiles.profiles,
+    score.score,
+    schema.schema,
+    doctor.doctor,
+    clean.clean,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"testbed {version('lowres-testbed')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True)) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        with on_interrupt(raise_interrupt):
+            app(prog_name="testbed")
+    except InputError as error:
+        complain(str(error))
+        sys.exit(ExitCode.BAD_INPUT)
+    except (RigError, OSError) as error:
+        complain(str(error))
+        sys.exit(ExitCode.BROKEN)
+    except KeyboardInterrupt:
+        sys.exit(ExitCode.INTERRUPTED)
+    except Exception:
+        # Python's own exit code, 1, would read as a failed gate.
+        sys.excepthook(*sys.exc_info())
+        complain("this is a bug in testbed, not in your system")
+        sys.exit(ExitCode.BROKEN)

@@ -1,0 +1,36 @@
+from testbed.cli.console import say
+from testbed.cli.options import (
+    JsonOption,
+    ProfileOption,
+    Runtime,
+    RuntimeOption,
+    ScenarioArgument,
+    SeedOption,
+    SetOption,
+)
+
+
+def check(
+    scenario: ScenarioArgument,
+    as_json: JsonOption = False,
+    profile: ProfileOption = None,
+    seed: SeedOption = None,
+    settings: SetOption = None,
+    runtime: RuntimeOption = Runtime.DOCKER,
+) -> None:
+    """Validate a scenario and its data, and print the resolved plan. Needs neither Docker nor root."""
+    from testbed.load.prepare import prepare_workloads
+    from testbed.report.plans import describe_plan
+    from testbed.run.trace_files import read_traces
+    from testbed.scenario.resolve import load_plan
+
+    as_processes = runtime is Runtime.PROCESS
+    plan = load_plan(scenario, profile=profile, seed=seed, settings=settings or (), as_processes=as_processes)
+    requests = {}
+    for name, condition in plan.conditions.items():
+        read_traces(condition)
+        requests[name] = sum(workload.scheduled for workload in prepare_workloads(condition, plan.seed))
+    if as_json:
+        print(plan.model_dump_json(indent=2))
+    else:
+        say(describe_plan(plan, requests))

@@ -1,0 +1,23 @@
+"""Arguments that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Runtime(StrEnum):
+    DOCKER = "docker"
+    PROCESS = "process"
+
+
+ScenarioArgument = Annotated[Path, typer.Argument(help="A scenario file.", show_default=False)]
+RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
+ProfileOption = Annotated[str | None, typer.Option(metavar="PHRASE", help="Use this profile instead.")]
+SeedOption = Annotated[int | None, typer.Option(help="Use this seed instead.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="A.B=VALUE", help="Change one key. May be repeated.")
+]
+RuntimeOption = Annotated[Runtime, typer.Option(help="`process` runs each service's command without Docker.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -1,0 +1,18 @@
+import typer
+
+from testbed.cli.console import console
+from testbed.cli.options import RunArgument
+
+
+def score(run: RunArgument) -> None:
+    """Score a saved run again, and rewrite its reports."""
+    from testbed.history.folder import RunFolder
+    from testbed.report.files import write_reports
+    from testbed.report.terminal import print_summary
+    from testbed.scoring.run import score_run
+
+    folder = RunFolder(run)
+    result = score_run(folder)
+    write_reports(folder, result)
+    print_summary(result, console())
+    raise typer.Exit(result.exit_code)

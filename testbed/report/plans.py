@@ -1,0 +1,86 @@
+"""Plans and profiles in words, for `check` and `profiles`."""
+
+from pathlib import Path
+
+from testbed.scenario.faults import Fault
+from testbed.scenario.hardware import Hardware
+from testbed.scenario.links import Shape
+from testbed.scenario.plan import Condition, Plan
+from testbed.scenario.profile import Profile
+from testbed.scenario.quantities import format_bit_rate, format_duration, format_size
+
+_MOST_FAULTS_LISTED = 20
+
+
+def describe_shape(shape: Shape) -> str:
+    parts = []
+    for direction in ("down", "up"):
+        if (trace := getattr(shape.trace, direction, None)) is not None:
+            parts.append(f"{Path(trace).name} {direction}")
+        elif (rate := getattr(shape, direction)) is not None:
+            parts.append(f"{format_bit_rate(rate)} {direction}")
+    parts += [f"{format_duration(shape.rtt)} round trip"] if shape.rtt else []
+    parts += [f"{format_duration(shape.jitter)} jitter"] if shape.jitter else []
+    for name in ("loss", "reorder", "corrupt", "duplicate"):
+        parts += [f"{share * 100:g}% {name}"] if (share := getattr(shape, name)) else []
+    parts += [f"losses in runs of {shape.burst:g}"] if shape.burst > 1 else []
+    parts += [f"a queue of {shape.queue_packets(shape.down)} packets"] if shape.queue else []
+    parts += [f"MTU {shape.mtu}"] if shape.mtu != Shape().mtu else []
+    parts += [f"{shape.radio.kind.upper()} radio states"] if shape.radio else []
+    return ", ".join(parts) or "no limits"
+
+
+def describe_hardware(hardware: Hardware | None) -> str:
+    if hardware is None:
+        return "no limits"
+    parts = [hardware.label] if hardware.preset else []
+    parts += [format_size(hardware.memory)] if hardware.memory else []
+    parts += [f"{hardware.cores} cores"] if hardware.cores else []
+    parts += [f"each {hardware.slowdown:g} times slower than the host's"] if hardware.slowdown else []
+    parts += [hardware.arch] if hardware.arch else []
+    return ", ".join(parts) or "no limits"
+
+
+def describe_profile(profile: Profile) -> str:
+    link = f"{profile.link_label}: {describe_shape(profile.link)}"
+    lines = [f"Link    {link}{', with seeded outages' if profile.intermittent else ''}"]
+    lines.append(f"Device  {describe_hardware(profile.hardware)}")
+    for source in profile.sources:
+        lines.append(f"\n{source.subject}\n  Source: {source.source}")
+        lines += [f"  Our judgement: {source.judgement}"] if source.judgement else []
+    return "\n".join(lines)
+
+
+def describe_presets(presets: dict[str, list[Profile]]) -> str:
+    lines = ["Links (add `intermittent` for seeded outages)"]
+    lines += [f"  {p.phrase:15}{describe_shape(p.link)}" for p in presets["links"]]
+    lines.append("\nDevices (add a size such as `1 GB`; a bare `ARM` is a Pi 4)")
+    lines += [f"  {p.phrase:15}{describe_hardware(p.hardware)}" for p in presets["devices"]]
+    return "\n".join([*lines, '\nFor sources: testbed profiles "3G intermittent, 2 GB ARM"'])
+
+
+def describe_plan(plan: Plan, requests: dict[str, int]) -> str:
+    lines = [f"{plan.name}: valid, with seed {plan.seed}"]
+    for name, condition in plan.conditions.items():
+        lines.append(f"\n{name}: {requests[name]} requests in {format_duration(condition.duration)}")
+        lines += [f"  {line}" for line in _describe_condition(condition)]
+    return "\n".join(lines)
+
+
+def _describe_condition(condition: Condition) -> list[str]:
+    lines = []
+    for name, site in condition.sites.items():
+        services = ", ".join(key for key, service in condition.services.items() if service.site == name)
+        lines.append(f"site {name} ({describe_hardware(site.hardware)}): {services or 'no services'}")
+    for name, link in condition.links.items():
+        lines.append(f"link {name} ({link.near} to {link.far}): {describe_shape(link.shape)}")
+    lines += map(_describe_fault, condition.faults[:_MOST_FAULTS_LISTED])
+    if len(condition.faults) > _MOST_FAULTS_LISTED:
+        lines.append(f"and {len(condition.faults) - _MOST_FAULTS_LISTED} more faults")
+    return lines + [f"expect {gate.text}" for gate in condition.gates] + condition.notes
+
+
+def _describe_fault(fault: Fault) -> str:
+    target = next(getattr(fault.spec, key) for key in ("link", "service", "site") if hasattr(fault.spec, key))
+    end = "the end" if fault.end is None else format_duration(fault.end)
+    return f"fault {fault.name}: {fault.spec.fault} on {target}, from {format_duration(fault.start)} to {end}"

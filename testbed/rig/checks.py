@@ -1,0 +1,105 @@
+"""What this host can enforce, each proved by trying it."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from pyroute2 import NetlinkError
+
+from testbed.errors import RigError
+from testbed.rig.hardware.cgroups import Cgroup
+from testbed.rig.hardware.limits import Limits
+from testbed.rig.hardware.qemu import INSTALL_HINT, enable_emulation
+from testbed.rig.leftovers import remove_leftovers, scratch_root
+from testbed.rig.network.fabric import raise_interface
+from testbed.rig.network.namespace import Namespace
+
+_SMALL = 32 * 2**20
+_TAKE_TOO_MUCH = """
+import sys
+for folder in sys.argv[1:]:
+    with open(folder + "/cgroup.procs", "w") as file:
+        file.write("0")
+taken = b"x" * (96 * 2**20)
+"""
+
+
+def _links(tag: str) -> str:
+    namespace = Namespace.new()
+    with namespace.netlink() as route:
+        os.close(os.open("/dev/net/tun", os.O_RDWR))
+        route.link("add", ifname="a", kind="veth", peer="b")
+        index = raise_interface(route, "a")
+        route.route("add", dst="10.200.0.0/24", oif=index, metrics={"attrs": [("RTAX_CC_ALGO", "cubic")]})
+    namespace.close()
+    return "namespaces, veth, TUN and CUBIC work"
+
+
+def _group(tag: str, name: str) -> Cgroup:
+    group = Cgroup.top(f"{tag}_{name}", as_slice=False)
+    group.create()
+    return group
+
+
+def _memory(tag: str) -> str:
+    group = _group(tag, "memory")
+    limits = Limits(group, _SMALL, None)
+    limits.apply()
+    if wrong := limits.unenforced():
+        raise RigError(f"{' and '.join(wrong)} cannot be set")
+    folders = map(str, group.folders())
+    if (
+        subprocess.run(
+            [sys.executable, "-S", "-c", _TAKE_TOO_MUCH, *folders], timeout=60, check=False
+        ).returncode
+        != -9
+    ):
+        raise RigError("a process took more than its limit and lived")
+    return f"cgroup v{1 + group.unified} killed a process that went over its limit"
+
+
+def _cores(tag: str) -> str:
+    group = _group(tag, "cores")
+    limits = Limits(group, None, [min(os.sched_getaffinity(0))])
+    limits.apply()
+    if limits.unenforced():
+        raise RigError("the cpuset controller is missing")
+    group.write("cpu.max" if group.unified else "cpu.cfs_quota_us", 1000)
+    return f"quotas and cpusets work; a site can have up to {len(os.sched_getaffinity(0))} cores"
+
+
+def _pause(tag: str) -> str:
+    _group(tag, "pause").freeze(True)
+    return "the cgroup freezer works"
+
+
+def _arm(tag: str) -> str:
+    if os.uname().machine == "aarch64":
+        return "this is an ARM host, so nothing is emulated"
+    enable_emulation("arm64", tag, scratch_root() / tag)
+    return "an arm64 program ran under qemu"
+
+
+_CHECKS: dict[str, tuple[Callable[[str], str], str]] = {
+    "links": (_links, "load the kernel modules: `modprobe -a tun veth tcp_cubic`"),
+    "memory": (_memory, "boot with `cgroup_enable=memory swapaccount=1` on the kernel's command line"),
+    "cores": (_cores, "use a kernel with CONFIG_CFS_BANDWIDTH, and boot with `cgroup_enable=cpuset`"),
+    "pause": (_pause, "use Linux 5.2 or later, or mount the freezer controller"),
+    "arm": (_arm, INSTALL_HINT),
+}
+
+
+def check_host(tag: str) -> dict[str, Any]:
+    results = []
+    (scratch_root() / tag).mkdir(mode=0o700)
+    try:
+        for name, (check, remedy) in _CHECKS.items():
+            try:
+                results.append({"name": name, "ok": True, "detail": check(tag)})
+            except (RigError, OSError, NetlinkError, subprocess.TimeoutExpired) as error:
+                results.append({"name": name, "ok": False, "detail": str(error), "remedy": remedy})
+    finally:
+        remove_leftovers(None, lambda found: found == tag)
+    return {"checks": results}

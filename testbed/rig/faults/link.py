@@ -1,0 +1,25 @@
+"""`outage` and `link`: both change what a link does with packets."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from testbed.history.events import TrafficEvent
+from testbed.rig.stage import Stage
+from testbed.scenario.faults import Fault, LinkChange, Outage
+
+
+@contextmanager
+def change_link(
+    stage: Stage, fault: Fault, spec: Outage | LinkChange, touched: Counter[str]
+) -> Iterator[None]:
+    direction = spec.direction if isinstance(spec, Outage) else "both"
+
+    def offered(traffic: TrafficEvent) -> int:
+        up, down = traffic["up"]["offered_packets"], traffic["down"]["offered_packets"]
+        return {"up": up, "down": down, "both": up + down}[direction]
+
+    links = stage.links.named(spec.link)
+    before = sum(offered(stage.links.set_active(link, fault, True)) for link in links)
+    yield
+    touched["packets"] = sum(offered(stage.links.set_active(link, fault, False)) for link in links) - before

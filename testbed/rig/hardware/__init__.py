@@ -1,0 +1,1 @@
+"""A site's size, speed and instruction set."""

@@ -1,0 +1,89 @@
+"""Removes what rigs made. A rig's own teardown and `testbed clean` are both this."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import docker
+
+from testbed.rig.hardware.cgroups import hierarchies, kill_members, remove_tree
+from testbed.rig.hardware.qemu import BINFMT
+from testbed.rig.hardware.systemd import systemctl
+from testbed.rig.owner import LABEL, TAG
+
+_SYSTEMD_SETTINGS = Path("/run/systemd/system.control")
+
+Chooser = Callable[[str], bool]
+
+
+def scratch_root() -> Path:
+    return Path(tempfile.gettempdir())
+
+
+def _chosen(name: str, chosen: Chooser) -> bool:
+    match = TAG.match(name)
+    return match is not None and chosen(match[0])
+
+
+def _inside(folders: Iterable[Path], chosen: Chooser) -> list[Path]:
+    return [path for folder in folders for path in folder.glob("testbed_*") if _chosen(path.name, chosen)]
+
+
+def remove_leftovers(api: Any | None, chosen: Chooser) -> list[str]:
+    """Removes all that carries a tag that `chosen` accepts, and names each thing."""
+    for group in _inside(hierarchies(), chosen):
+        kill_members(group)
+    try:
+        removed = _remove_from_engine(api, chosen) if api is not None else []
+    finally:
+        from_host = _remove_from_host(chosen)
+    return removed + from_host
+
+
+def _remove_from_engine(api: Any, chosen: Chooser) -> list[str]:
+    def remove(container: dict[str, Any]) -> str:
+        try:
+            api.remove_container(container["Id"], v=True, force=True)
+        except docker.errors.APIError as error:
+            if error.status_code not in (404, 409):  # Another clean-up has it, or had it.
+                raise
+            with suppress(docker.errors.NotFound):
+                api.wait(container["Id"], timeout=30, condition="removed")
+        return f"container {container['Names'][0].lstrip('/')}"
+
+    labelled = {"label": LABEL}
+    containers = [
+        c for c in api.containers(all=True, filters=labelled) if _chosen(c["Labels"][LABEL], chosen)
+    ]
+    with ThreadPoolExecutor(8) as pool:
+        removed = list(pool.map(remove, containers))
+    for volume in api.volumes(filters=labelled)["Volumes"] or []:
+        if _chosen(volume["Labels"][LABEL], chosen):
+            with suppress(docker.errors.NotFound):
+                api.remove_volume(volume["Name"])
+            removed.append(f"volume {volume['Name']}")
+    return removed
+
+
+def _remove_from_host(chosen: Chooser) -> list[str]:
+    groups = _inside(hierarchies(), chosen)
+    slices = {path.name.removesuffix(".d") for path in _inside([_SYSTEMD_SETTINGS], chosen)}
+    if slices:
+        systemctl("stop", *slices)
+        for settings in _inside([_SYSTEMD_SETTINGS], chosen):
+            shutil.rmtree(settings, ignore_errors=True)
+    for group in groups:
+        remove_tree(group)
+    removed = [f"cgroup {name}" for name in dict.fromkeys(group.name for group in groups)]
+    for entry in _inside([BINFMT], chosen):
+        with suppress(FileNotFoundError):
+            entry.write_text("-1")
+        removed.append(f"binfmt entry {entry.name}")
+    for folder in _inside([scratch_root()], chosen):
+        shutil.rmtree(folder, ignore_errors=True)
+        removed.append(f"folder {folder}")
+    return removed

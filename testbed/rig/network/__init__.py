@@ -1,0 +1,1 @@
+"""Sites, the links between them, and names."""

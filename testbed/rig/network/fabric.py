@@ -1,0 +1,112 @@
+"""A router for each site, and a routed veth pair to each of its hosts."""
+
+import errno
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from pyroute2 import NetlinkError
+
+from testbed.errors import RigError
+from testbed.rig.network.namespace import Namespace
+from testbed.scenario.plan import Condition
+from testbed.scenario.topology import paths_from
+
+# IPv6 would send its own packets over the links; loopback keeps it, for services that bind ::1.
+_QUIET = {"ipv6.conf.default.disable_ipv6": 1}
+_HOST_SETTINGS = _QUIET | {"ipv4.tcp_no_metrics_save": 1}
+# A generator that opens a connection for each request must not run out of ports.
+GENERATOR_SETTINGS = {"ipv4.tcp_tw_reuse": 1, "ipv4.tcp_max_tw_buckets": 10_000}
+_ROUTER_SETTINGS = _QUIET | {
+    "ipv4.ip_forward": 1,
+    "ipv4.conf.all.rp_filter": 0,
+    "ipv4.conf.default.rp_filter": 0,
+    "ipv4.icmp_ratelimit": 0,
+}
+_LINK_SCOPE = 253
+
+
+@dataclass(frozen=True)
+class Host:
+    site: str
+    address: str
+    namespace: Namespace
+    port: int  # Its interface's index on the router.
+
+
+class Fabric(ExitStack):
+    def __init__(self, condition: Condition) -> None:
+        super().__init__()
+        self._condition = condition
+        self._numbers = {site: number for number, site in enumerate(condition.sites)}
+        self.hosts: list[Host] = []
+        self.routers = {site: self.new_namespace() for site in condition.sites}
+        for site, router in self.routers.items():
+            router.configure(_ROUTER_SETTINGS)
+            with router.netlink() as route:
+                route.link("set", index=1, state="up")
+                route.addr("add", index=1, address=self.gateway(site), prefixlen=32)
+
+    def new_namespace(self) -> Namespace:
+        namespace = Namespace.new()
+        self.callback(namespace.close)
+        return namespace
+
+    def gateway(self, site: str) -> str:
+        return f"10.200.{self._numbers[site]}.1"
+
+    def add_host(self, site: str, namespace: Namespace | None = None) -> Host:
+        namespace = namespace or self.new_namespace()
+        number = 2 + sum(host.site == site for host in self.hosts)
+        address = f"10.200.{self._numbers[site]}.{number}"
+        namespace.configure(_HOST_SETTINGS)
+        peer: dict[str, Any] = {"ifname": "eth0", "net_ns_fd": namespace.descriptor}
+        with self.routers[site].netlink() as route:
+            route.link("add", ifname=f"host{number}", kind="veth", peer=peer)
+            port = raise_interface(route, f"host{number}")
+            route.route("add", dst=f"{address}/32", oif=port, scope=_LINK_SCOPE)
+        with namespace.netlink() as route:
+            route.link("set", index=1, state="up")
+            index = raise_interface(route, "eth0")
+            route.addr("add", index=index, address=address, prefixlen=32)
+            route.route("add", dst=f"{self.gateway(site)}/32", oif=index, scope=_LINK_SCOPE)
+            self._add_routes(route, site)
+        self.hosts.append(Host(site, address, namespace, port))
+        return self.hosts[-1]
+
+    def _add_routes(self, route: Any, site: str) -> None:
+        """Congestion control is set on routes, since the kernel refuses the sysctl inside a namespace."""
+        links = self._condition.links
+        algorithms = {"0.0.0.0/0": "cubic"}
+        for other, path in paths_from(site, links).items():
+            chosen = [links[name].congestion for name in path if links[name].congestion != "cubic"]
+            if chosen:
+                algorithms[self.subnet(other)] = chosen[0]
+        for subnet, algorithm in algorithms.items():
+            metrics = {"attrs": [("RTAX_CC_ALGO", algorithm)]}
+            try:
+                route.route("add", dst=subnet, gateway=self.gateway(site), metrics=metrics)
+            except NetlinkError as error:
+                if error.code != errno.EINVAL:
+                    raise
+                raise RigError(f"this kernel has no TCP congestion control named {algorithm!r}") from error
+
+    def subnet(self, site: str) -> str:
+        return f"10.200.{self._numbers[site]}.0/24"
+
+    def route_over(self, link: str, site: str, interface: str, via: str | None = None) -> None:
+        """Sends what `site` has for the sites beyond `link` out of `interface`."""
+        with self.routers[site].netlink() as route:
+            index = raise_interface(route, interface)
+            hop = {"scope": _LINK_SCOPE} if via is None else {"gateway": via}
+            if via is not None:
+                route.route("add", dst=f"{via}/32", oif=index, scope=_LINK_SCOPE)
+            for other, path in paths_from(site, self._condition.links).items():
+                if path[:1] == [link]:
+                    route.route("add", dst=self.subnet(other), oif=index, **hop)
+
+
+def raise_interface(route: Any, name: str, **settings: int) -> int:
+    index: int = route.link("get", ifname=name)[0]["index"]
+    route.link("set", index=index, state="up", **settings)
+    return index

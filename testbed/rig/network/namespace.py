@@ -1,0 +1,61 @@
+"""Network namespaces held by a descriptor. They have no name, so they vanish with the rig."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from pyroute2 import IPRoute
+
+from testbed.rig.syscalls import CLONE_NEWNET, setns, unshare
+
+_OWN = "/proc/thread-self/ns/net"
+
+
+@contextmanager
+def _returning() -> Iterator[None]:
+    home = os.open(_OWN, os.O_RDONLY)
+    try:
+        yield
+    finally:
+        setns(home, CLONE_NEWNET)
+        os.close(home)
+
+
+class Namespace:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    @classmethod
+    def new(cls) -> Self:
+        with _returning():
+            unshare(CLONE_NEWNET)
+            return cls(os.open(_OWN, os.O_RDONLY))
+
+    @classmethod
+    def of_process(cls, pid: int) -> Self:
+        return cls(os.open(f"/proc/{pid}/ns/net", os.O_RDONLY))
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Moves this thread in. Sockets and processes made meanwhile stay there."""
+        with _returning():
+            setns(self.descriptor, CLONE_NEWNET)
+            yield
+
+    @contextmanager
+    def netlink(self) -> Iterator[Any]:
+        with self.entered(), IPRoute() as route:
+            yield route
+
+    def configure(self, settings: dict[str, int]) -> None:
+        """Sets `net.*` sysctls. Those of a protocol that the kernel lacks are left out."""
+        with self.entered():
+            for name, value in settings.items():
+                path = Path("/proc/sys/net", *name.split("."))
+                if path.exists():
+                    path.write_text(str(value))
+
+    def close(self) -> None:
+        os.close(self.descriptor)

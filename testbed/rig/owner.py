@@ -1,0 +1,26 @@
+"""The tag on all that a rig makes. It names the run and the rig's process, so anyone can tell if it lives."""
+
+import re
+import secrets
+from pathlib import Path
+
+LABEL = "testbed.rig"
+TAG = re.compile(r"testbed_([0-9a-f]{8})_(\d+)")
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(4)
+
+
+def tag_of(run_id: str, pid: int) -> str:
+    return f"testbed_{run_id}_{pid}"
+
+
+def is_live(tag: str) -> bool:
+    """A rig has its run's id among its arguments, which tells it from a later process with its pid."""
+    match = TAG.fullmatch(tag)
+    assert match is not None
+    try:
+        return match[1].encode() in Path(f"/proc/{match[2]}/cmdline").read_bytes().split(b"\0")
+    except OSError:
+        return False

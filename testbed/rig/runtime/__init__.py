@@ -1,0 +1,1 @@
+"""Services, as containers or local processes."""

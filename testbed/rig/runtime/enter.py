@@ -1,0 +1,41 @@
+"""Becomes a local service: joins its network, mounts its views and enters its cgroups, then executes it."""
+
+import json
+import os
+import signal
+import sys
+
+from testbed.rig.syscalls import CLONE_NEWNET, CLONE_NEWNS, MS_BIND, MS_REC, MS_SLAVE, mount, setns, unshare
+
+FAILED_TO_ENTER = "testbed could not place the process: "
+
+
+def enter(namespace: int, views: dict[str, str], cgroups: list[str]) -> None:
+    setns(namespace, CLONE_NEWNET)
+    os.close(namespace)
+    unshare(CLONE_NEWNS)
+    mount("", "/", flags=MS_REC | MS_SLAVE)
+    for target, view in views.items():
+        if os.path.exists(target):
+            mount(view, target, flags=MS_BIND)
+    for folder in cgroups:
+        with open(f"{folder}/cgroup.procs", "w") as file:
+            file.write("0")
+    os.setpriority(os.PRIO_PROCESS, 0, 0)
+    for ignored in (signal.SIGPIPE, signal.SIGINT, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+
+
+if __name__ == "__main__":
+    # On stdin, since the environment may hold secrets and would change how this interpreter starts.
+    order = json.load(sys.stdin)
+    try:
+        enter(order["namespace"], order["views"], order["cgroups"])
+    except OSError as error:
+        sys.exit(f"{FAILED_TO_ENTER}{error}")
+    try:
+        os.chdir(order["folder"])
+        os.execvpe(order["command"][0], order["command"], order["environment"])
+    except OSError as error:
+        print(f"{error.filename or order['command'][0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(127)

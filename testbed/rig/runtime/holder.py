@@ -1,0 +1,73 @@
+"""The holder: a container that does nothing, so that a service's network outlives the service.
+
+Its image is one program of a few instructions, made here, so no registry is needed.
+"""
+
+import io
+import struct
+import tarfile
+from typing import Any
+
+import docker
+
+from testbed.errors import RigError
+
+IMAGE = "testbed-holder:1"
+_ADDRESS = 0x400000
+_ELF_MACHINES = {"amd64": 62, "arm64": 183, "armv7": 40}
+_CODE = {
+    # mov eax, SYS_pause; syscall; jmp back
+    ("amd64", "sleep"): bytes.fromhex("b822000000 0f05 ebf7"),
+    # mov x0..x3, 0; mov x8, SYS_ppoll; svc 0; b back
+    ("arm64", "sleep"): struct.pack(
+        "<7I", *range(0xD2800000, 0xD2800004), 0xD2800928, 0xD4000001, 0x17FFFFFA
+    ),
+    # mov r7, SYS_pause; svc 0; b back
+    ("armv7", "sleep"): struct.pack("<3I", 0xE3A0701D, 0xEF000000, 0xEAFFFFFC),
+    # mov x0, 0; mov x8, SYS_exit; svc 0
+    ("arm64", "exit"): struct.pack("<3I", 0xD2800000, 0xD2800BA8, 0xD4000001),
+    # mov r0, 0; mov r7, SYS_exit; svc 0
+    ("armv7", "exit"): struct.pack("<3I", 0xE3A00000, 0xE3A07001, 0xEF000000),
+}
+
+
+def tiny_program(arch: str, action: str) -> bytes:
+    """A static ELF executable: its header, one loadable segment and the code."""
+    if (arch, action) not in _CODE:
+        raise RigError(f"containers on a {arch} host are not supported")
+    code, wide = _CODE[arch, action], arch != "armv7"
+    header_size, segment_size = (64, 56) if wide else (52, 32)
+    start = header_size + segment_size
+    size = start + len(code)
+    identity = b"\x7fELF" + bytes([1 + wide, 1, 1]) + bytes(9)
+    flags = 0 if wide else 0x05000000  # ARM's EABI version.
+    fields = (
+        2,
+        _ELF_MACHINES[arch],
+        1,
+        _ADDRESS + start,
+        header_size,
+        0,
+        flags,
+        header_size,
+        segment_size,
+        1,
+    )
+    header = struct.pack("<HHIQQQIHHH6x" if wide else "<HHIIIIIHHH6x", *fields)
+    if wide:
+        segment = struct.pack("<IIQQQQQQ", 1, 5, 0, _ADDRESS, _ADDRESS, size, size, 0x10000)
+    else:
+        segment = struct.pack("<8I", 1, 0, _ADDRESS, _ADDRESS, size, size, 5, 0x10000)
+    return identity + header + segment + code
+
+
+def ensure_holder_image(api: Any, arch: str) -> None:
+    try:
+        api.inspect_image(IMAGE)
+    except docker.errors.NotFound:
+        program, archive = tiny_program(arch, "sleep"), io.BytesIO()
+        member = tarfile.TarInfo("hold")
+        member.size, member.mode = len(program), 0o755
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            tar.addfile(member, io.BytesIO(program))
+        api.import_image_from_data(archive.getvalue(), *IMAGE.split(":"))

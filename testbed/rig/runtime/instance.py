@@ -1,0 +1,36 @@
+"""What the supervisor needs of a service, whether it is a container or a local process."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from testbed.rig.hardware.cgroups import Cgroup
+from testbed.rig.network.fabric import Host
+from testbed.scenario.services import Service
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a service runs."""
+
+    name: str
+    service: Service
+    host: Host
+    group: Cgroup
+    views: dict[str, Path]  # Files to mount, by the path that each covers.
+    environment: dict[str, str]
+
+
+class Instance(Protocol):
+    health_test: list[str]  # In Docker's form; empty if there is none.
+    exposed_ports: list[int]
+
+    def start(self) -> Iterator[bytes]:
+        """Starts it, or starts it again, and gives its output until it exits."""
+
+    def wait(self) -> int:
+        """Its exit code, once it has one. Death by a signal is 128 plus the signal's number."""
+
+    def execute(self, command: list[str], seconds: float) -> tuple[int | None, str]:
+        """Runs a command beside it. The exit code is None if that took longer than `seconds`."""

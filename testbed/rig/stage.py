@@ -1,0 +1,124 @@
+"""Builds a condition's whole system: network, devices and services, each torn down in turn."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from testbed.rig.control import Control, Interrupted
+from testbed.rig.engine import arch_name, connect
+from testbed.rig.hardware.devices import Devices
+from testbed.rig.job import Job
+from testbed.rig.leftovers import remove_leftovers, scratch_root
+from testbed.rig.network.fabric import GENERATOR_SETTINGS, Fabric, Host
+from testbed.rig.network.links import Links
+from testbed.rig.network.resolver import Resolver
+from testbed.rig.runtime.container import Container, start_holder
+from testbed.rig.runtime.holder import ensure_holder_image
+from testbed.rig.runtime.instance import Instance, Placement
+from testbed.rig.runtime.process import LocalProcess
+from testbed.rig.runtime.readiness import await_ready
+from testbed.rig.runtime.supervisor import Supervisor
+
+_SAMPLING = 0.5
+
+
+class Stage(ExitStack):
+    def __init__(self, control: Control, job: Job, tag: str) -> None:
+        super().__init__()
+        self.control, self.job, self.tag = control, job, tag
+        self.condition = job.condition
+        self.scratch = scratch_root() / tag
+        self.api: Any = None
+        self.services: dict[str, Supervisor] = {}
+        self.service_hosts: dict[str, Host] = {}
+        self.load_hosts: dict[str, Host] = {}  # By site.
+        self.is_over = False  # The last request has ended, so nothing need be started again.
+        self._holders: dict[str, str] = {}
+
+    def close(self) -> None:
+        self.control.stop(Interrupted())
+        super().close()
+
+    def build(self) -> None:
+        control, job = self.control, self.job
+        self.callback(lambda: remove_leftovers(self.api, lambda tag: tag == self.tag))
+        self.scratch.mkdir(mode=0o711)
+        as_slices = False
+        if job.images:
+            self.api = connect()
+            engine = self.api.info()
+            as_slices = engine["CgroupDriver"] == "systemd"
+            ensure_holder_image(self.api, arch_name(engine["Architecture"]))
+        self.fabric = self.enter_context(Fabric(self.condition))
+        self.links = self.enter_context(Links(control, self.fabric, job))
+        self.links.start()
+        self._add_hosts()
+        self.resolver = self.enter_context(Resolver(control, self.service_hosts, self.fabric.hosts))
+        self.devices = self.enter_context(Devices(control, job, self.tag, as_slices=as_slices))
+        self.devices.start(self.scratch)
+        with ThreadPoolExecutor(4) as pool:
+            names = list(self.condition.services)
+            self.services = dict(zip(names, pool.map(self._supervisor, names), strict=True))
+        for supervisor in self.services.values():
+            self.callback(supervisor.join)
+        self.callback(control.spawn(self._keep_sampling).join, 5)
+
+    def _add_hosts(self) -> None:
+        def hold(name: str) -> Any:
+            self.control.sleep(0)
+            return start_holder(self.api, self.tag, name) if name in self.job.images else (None, None)
+
+        services = self.condition.services
+        with ThreadPoolExecutor(4) as pool:
+            for name, (holder, namespace) in zip(services, pool.map(hold, services), strict=True):
+                if holder is not None:
+                    self._holders[name] = holder
+                    self.callback(namespace.close)
+                self.service_hosts[name] = self.fabric.add_host(services[name].site, namespace)
+        for site in dict.fromkeys(workload.site for workload in self.job.workloads):
+            self.load_hosts[site] = self.fabric.add_host(site)
+            self.load_hosts[site].namespace.configure(GENERATOR_SETTINGS)
+
+    def _supervisor(self, name: str) -> Supervisor:
+        self.control.sleep(0)
+        service = self.condition.services[name]
+        device = self.devices.by_site[service.site]
+        emulated = name in device.emulated
+        environment = service.environment | ({"QEMU_CPU": device.cpu_model} if emulated else {})
+        views = device.views(name, self.scratch)
+        placement = Placement(
+            name, service, self.service_hosts[name], device.services[name], views, environment
+        )
+        instance: Instance
+        if name in self._holders:
+            instance = Container(self.api, self.tag, placement, self.job.images[name].id, self._holders[name])
+        else:
+            instance = LocalProcess(placement, self.job.folder, self.scratch)
+        return Supervisor(self.control, placement, instance, device.oom, emulated=emulated)
+
+    def start_services(self) -> None:
+        """Starts each service once those that it depends on are ready, and waits for them all."""
+        control = self.control
+        ready: set[str] = set()
+
+        def bring_up(name: str) -> None:
+            while not ready.issuperset(self.condition.services[name].depends_on):
+                control.sleep(0.01)
+            self.services[name].start()
+            await_ready(control, self.services[name], self.condition)
+            ready.add(name)
+
+        for name in self.services:
+            control.spawn(partial(bring_up, name))
+        while len(ready) < len(self.services):  # Each has a deadline, and missing it stops the rig.
+            control.sleep(0.01)
+
+    def sample(self) -> None:
+        self.devices.sample_all()
+        self.links.sample_all()
+
+    def _keep_sampling(self) -> None:
+        while True:
+            self.sample()
+            self.control.sleep(_SAMPLING)

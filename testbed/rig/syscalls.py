@@ -1,0 +1,40 @@
+"""System calls that Python 3.11 lacks. Imports only the standard library: `runtime/enter.py` needs that."""
+
+import ctypes
+import os
+
+CLONE_NEWNS = 0x00020000
+CLONE_NEWNET = 0x40000000
+MS_BIND = 0x1000
+MS_REC = 0x4000
+MS_SLAVE = 0x80000
+_MNT_DETACH = 2
+
+
+def _call(name: str, *arguments: object) -> None:
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments) != 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{name}: {os.strerror(code)}")
+
+
+def unshare(flags: int) -> None:
+    _call("unshare", flags)
+
+
+def setns(descriptor: int, kind: int) -> None:
+    _call("setns", descriptor, kind)
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    _call(
+        "mount",
+        os.fsencode(source),
+        os.fsencode(target),
+        kind.encode(),
+        ctypes.c_ulong(flags),
+        options.encode(),
+    )
+
+
+def unmount(target: str, *, lazily: bool = True) -> None:
+    _call("umount2", os.fsencode(target), _MNT_DETACH if lazily else 0)

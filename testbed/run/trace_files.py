@@ -1,0 +1,180 @@
+"""Reads recorded links: Mahimahi, Sabre's JSON, the Irish CSV, and a field team's own CSV."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import datetime
+from itertools import accumulate, groupby, pairwise
+from pathlib import Path
+from statistics import fmean, median
+
+from testbed.errors import InputError
+from testbed.load.datasets.rows import Row
+from testbed.load.datasets.table import read_table
+from testbed.scenario.document import read_text
+from testbed.scenario.faults import LinkChange
+from testbed.scenario.plan import Condition
+from testbed.scenario.quantities import parse_bit_rate, parse_duration
+from testbed.scenario.traces import Trace, trace_key
+
+LARGEST_TRACE = 32 * 2**20
+_COLUMNS = {
+    "time": ("time", "timestamp", "t"),
+    "down": ("down", "download", "downlink"),
+    "up": ("up", "upload", "uplink"),
+    "rtt": ("rtt", "ping"),
+}
+_UNITS = ("s", "ms", "sec", "seconds", "kbit", "kbit/s", "kbps", "mbit", "mbit/s", "mbps", "bps")
+_HEADINGS = [
+    spelling.format(name, unit)
+    for names in _COLUMNS.values()
+    for name in names
+    for unit in _UNITS
+    for spelling in ("{}", "{}_{}", "{} {}", "{} ({})", "{} [{}]")
+] + ["dl_bitrate", "state"]
+_CLOCK = re.compile(
+    r"(?:(\d{4})[-./](\d\d)[-./](\d\d)[T _])?(\d\d?)[:.](\d\d)[:.](\d\d(?:\.\d+)?)\s*(Z|[-+][\d:]+)?"
+)
+
+Sample = tuple[float, float, float | None]  # Time, rate and round trip.
+
+
+def read_traces(condition: Condition) -> dict[str, Trace]:
+    """Each trace that the condition's links and faults name, with and without its round trips."""
+    shapes = [link.shape for link in condition.links.values()]
+    shapes += [fault.spec for fault in condition.faults if isinstance(fault.spec, LinkChange)]
+    traces = {}
+    for files in {shape.trace for shape in shapes if shape.trace is not None}:
+        for direction in ("down", "up"):
+            if (path := getattr(files, direction)) is not None:
+                trace = read_trace(Path(path), direction)
+                traces[str(trace_key(files, direction))] = trace if files.use_rtt else _without_rtt(trace)
+                if any(isinstance(f.spec, LinkChange) and "rtt" in f.changes for f in condition.faults):
+                    plain = files.model_copy(update={"use_rtt": False})
+                    traces[str(trace_key(plain, direction))] = _without_rtt(trace)
+    return traces
+
+
+def _without_rtt(trace: Trace) -> Trace:
+    return trace.model_copy(update={"rtts": None})
+
+
+def read_trace(path: Path, direction: str) -> Trace:
+    text = read_text(path, LARGEST_TRACE)
+    start = text.lstrip()[:200]
+    if not start:
+        raise InputError(f"{path}: the trace is empty")
+    if start[0] in "[{":
+        trace = _sabre(text, path)
+    elif start.splitlines()[0].strip().isdecimal():
+        trace = _mahimahi(text, path)
+    else:
+        trace = _table(list(read_table(text, path, _HEADINGS)), path, direction)
+    if trace.times[-1] <= 0 or trace.mean_rate <= 0:
+        raise InputError(f"{path}: the trace never carries anything; for that, use the profile `offline`")
+    return trace
+
+
+def _mahimahi(text: str, path: Path) -> Trace:
+    times: list[float] = []
+    for number, line in enumerate(text.splitlines(), start=1):
+        if not (word := line.strip()):
+            continue
+        if not word.isdecimal() or len(word) > 10:
+            raise InputError(f"{path}:{number}: {word[:40]!r} is not a whole number of ms from the start")
+        if times and int(word) / 1000 < times[-1]:
+            raise InputError(f"{path}:{number}: time goes backwards")
+        times.append(int(word) / 1000)
+    return Trace(times=times)
+
+
+def _sabre(text: str, path: Path) -> Trace:
+    """Its `latency_ms` is a constant and no measurement, so the link's own `rtt` stands."""
+    try:
+        steps = [(float(step["duration_ms"]), float(step["bandwidth_kbps"])) for step in json.loads(text)]
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        steps = []
+    if not steps or not all(0 <= number < 1e12 for step in steps for number in step):
+        raise InputError(f"{path}: expected a list of objects, each with a duration_ms and a bandwidth_kbps")
+    return Trace(
+        times=list(accumulate(ms / 1000 for ms, _ in steps)), rates=[kbit * 1000 for _, kbit in steps]
+    )
+
+
+def _table(rows: list[Row], path: Path, direction: str) -> Trace:
+    if not rows:
+        raise InputError(f"{path}: no rows; a trace's header is like: time_s, down_kbps, up_kbps, rtt_ms")
+    headings = list(rows[0].fields)
+    if "dl_bitrate" in headings:
+        if direction == "up":
+            raise InputError(f"{path} records no uplink capacity; write trace: {{down: FILE}}")
+        # A zero while the phone was idle is no outage.
+        rows = [row for row in rows if row.fields.get("state") != "I" and row.fields["dl_bitrate"] != "-"]
+        rate_column: tuple[str, str] | None = ("dl_bitrate", "kbit")
+    else:
+        rate_column = _column(headings, direction)
+    time_column, rtt_column = _column(headings, "time"), _column(headings, "rtt")
+    if time_column is None or rate_column is None:
+        missing = "time" if time_column is None else direction
+        raise InputError(
+            f"{path}: no column for {missing}; a header is like: time_s, down_kbps, up_kbps, rtt_ms"
+        )
+
+    samples: list[Sample] = []
+    for row in rows:
+        time, rate = _cell(row, time_column, _parse_time), _cell(row, rate_column, parse_bit_rate)
+        if samples and time < samples[-1][0]:
+            raise InputError(f"{row.place}: time goes backwards")
+        # A ping that got no answer leaves its cell empty.
+        measured = rtt_column is not None and row.fields[rtt_column[0]] not in ("", "-")
+        samples.append(
+            (time, rate, _cell(row, rtt_column, parse_duration) if rtt_column and measured else None)
+        )
+    return _steps(samples, path)
+
+
+def _column(headings: list[str], name: str) -> tuple[str, str] | None:
+    """The heading, and the unit that it gives."""
+    for heading in headings:
+        word, unit = [*re.split(r"[\s_(\[]+", heading.rstrip(")]"), maxsplit=1), ""][:2]
+        if word in _COLUMNS[name] and unit.replace("_", "/") in ("", *_UNITS):
+            return heading, unit.replace("_", "/")
+    return None
+
+
+def _cell(row: Row, column: tuple[str, str], parse: Callable[[str], float]) -> float:
+    heading, unit = column
+    text = row.fields[heading]
+    try:
+        return parse(text + unit if re.fullmatch(r"\d*\.?\d*", text) and text else text)
+    except ValueError as error:
+        hint = f", or put it in the heading, as in {heading}_{'kbps' if parse is parse_bit_rate else 'ms'}"
+        raise InputError(
+            f"{row.place}: {heading}: {error}{hint if 'needs a unit' in str(error) else ''}"
+        ) from error
+
+
+def _parse_time(text: str) -> float:
+    if (clock := _CLOCK.fullmatch(text)) is None:
+        return parse_duration(text)
+    year, month, day, hour, minute, second, zone = clock.groups()
+    date = f"{year}-{month}-{day}" if year else "2000-01-01"
+    return datetime.fromisoformat(f"{date}T{hour:0>2}:{minute}:{second}{zone or 'Z'}").timestamp()
+
+
+def _steps(samples: list[Sample], path: Path) -> Trace:
+    """Each sample holds until the next, and the last for the usual gap. Those of one instant are averaged."""
+    starts, rates, rtts = [], [], []
+    rtt = next((sample[2] for sample in samples if sample[2] is not None), None)
+    for time, group in groupby(samples, key=lambda sample: sample[0]):
+        together = list(group)
+        rtt = next((sample[2] for sample in together if sample[2] is not None), rtt)
+        starts.append(time - samples[0][0])
+        rates.append(fmean(sample[1] for sample in together))
+        rtts.append(rtt or 0)
+    if len(starts) < 2:
+        raise InputError(f"{path}: a trace needs rows at two different times or more")
+    end = starts[-1] + median(later - earlier for earlier, later in pairwise(starts))
+    return Trace(times=[*starts[1:], end], rates=rates, rtts=None if rtt is None else rtts)

@@ -1,0 +1,23 @@
+"""Which ports of a service the rest of a scenario speaks of."""
+
+import re
+
+from testbed.scenario.load import Load
+from testbed.scenario.services import Service
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def ports_in_use(services: dict[str, Service], loads: list[Load], name: str) -> list[int]:
+    """From the loads' URLs, and from URLs in other services' environments and commands."""
+    texts = [url for load in loads for url in load.urls()]
+    for other, service in services.items():
+        if other != name:
+            texts += [*service.environment.values(), *(service.command or [])]
+    url = re.compile(rf"(\w+)://(?:[^/@\s]*@)?{re.escape(name)}(?::(\d{{1,5}}))?(?![\w.:@-])", re.IGNORECASE)
+    found = (
+        int(port or _DEFAULT_PORTS.get(scheme.lower(), 0))
+        for text in texts
+        for scheme, port in url.findall(text)
+    )
+    return [port for port in dict.fromkeys(found) if 0 < port < 65536]
