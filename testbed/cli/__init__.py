@@ -1,10 +1,12 @@
 """The `testbed` command. Each subcommand imports its heavy parts itself, so that `--help` is quick."""
 
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 
 import typer
 
-from testbed.cli import check, clean, doctor, profiles, run, schema, score
+from testbed.cli import commands
 from testbed.cli.console import complain
 from testbed.errors import ExitCode, InputError, RigError
 from testbed.run.interrupts import on_interrupt, raise_interrupt
@@ -16,16 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    run.run,
-    check.check,
-    profiles.profiles,
-    score.score,
-    schema.schema,
-    doctor.doctor,
-    clean.clean,
-):
-    app.command()(command)
+for module in iter_modules(commands.__path__):
+    app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
 
 
 def _show_version(asked: bool) -> None:

@@ -1,10 +1,8 @@
 """Turns a condition's loads into workloads, and finds what is wrong with them before anything starts."""
 
-from pathlib import Path
-
 from testbed.errors import InputError
-from testbed.load.datasets import read_dataset
 from testbed.load.datasets.rows import Row
+from testbed.load.inputs import rows_to_play
 from testbed.load.schedule import scored_schedule, warmup_schedule
 from testbed.load.templates import RequestTemplate
 from testbed.load.workload import Fields, Schedule, Workload
@@ -41,16 +39,16 @@ def _prepare(load: Load, condition: Condition, seed: int) -> Workload:
             f"load {load.name!r}: {requests:,} requests are above the limit of {MOST_REQUESTS:,};"
             " lower its rate or shorten the run"
         )
-    rows = _checked_rows(load)
+    rows = _checked_rows(load, seed)
     warmup = warmup_schedule(load, seed, condition.warmup, len(rows))
     scored = scored_schedule(load, seed, condition.duration, len(rows))
     used = {row: rows[row] for row in warmup.rows + scored.rows if row is not None}
     return Workload(load=load, rows=used, warmup=warmup, scored=scored)
 
 
-def _checked_rows(load: Load) -> list[Fields]:
+def _checked_rows(load: Load, seed: int) -> list[Fields]:
     template = RequestTemplate(load)
-    rows = [] if load.dataset is None else read_dataset(Path(load.dataset), template.field_names)
+    rows = [] if load.dataset is None else rows_to_play(load, seed, template.field_names, ())
     for row in rows or [Row(f"load {load.name!r} has no dataset", {})]:
         try:
             template.render("id", row.fields)

@@ -14,7 +14,7 @@ from locust.env import Environment
 from locust.exception import StopUser
 
 from testbed.errors import ExitCode
-from testbed.history.events import RequestEvent
+from testbed.history.requests import RequestEvent
 from testbed.load.client.names import Names
 from testbed.load.pipes import Orders, Reports
 from testbed.load.sender import Sender

@@ -5,7 +5,7 @@ from time import monotonic
 import gevent
 from gevent import ssl
 
-from testbed.history.events import RequestEvent
+from testbed.history.requests import RequestEvent
 from testbed.load.client.connections import Client
 from testbed.load.client.failures import Failure
 from testbed.load.client.names import Names

@@ -8,8 +8,9 @@ from urllib.parse import quote, quote_plus, urlsplit
 
 from testbed.load.datasets.rows import plain_name
 from testbed.load.workload import Fields
-from testbed.scenario.load import CONTROL_CHARACTER, PLACEHOLDER, Load
+from testbed.scenario.load import PLACEHOLDER, Load
 from testbed.scenario.suggest import unknown
+from testbed.scenario.urls import CONTROL_CHARACTER
 
 Escape = Callable[[str], str]
 Lookup = Callable[[str], Any]

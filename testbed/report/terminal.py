@@ -12,7 +12,9 @@ from testbed.report.strip import legend
 from testbed.report.text import plain
 from testbed.scenario.plan import STRESSED
 from testbed.scenario.quantities import format_duration, format_size
-from testbed.scoring.result import ConditionResult, Remark, Result, SiteResult
+from testbed.scoring.device_result import SiteResult
+from testbed.scoring.remark import Remark
+from testbed.scoring.result import ConditionResult, Result
 
 _MOST_REMARKS = 20
 

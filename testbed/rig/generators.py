@@ -2,6 +2,7 @@
 
 from testbed.errors import RigError
 from testbed.rig.child import Child
+from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.stage import Stage
 
 _GRACE = 30
@@ -31,9 +32,9 @@ class Generators:
         return is_record
 
     def prepare(self) -> None:
-        hosts = {name: host.address for name, host in self._stage.resolver.names.items()}
         for worker, workload in self._workers:
-            worker.send({"workload": workload.model_dump(mode="json"), "hosts": hosts, "resolver": None})
+            hosts = self._stage.resolver.addresses_for(workload.site)
+            worker.send({"workload": workload.model_dump(mode="json"), "hosts": hosts, "resolver": ADDRESS})
         for worker, _ in self._workers:
             worker.receive()
 

@@ -56,7 +56,7 @@ class Stage(ExitStack):
         self._add_hosts()
         self.resolver = self.enter_context(Resolver(control, self.service_hosts, self.fabric.hosts))
         self.devices = self.enter_context(Devices(control, job, self.tag, as_slices=as_slices))
-        self.devices.start(self.scratch)
+        self.devices.start(self.scratch, self.api)
         with ThreadPoolExecutor(4) as pool:
             names = list(self.condition.services)
             self.services = dict(zip(names, pool.map(self._supervisor, names), strict=True))
@@ -84,8 +84,7 @@ class Stage(ExitStack):
         self.control.sleep(0)
         service = self.condition.services[name]
         device = self.devices.by_site[service.site]
-        emulated = name in device.emulated
-        environment = service.environment | ({"QEMU_CPU": device.cpu_model} if emulated else {})
+        environment = device.environment(name) | service.environment
         views = device.views(name, self.scratch)
         placement = Placement(
             name, service, self.service_hosts[name], device.services[name], views, environment
@@ -95,7 +94,7 @@ class Stage(ExitStack):
             instance = Container(self.api, self.tag, placement, self.job.images[name].id, self._holders[name])
         else:
             instance = LocalProcess(placement, self.job.folder, self.scratch)
-        return Supervisor(self.control, placement, instance, device.oom, emulated=emulated)
+        return Supervisor(self.control, placement, instance, device.oom, emulated=name in device.emulated)
 
     def start_services(self) -> None:
         """Starts each service once those that it depends on are ready, and waits for them all."""

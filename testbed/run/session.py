@@ -56,7 +56,7 @@ def _prepare(plan: Plan, scenario: Path, observer: Observer) -> tuple[Manifest, 
     run_id = new_run_id()
     # Every file is read before anything is built or started.
     inputs = {name: (prepare_workloads(c, plan.seed), read_traces(c)) for name, c in plan.conditions.items()}
-    plan = with_slowdowns(plan)
+    plan = with_slowdowns(plan, observer.say)
     with Images(run_id, observer.say) as images:
         jobs = {
             name: Job(

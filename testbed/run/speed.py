@@ -1,12 +1,14 @@
 """Chooses each site's slowdown, where the scenario leaves that to its preset."""
 
+from collections.abc import Callable
+
 from testbed.scenario.plan import Plan
 
 # One core of a 2-core AMD EPYC virtual machine under p7zip 16.02. Other hosts differ, so it is uncalibrated.
 _ASSUMED_HOST_MIPS = 3386
 
 
-def with_slowdowns(plan: Plan) -> Plan:
+def with_slowdowns(plan: Plan, say: Callable[[str], None]) -> Plan:
     conditions = {}
     for name, condition in plan.conditions.items():
         sites = dict(condition.sites)

@@ -6,14 +6,7 @@ from pydantic import Field, model_validator
 
 from testbed.scenario.base import Model, Name, Text
 from testbed.scenario.links import Shape
-from testbed.scenario.quantities import Duration, PositiveDuration
-
-
-class Timed(Model):
-    name: Text | None = Field(None, max_length=100)
-    at: Duration
-    lasts: PositiveDuration | None = Field(None, alias="for", description="Default: to the end of the run")
-    every: PositiveDuration | None = None
+from testbed.scenario.timed import Timed
 
 
 class Outage(Timed):

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Literal
 
 from testbed.scenario.base import Model
-from testbed.scenario.quantities import parse_duration, parse_share, parse_size
+from testbed.scenario.quantities import parse_duration, parse_in, parse_share, parse_size
 from testbed.scenario.suggest import unknown
 
-Unit = Literal["share", "seconds", "bytes", "number"]
+Unit = Literal["share", "seconds", "bytes", "joules", "number"]
 
 METRIC_UNITS: dict[str, Unit] = {
     "success_rate": "share",
@@ -28,11 +28,16 @@ METRIC_UNITS: dict[str, Unit] = {
     "latency_max": "seconds",
     "time_to_fallback": "seconds",
     "recovery_time": "seconds",
+    "retry_amplification": "number",
     "peak_memory": "bytes",
     "oom_kills": "number",
     "restarts": "number",
     "startup_time": "seconds",
     "bytes_per_request": "bytes",
+    "energy_per_request": "joules",
+    "lost_writes": "number",
+    "duplicate_writes": "number",
+    "sync_time": "seconds",
 }
 OPERATORS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
@@ -41,6 +46,7 @@ OPERATORS: dict[str, Callable[[float, float], bool]] = {
     ">": operator.gt,
     "<": operator.lt,
 }
+_JOULES = {"mJ": 1e-3, "J": 1, "kJ": 1e3, "mWh": 3.6, "Wh": 3600}
 _SPELLINGS = {"≥": ">=", "≤": "<=", "=": "=="}
 _GATE = re.compile(r"\s*(\w+)\s*([<>=≥≤!]+)\s*(.+?)(?:\s+during\s+(.+?))?\s*", re.IGNORECASE)
 _CORRECT = re.compile(r"\s*([<>=≥≤!]+)\s*(.+?)\s*")
@@ -76,6 +82,8 @@ def parse_bound(text: str, unit: Unit) -> float:
         return parse_duration(text)
     if unit == "bytes":
         return parse_size(text)
+    if unit == "joules":
+        return parse_in(_JOULES, "energy", "5J")(text)
     is_number = re.fullmatch(r"\d{1,15}(\.\d+)?", text)
     if unit == "share":
         # Below 1 a bare number can only be a fraction; 1 and 80 could be either.

@@ -1,12 +1,13 @@
-"""Sites and their hardware: what a scenario may say, and what it resolves to."""
+"""A site's hardware: what a scenario may say, and what it resolves to."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError
 
 from testbed.scenario.base import Model, Text
+from testbed.scenario.disk import Disk
 from testbed.scenario.messages import problems_of
-from testbed.scenario.phrases import Phrase
+from testbed.scenario.phrases import Phrase, parse_phrase
 from testbed.scenario.presets import device_presets
 from testbed.scenario.quantities import parse_size, typed
 
@@ -34,6 +35,7 @@ class HardwareFields(Model):
     cpu: Cpu | None = Field(None, description="The model that qemu emulates")
     arm: Literal["check", "full", "off"] = "check"
     speed: Speed | None = None
+    disk: Disk | None = None
 
     def given(self) -> dict[str, Any]:
         names = HardwareFields.model_fields
@@ -53,24 +55,13 @@ class Hardware(HardwareFields):
         return self.arch is not None and self.arch.startswith("arm")
 
 
-class SiteSpec(Model):
-    hardware: (
-        Annotated[
-            HardwareSpec,
-            BeforeValidator(
-                lambda value: {"preset": value} if isinstance(value, str) else value,
-                json_schema_input_type=str | HardwareSpec,
-            ),
-        ]
-        | None
-    ) = None
-
-
-class Site(Model):
-    """A resolved site. `group` is the name that the scenario gave it, which its copies share."""
-
-    group: str
-    hardware: Hardware | None = None
+HardwareKey = Annotated[
+    HardwareSpec,
+    BeforeValidator(
+        lambda value: {"preset": value} if isinstance(value, str) else value,
+        json_schema_input_type=str | HardwareSpec,
+    ),
+]
 
 
 def hardware_fields(phrase: Phrase) -> dict[str, Any]:
@@ -92,3 +83,18 @@ def hardware_of(fields: dict[str, Any]) -> Hardware:
     except ValidationError as error:
         problem = problems_of(error)[0]
         raise ValueError(f"{problem.location[0]} {problem}") from error
+
+
+def resolve_hardware(spec: HardwareSpec | None, base: Hardware | None) -> Hardware | None:
+    if spec is None:
+        return base
+    fields: dict[str, Any] = dict(base or {})
+    if spec.preset is not None:
+        phrase = parse_phrase(spec.preset)
+        if phrase.has_link:
+            raise ValueError(f"{spec.preset!r} describes a link, but only hardware belongs here")
+        fields = (fields if phrase.device is None else {}) | hardware_fields(phrase)
+    hardware = hardware_of(fields | spec.given())
+    if spec.given().get("arm", "off") != "off" and not hardware.is_arm:
+        raise ValueError(f"arm: {spec.arm} needs an ARM preset or arch")
+    return hardware

@@ -6,14 +6,15 @@ from pydantic import Field
 
 from testbed.errors import InputError
 from testbed.scenario.base import Model
+from testbed.scenario.card import Card, Weights
 from testbed.scenario.faults import Fault
 from testbed.scenario.gates import Gate
-from testbed.scenario.hardware import Site
 from testbed.scenario.links import Link
 from testbed.scenario.load import Load
 from testbed.scenario.profile import Profile
 from testbed.scenario.schema import Application
 from testbed.scenario.services import Service
+from testbed.scenario.sites import Site
 from testbed.scenario.suggest import unknown
 
 REFERENCE = "reference"
@@ -34,6 +35,14 @@ class Condition(Model):
     faults: list[Fault]
     gates: list[Gate]
     notes: list[str] = []
+    copies: dict[str, str] = Field({}, description="Each copy of a service, and the scenario's name for it")
+
+    def services_named(self, name: str) -> list[str]:
+        """The service of that name, or all of its copies."""
+        return [key for key in self.services if name in (key, self.copies.get(key))]
+
+    def sites_named(self, name: str) -> list[str]:
+        return [key for key, site in self.sites.items() if name in (key, site.group)]
 
 
 class Plan(Model):
@@ -43,6 +52,8 @@ class Plan(Model):
     folder: str
     profile: Profile
     conditions: dict[str, Condition]
+    card: Card = Card()
+    weights: Weights = Weights()
     variables: dict[str, str] = Field({}, exclude=True, description="What `${VAR}` gave; never saved")
 
     def only(self, condition: str | None) -> Self:

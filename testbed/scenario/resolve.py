@@ -66,6 +66,8 @@ def load_plan(
         folder=str(folder),
         profile=_as_played(declared, stressed),
         conditions=conditions,
+        card=scenario.card,
+        weights=scenario.weights,
         variables=variables.used,
     )
 

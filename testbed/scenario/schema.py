@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from testbed.scenario.base import Model, Name, Text, as_list
+from testbed.scenario.card import Card, Weights
 from testbed.scenario.faults import FaultSpec
-from testbed.scenario.hardware import SiteSpec
 from testbed.scenario.links import LinkSpec
 from testbed.scenario.load import Load
 from testbed.scenario.quantities import Duration, PositiveDuration
 from testbed.scenario.services import Service
+from testbed.scenario.sites import SiteSpec
 
 Application = Literal["chat", "speech", "vision", "other"]
 
@@ -46,6 +47,8 @@ class Scenario(Model):
         BeforeValidator(lambda v: {} if v is True else None if v is False else v, bool | ReferenceSpec),
     ] = ReferenceSpec()
     severe: dict[str, Any] | None = Field(None, description="Overrides that make a third, harder condition")
+    card: Card = Card()
+    weights: Weights = Weights()
 
 
 def json_schema() -> dict[str, Any]:

@@ -1,14 +1,12 @@
 """Resolves sites and links: the profile first, and the scenario's own keys over it."""
 
-from typing import Any
-
 from testbed.scenario.base import Problem
-from testbed.scenario.hardware import Hardware, HardwareSpec, Site, SiteSpec, hardware_fields, hardware_of
+from testbed.scenario.hardware import resolve_hardware
 from testbed.scenario.links import Link, LinkSpec, link_phrase, preset_shape
-from testbed.scenario.phrases import parse_phrase
 from testbed.scenario.presets import link_presets
 from testbed.scenario.profile import Profile
 from testbed.scenario.schema import Scenario
+from testbed.scenario.sites import Site, SiteSpec
 from testbed.scenario.suggest import unknown
 
 DEVICE, CLOUD, UPLINK = "device", "cloud", "uplink"
@@ -19,28 +17,13 @@ def resolve_sites(scenario: Scenario, profile: Profile) -> dict[str, Site]:
     sites = {}
     for name, spec in ({DEVICE: SiteSpec(), CLOUD: SiteSpec()} | scenario.sites).items():
         try:
-            hardware = _hardware(spec.hardware, profile.hardware if name == DEVICE else None)
+            hardware = resolve_hardware(spec.hardware, profile.hardware if name == DEVICE else None)
         except ValueError as error:
             raise Problem(str(error), "sites", name, "hardware", "preset") from error
         sites[name] = Site(group=name, hardware=hardware)
     if len(sites) > MOST_SITES:
         raise Problem(f"a scenario has at most {MOST_SITES} sites", "sites")
     return sites
-
-
-def _hardware(spec: HardwareSpec | None, base: Hardware | None) -> Hardware | None:
-    if spec is None:
-        return base
-    fields: dict[str, Any] = dict(base or {})
-    if spec.preset is not None:
-        phrase = parse_phrase(spec.preset)
-        if phrase.has_link:
-            raise ValueError(f"{spec.preset!r} describes a link, but only hardware belongs here")
-        fields = (fields if phrase.device is None else {}) | hardware_fields(phrase)
-    hardware = hardware_of(fields | spec.given())
-    if spec.given().get("arm", "off") != "off" and not hardware.is_arm:
-        raise ValueError(f"arm: {spec.arm} needs an ARM preset or arch")
-    return hardware
 
 
 def resolve_links(scenario: Scenario, profile: Profile, sites: dict[str, Site]) -> dict[str, Link]:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from testbed.history.manifest import ARM_CHECK, ArmCheck
+from testbed.scoring.device_result import ArmCheckResult
 from testbed.scoring.findings import service_findings
 from testbed.scoring.recording import Recording
-from testbed.scoring.result import ArmCheckResult, Remark
+from testbed.scoring.remark import Remark
 from testbed.scoring.tasks.words import words
 
 

@@ -9,10 +9,13 @@ import numpy as np
 from testbed.scenario.faults import Fault
 from testbed.scenario.gates import METRIC_UNITS
 from testbed.scoring import metrics, resources
+from testbed.scoring.energy import energy_per_request
+from testbed.scoring.failures import failure_metrics
+from testbed.scoring.intervals import intervals
 from testbed.scoring.measure import Span, merged
 from testbed.scoring.recording import Recording
 from testbed.scoring.recovery import Reactions, span_of
-from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, SiteResult, Slice
+from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, Slice
 
 STRIP_SLICES = 60
 
@@ -35,7 +38,7 @@ def score_condition(recording: Recording, reactions: Reactions, has_reference: b
         emulated=recording.emulated,
         faults=[_fault(recording, fault, scores([fault])) for fault in condition.faults],
         during={name: scores(faults) for name, faults in by_name.items()},
-        sites={name: _site(recording, name) for name in condition.sites},
+        sites={name: resources.site_result(recording, name) for name in condition.sites},
         loads=_loads(recording),
         strip=_strip(recording),
     )
@@ -58,6 +61,8 @@ def _scores(
         "recovery_time": reactions.recovery_time(faults),
         **resources.device_metrics(recording, spans),
         "bytes_per_request": resources.bytes_per_request(recording, spans, len(requests)),
+        "energy_per_request": energy_per_request(recording, spans, len(requests)),
+        **failure_metrics(recording, faults, spans),
     }
     measures = {name: found[name] for name in METRIC_UNITS}
     return Scores(
@@ -66,6 +71,9 @@ def _scores(
         metrics={name: m.value for name, m in measures.items()},
         at_least={name: m.at_least for name, m in measures.items() if m.at_least is not None},
         unmeasured={name: m.reason or "" for name, m in measures.items() if m.value is None},
+        intervals={
+            name: ends for name, ends in intervals(requests).items() if measures[name].value is not None
+        },
     )
 
 
@@ -79,19 +87,6 @@ def _fault(recording: Recording, fault: Fault, scores: Scores) -> FaultResult:
         end=fault.end,
         generated=fault.generated,
         touched=ended.get("touched", {}) if ended else {},
-    )
-
-
-def _site(recording: Recording, name: str) -> SiteResult:
-    site = recording.condition.sites[name]
-    measures = resources.site_metrics(recording, [name], resources.WHOLE_RUN)
-    return SiteResult.model_validate(
-        {
-            **recording.limits.get(name, {}),
-            "group": site.group,
-            "hardware": site.hardware and site.hardware.label,
-            "metrics": {metric: measure.value for metric, measure in measures.items()},
-        }
     )
 
 

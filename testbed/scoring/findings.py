@@ -7,7 +7,8 @@ from testbed.history.events import ServiceEvent
 from testbed.scenario.plan import REFERENCE, Condition
 from testbed.scenario.quantities import format_duration, format_size
 from testbed.scoring.recording import Recording
-from testbed.scoring.result import ConditionResult, Remark, Scores
+from testbed.scoring.remark import Remark
+from testbed.scoring.result import ConditionResult, Scores
 
 _FATES = {
     "timeout": "timed out",

@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from testbed.errors import InputError
-from testbed.history.events import RequestEvent
+from testbed.history.requests import RequestEvent
 from testbed.scenario.gates import parse_correct
 from testbed.scenario.load import Load
 from testbed.scoring.replies import Reply, acceptable_answers

@@ -9,18 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.history.events import (
-    Event,
-    FaultEvent,
-    LimitsEvent,
-    RemarkEvent,
-    RequestEvent,
-    ServiceEvent,
-    TrafficEvent,
-)
+from testbed.history.devices import LimitsEvent
+from testbed.history.events import Event, FaultEvent, RemarkEvent, ServiceEvent
+from testbed.history.requests import RequestEvent
 from testbed.scenario.plan import Condition
 from testbed.scoring.outcomes import Judge, Outcome
 from testbed.scoring.result import Status
+from testbed.scoring.samples import TRAFFIC, USAGE, traffic_sample, usage_sample
 
 Table = NDArray[Any]  # A structured array, with one of the layouts below.
 RequestId = tuple[str, str]  # The load's name, and the request's `id`.
@@ -29,10 +24,6 @@ _COLUMNS = {"at": "d", "lag": "d", "latency": "d", "row": "i", "load": "H"}
 _COLUMNS |= {"outcome": "B", "score": "d", "marked": "?", "normal": "?", "unjudged": "?", "reference": "d"}
 _REQUEST = np.dtype([(name, f"={code}") for name, code in _COLUMNS.items()])
 _PACK_REQUEST = struct.Struct("=" + "".join(_COLUMNS.values())).pack
-_USAGE = np.dtype([(name, "f8") for name in ("t", "memory", "peak", "starved")])
-_TRAFFIC = np.dtype(
-    [(name, "f8") for name in ("t", "bytes", "offered", "delivered", "late_max", "late_total", "overrun")]
-)
 _MOST_CAUSES = 100
 _UNKNOWN = float("nan")
 
@@ -54,6 +45,7 @@ class Recording:
         self.faults: dict[tuple[int, str], FaultEvent] = {}
         self.limits: dict[str, LimitsEvent] = {}
         self.remarks: list[RemarkEvent] = []
+        self.others: dict[str, list[Any]] = defaultdict(list)  # Events of any other type, by type.
         self.answers: dict[RequestId, str] = {}
         self.error_causes: Counter[str] = Counter()
         self.generator_faults: Counter[str] = Counter()
@@ -77,8 +69,8 @@ class Recording:
         requests = np.frombuffer(self._requests, _REQUEST)
         self.requests: Table = requests[np.lexsort((requests["load"], requests["at"]))]
         self.at: NDArray[np.float64] = np.ascontiguousarray(self.requests["at"])
-        self.usage = {site: self._table(samples, _USAGE) for site, samples in self._usage.items()}
-        self.traffic = {link: self._table(samples, _TRAFFIC) for link, samples in self._traffic.items()}
+        self.usage = {site: self._table(samples, USAGE) for site, samples in self._usage.items()}
+        self.traffic = {link: self._table(samples, TRAFFIC) for link, samples in self._traffic.items()}
         del self._requests, self._usage, self._traffic
 
     @property
@@ -124,10 +116,9 @@ class Recording:
         if self.status == "not_run":
             self.status = "cut_off"
         if event["type"] == "usage":
-            sample = [event["t"], event["memory"], event["memory_peak"], event["starved"]]
-            self._usage[event["site"]].extend(array("d", sample))
+            self._usage[event["site"]].extend(usage_sample(event))
         elif event["type"] == "traffic":
-            self._traffic[event["link"]].extend(_traffic_sample(event))
+            self._traffic[event["link"]].extend(traffic_sample(event))
         elif event["type"] == "service":
             if not self._stopping or event["event"] == "oom_killed":
                 self.services.append(event)
@@ -143,17 +134,5 @@ class Recording:
             self.status, self.detail = event["status"], event.get("detail")
         elif event["type"] == "doubt" or event["type"] == "note":
             self.remarks.append(event)
-
-
-def _traffic_sample(event: TrafficEvent) -> "array[float]":
-    up, down = event["up"], event["down"]
-    sample = [
-        event["t"],
-        up["offered_bytes"] + down["offered_bytes"],
-        up["offered_packets"] + down["offered_packets"],
-        up["delivered_packets"] + down["delivered_packets"],
-        event["late_max"],
-        event["late_total"],
-        event["overrun"],
-    ]
-    return array("d", sample)
+        else:
+            self.others[event["type"]].append(event)

@@ -7,8 +7,8 @@ from functools import cache
 
 import jsonpath
 
-from testbed.history.events import RequestEvent
-from testbed.scenario.load import Marker
+from testbed.history.requests import RequestEvent
+from testbed.scenario.markers import Marker
 
 _NOT_JSON = object()
 _DOTTED_PATH = re.compile(r"\$(\.[A-Za-z_]\w*)+")

@@ -7,6 +7,7 @@ import numpy as np
 
 from testbed.history.events import ServiceEvent
 from testbed.scenario.topology import DEVICE, UPLINK
+from testbed.scoring.device_result import SiteResult
 from testbed.scoring.measure import Measure, Span
 from testbed.scoring.metrics import NO_REQUESTS
 from testbed.scoring.recording import Recording, Table
@@ -15,6 +16,19 @@ WHOLE_RUN: list[Span] = [(-math.inf, math.inf)]
 # A killed service is started again when its fault ends, which takes a container engine a moment.
 RESTART_ALLOWANCE = 3.0
 _SITE_METRICS = ("peak_memory", "oom_kills", "restarts", "startup_time")
+
+
+def site_result(recording: Recording, name: str) -> SiteResult:
+    site = recording.condition.sites[name]
+    measures = site_metrics(recording, [name], WHOLE_RUN)
+    return SiteResult.model_validate(
+        {
+            **recording.limits.get(name, {}),
+            "group": site.group,
+            "hardware": site.hardware and site.hardware.label,
+            "metrics": {metric: measure.value for metric, measure in measures.items()},
+        }
+    )
 
 
 def device_metrics(recording: Recording, spans: Sequence[Span]) -> dict[str, Measure]:

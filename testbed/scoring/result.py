@@ -1,25 +1,16 @@
 """`result.json`. Times count from the scenario's time zero; numbers are seconds, bytes and fractions."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel
 
 from testbed.errors import ExitCode
 from testbed.scenario.profile import Profile
+from testbed.scoring.device_result import ArmCheckResult, SiteResult
+from testbed.scoring.remark import Prose, Remark
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Status = Literal["complete", "interrupted", "start_failed", "broken", "cut_off", "not_run"]
-# A recorded log line or error may hold half of a surrogate pair, which JSON in UTF-8 cannot.
-Prose = Annotated[str, BeforeValidator(lambda text: str(text).encode(errors="backslashreplace").decode())]
-
-
-class Remark(BaseModel):
-    """A finding about the system, a doubt about the run, or a note on its numbers."""
-
-    kind: str
-    text: Prose
-    condition: str | None = None
-    service: str | None = None
 
 
 class Scores(BaseModel):
@@ -30,6 +21,7 @@ class Scores(BaseModel):
     metrics: dict[str, float | None]
     at_least: dict[str, float]  # Metrics known only by a lower bound, and that bound.
     unmeasured: dict[str, str]  # Why each null metric is null.
+    intervals: dict[str, tuple[float, float | None]] = {}  # At 95%. None: no upper end is known.
 
 
 class FaultResult(Scores):
@@ -41,21 +33,17 @@ class FaultResult(Scores):
     touched: dict[str, int]
 
 
-class SiteResult(BaseModel):
-    group: str
-    hardware: str | None  # The plan's label.
-    memory: int | None = None  # This and the next four are as the rig read them back.
-    cores: int | None = None
-    slowdown: float | None = None
-    methods: dict[str, str] = {}
-    emulated: bool = False
-    metrics: dict[str, float | None]
-
-
 class LoadResult(BaseModel):
     score: str | None  # None where no row had an `expected`.
     correct: str | None
     deadline: float
+
+
+class WorstGroup(BaseModel):
+    """The subgroup with the lowest `success_rate`. Its numbers are in `groups`."""
+
+    field: Prose
+    value: Prose
 
 
 class Slice(BaseModel):
@@ -76,6 +64,8 @@ class ConditionResult(Scores):
     sites: dict[str, SiteResult]
     loads: dict[str, LoadResult]
     strip: list[Slice]
+    groups: dict[str, dict[str, Scores]] = {}  # By `group_by` field, then by its value.
+    worst_group: WorstGroup | None = None
 
 
 class GateResult(BaseModel):
@@ -83,20 +73,11 @@ class GateResult(BaseModel):
     text: str
     metric: str
     during: str | None
+    group: Prose | None = None  # For a `for each` gate, the subgroup that came off worst, as `field=value`.
     verdict: Verdict
     value: float | None
     at_least: float | None = None
     reason: str | None = None
-
-
-class ArmCheckResult(BaseModel):
-    status: Literal["ran", "failed", "unproven", "missing", "skipped"]
-    arch: str
-    summary: Prose
-    requests: int = 0
-    compared: int = 0  # Requests that both builds answered by the normal path.
-    matching: int = 0
-    methods: dict[str, str] = {}
 
 
 class Result(BaseModel):

@@ -14,7 +14,8 @@ from testbed.scoring.gates import judge_gate
 from testbed.scoring.metrics import pair_with_reference
 from testbed.scoring.recording import Recording
 from testbed.scoring.recovery import Reactions
-from testbed.scoring.result import ConditionResult, Remark, Result, Verdict
+from testbed.scoring.remark import Remark
+from testbed.scoring.result import ConditionResult, Result, Verdict
 
 
 def score_run(folder: RunFolder) -> Result:

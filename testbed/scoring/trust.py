@@ -8,8 +8,8 @@ import numpy as np
 from testbed.scenario.plan import Condition
 from testbed.scenario.quantities import format_duration, format_share, format_size
 from testbed.scoring.recording import Recording, Table
+from testbed.scoring.remark import Remark
 from testbed.scoring.resources import RESTART_ALLOWANCE
-from testbed.scoring.result import Remark
 
 Doubt = tuple[str, str]  # Its kind, and what to tell the user.
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from testbed.history.events import TrafficEvent
+from testbed.history.traffic import TrafficEvent
 from testbed.rig.stage import Stage
 from testbed.scenario.faults import Fault, LinkChange, Outage
 

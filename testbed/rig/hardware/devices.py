@@ -3,9 +3,9 @@
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
-from testbed.history.events import UsageEvent
+from testbed.history.devices import UsageEvent
 from testbed.rig.child import Child
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
@@ -55,6 +55,9 @@ class Device:
             )
         if self.limited:
             self._record_limits()
+
+    def environment(self, service: str) -> dict[str, str]:
+        return {"QEMU_CPU": self.cpu_model} if service in self.emulated else {}
 
     def views(self, service: str, scratch: Path) -> dict[str, Path]:
         """The files to mount in a service, by the path that each covers."""
@@ -115,7 +118,7 @@ class Devices(ExitStack):
             device = self.by_site[site] = Device(control, job, site, group, first_cpu)
             first_cpu += len(device.cpus)
 
-    def start(self, scratch: Path) -> None:
+    def start(self, scratch: Path, api: Any) -> None:
         for arch in {image.arch for image in self._job.images.values() if image.emulated}:
             enable_emulation(arch, self._tag, scratch)
         for device in self.by_site.values():

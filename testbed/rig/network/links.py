@@ -4,7 +4,7 @@ import threading
 from contextlib import ExitStack
 from typing import Any, Protocol, cast
 
-from testbed.history.events import TrafficEvent
+from testbed.history.traffic import TrafficEvent
 from testbed.rig.control import Control
 from testbed.rig.job import Job
 from testbed.rig.network.fabric import Fabric, raise_interface

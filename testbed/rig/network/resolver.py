@@ -25,6 +25,10 @@ class Resolver(ExitStack):
             self._selector.register(listener, selectors.EVENT_READ, (listener, host.site))
         self.callback(control.spawn(self._serve).join, 1)
 
+    def addresses_for(self, site: str) -> dict[str, str]:
+        """The names that a load on `site` need not ask for."""
+        return {name: host.address for name, host in self.names.items()}
+
     def _serve(self) -> None:
         while not self._control.stopped:
             for key, _ in self._selector.select(0.1):

@@ -1,0 +1,30 @@
+"""What the history says of a request."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class RequestEvent(TypedDict):
+    """One scheduled request, raw. Warm-up requests have a negative `at`."""
+
+    type: Literal["request"]
+    load: str
+    site: str
+    id: str  # What `{{ id }}` gave. The same in every condition, so it pairs requests.
+    row: int | None  # Its position in the dataset.
+    fields: dict[str, Any]  # The row's `input`, `expected` and other fields. `expected` is text or a list.
+    at: float  # When it was scheduled.
+    lag: float  # How late the generator started it.
+    latency: float  # From `at` to its end; the deadline, for a timeout.
+    end: Literal["reply", "error", "timeout"]  # `reply`: a whole one arrived in time, whatever its status.
+    attempts: int
+    error: NotRequired[str]  # Such as "connection refused" or "cut short".
+    generator_fault: NotRequired[bool]  # The error was the generator's own, such as running out of sockets.
+    status: NotRequired[int]
+    headers: NotRequired[dict[str, str]]  # Names are in lower case.
+    body: NotRequired[str]
+    truncated: NotRequired[bool]  # The reply was whole, but longer than what is recorded.
+    # A stream's `body` is the text that its chunks add up to.
+    ttft: NotRequired[float]  # From `at` to the first content. Also for a stream that failed later.
+    tokens: NotRequired[int]
+    streamed_for: NotRequired[float]  # From the first content to the last.
+    stall: NotRequired[float]  # The longest gap between two pieces of content.

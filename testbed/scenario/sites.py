@@ -1,0 +1,15 @@
+"""Sites: what a scenario may say of one, and what it resolves to."""
+
+from testbed.scenario.base import Model
+from testbed.scenario.hardware import Hardware, HardwareKey
+
+
+class SiteSpec(Model):
+    hardware: HardwareKey | None = None
+
+
+class Site(Model):
+    """A resolved site. `group` is the name that the scenario gave it, which its copies share."""
+
+    group: str
+    hardware: Hardware | None = None

@@ -1,0 +1,17 @@
+"""Words about a run."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator
+
+# A recorded log line or error may hold half of a surrogate pair, which JSON in UTF-8 cannot.
+Prose = Annotated[str, BeforeValidator(lambda text: str(text).encode(errors="backslashreplace").decode())]
+
+
+class Remark(BaseModel):
+    """A finding about the system, a doubt about the run, or a note on its numbers."""
+
+    kind: str
+    text: Prose
+    condition: str | None = None
+    service: str | None = None

@@ -1,0 +1,94 @@
+"""Plays real scenarios through the command line, as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import pytest
+import yaml
+
+from testbed.errors import RigError
+from testbed.rig.engine import connect
+
+REPOSITORY = Path(__file__).parents[2]
+SERVICES = Path(__file__).parent / "services"
+TESTBED = [sys.executable, "-m", "testbed"]
+BASE_IMAGE = "testbed-base"
+
+
+@cache
+def why_no_docker():
+    try:
+        if not connect().images(BASE_IMAGE):
+            return f"the image {BASE_IMAGE} is not built; run `make images`"
+    except RigError as error:
+        return str(error)
+    return None
+
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="local processes need root, for their namespaces")
+needs_docker = pytest.mark.skipif(why_no_docker() is not None, reason=why_no_docker() or "")
+
+
+def local(script, *arguments, **keys):
+    """A service that runs a file of `services/` as a local process."""
+    return {"command": [sys.executable, str(SERVICES / script), *map(str, arguments)]} | keys
+
+
+def contained(script, *arguments, volumes=(), **keys):
+    """The same in a container."""
+    command = ["python3", f"/services/{script}", *map(str, arguments)]
+    return {"image": BASE_IMAGE, "command": command, "volumes": [f"{SERVICES}:/services:ro", *volumes]} | keys
+
+
+@dataclass
+class Run:
+    code: int
+    output: str
+    folder: Path
+
+    @cached_property
+    def result(self):
+        assert (self.folder / "result.json").exists(), self.output
+        return json.loads((self.folder / "result.json").read_text())
+
+    @property
+    def stressed(self):
+        return self.result["conditions"]["stressed"]
+
+    def findings(self, kind):
+        return [finding for finding in self.result["findings"] if finding["kind"] == kind]
+
+    def events(self, kind, condition="stressed"):
+        lines = (self.folder / condition / "history.jsonl").read_text().splitlines()
+        return [event for event in map(json.loads, lines) if event["type"] == kind]
+
+    def log(self, service, condition="stressed"):
+        return (self.folder / condition / "logs" / f"{service}.log").read_text()
+
+
+def write_scenario(folder, scenario):
+    """`scenario` is YAML, or a mapping, which has no reference condition unless it says so."""
+    path = folder / "scenario.yaml"
+    path.write_text(
+        scenario if isinstance(scenario, str) else yaml.safe_dump({"reference": False} | scenario)
+    )
+    return path
+
+
+def command(*arguments, seconds=300, **options):
+    arguments = [*TESTBED, *map(str, arguments)]
+    return subprocess.run(
+        arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=seconds, **options
+    )
+
+
+def play(folder, scenario, *arguments, out="run", **options):
+    path = scenario if isinstance(scenario, Path) else write_scenario(folder, scenario)
+    done = command("run", path, "--out", folder / out, *arguments, **options)
+    assert "Traceback" not in done.stdout, done.stdout
+    return Run(done.returncode, done.stdout, folder / out)
