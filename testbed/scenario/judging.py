@@ -1,6 +1,6 @@
 """The keys of a load that say what is asked, and how the answers are judged."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
@@ -23,3 +23,7 @@ class Judging(Model):
     )
     fallback: Markers = []
     declined: Markers = []
+
+    def unperturbed(self) -> Self:
+        """The same load on its rows as they are in the dataset."""
+        return self.model_copy(update={"perturb": []})
