@@ -97,7 +97,9 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
     links = resolve_links(scenario, profile, sites)
     check_references(scenario, sites, links)
     faults, notes = resolve_timeline(scenario, links)
-    services = {key: service.with_env_files_read() for key, service in scenario.services.items()}
+    services = {
+        key: service.with_env_files_read().with_builtin_probe() for key, service in scenario.services.items()
+    }
     if as_processes:
         services = {key: _as_process(key, service) for key, service in services.items()}
     condition = Condition(
@@ -110,9 +112,18 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
         duration=scenario.duration,
         faults=faults,
         gates=resolve_gates(scenario, faults),
-        notes=notes,
     )
-    return condition, profile
+    return condition.model_copy(update={"notes": _standing_notes(condition) + notes}), profile
+
+
+def _standing_notes(condition: Condition) -> list[str]:
+    """What qualifies the results whatever the links and faults are."""
+    notes = [
+        service.simulation_note(condition.copies.get(key, key))
+        for key, service in condition.services.items()
+        if service.builtin
+    ]
+    return list(dict.fromkeys(notes))
 
 
 def _as_process(name: str, service: Service) -> Service:
@@ -130,7 +141,8 @@ def unshaped(condition: Condition, name: str) -> Condition:
     """The same system with perfect links, no faults and no gates."""
     perfect = {"shape": Shape(), "label": "unshaped", "intermittent": False, "engine": "packet"}
     links = {key: link.model_copy(update=perfect) for key, link in condition.links.items()}
-    return condition.model_copy(update={"name": name, "links": links, "faults": [], "gates": [], "notes": []})
+    changes = {"name": name, "links": links, "faults": [], "gates": [], "notes": _standing_notes(condition)}
+    return condition.model_copy(update=changes)
 
 
 def _reference(stressed: Condition, duration: float | None) -> Condition:

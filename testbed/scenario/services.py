@@ -11,6 +11,7 @@ from dotenv import dotenv_values
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from testbed.scenario.base import ExistingPath, Model, Name, Problem, Text, absolute, as_list, is_resolved
+from testbed.scenario.builtin import BUILTIN_PORT, Simulated
 from testbed.scenario.document import LARGEST_FILE, read_text
 from testbed.scenario.quantities import Duration, PositiveDuration
 
@@ -118,7 +119,7 @@ class Dependency(Model):
     )
 
 
-class Service(Model):
+class Service(Simulated):
     site: Name = "device"
     image: str | None = None
     arm_image: str | None = Field(None, description="The ARM build, where `image` has only one platform")
@@ -156,14 +157,22 @@ class Service(Model):
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:
+        for key in ("image", "build", "command", "entrypoint") if self.builtin else ():
+            if getattr(self, key):
+                raise Problem("a `builtin` service is the testbed's own program, so leave this out", key)
         if self.is_container:
             return self
-        if not self.command:
-            raise ValueError("needs an image, a build or a command")
+        if not self.command and not self.builtin:
+            raise ValueError("needs an image, a build, a command or `builtin: llm`")
         for key in ("volumes", "arm_image"):
             if getattr(self, key):
                 raise Problem("is for containers; a local process uses the host's own files", key)
         return self
+
+    def with_builtin_probe(self) -> Self:
+        if self.builtin is None or self.ready.port is not None or self.ready.http is not None:
+            return self
+        return self.model_copy(update={"ready": self.ready.model_copy(update={"port": BUILTIN_PORT})})
 
     def with_env_files_read(self) -> Self:
         values: dict[str, str] = {}

@@ -14,6 +14,8 @@ from testbed.errors import RigError
 from testbed.rig.hardware.views import write_views
 from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.runtime.instance import Placement
+from testbed.scenario.builtin import BUILTIN_PORT
+from testbed.scenario.services import Service
 
 _NAME_FILES = {
     "/etc/resolv.conf": f"nameserver {ADDRESS}\n",
@@ -21,6 +23,13 @@ _NAME_FILES = {
     "/etc/nsswitch.conf": "passwd: files systemd\ngroup: files systemd\nhosts: files dns\n",
 }
 _PLACING_DEADLINE = 60
+
+
+def _command(service: Service) -> list[str]:
+    if service.builtin is None:
+        return [*(service.entrypoint or []), *(service.command or [])]
+    settings = {"host": "0.0.0.0", "port": BUILTIN_PORT} | service.simulation()
+    return [sys.executable, "-P", "-m", f"testbed.builtin.{service.builtin}", json.dumps(settings)]
 
 
 class LocalProcess:
@@ -60,8 +69,7 @@ class LocalProcess:
         return process
 
     def start(self) -> Iterator[bytes]:
-        service = self._placement.service
-        process = self._launch([*(service.entrypoint or []), *(service.command or [])], subprocess.PIPE)
+        process = self._launch(_command(self._placement.service), subprocess.PIPE)
         self._process = process
         # Until it is in its cgroup, neither a fault nor the teardown could reach it.
         deadline = time.monotonic() + _PLACING_DEADLINE
