@@ -1,23 +1,34 @@
 """A site's hardware: what a scenario may say, and what it resolves to."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, ValidationInfo
 
-from testbed.scenario.base import Model, Text
+from testbed.scenario.base import Model, Text, absolute
 from testbed.scenario.disk import Disk
+from testbed.scenario.document import LARGEST_FILE, read_text
 from testbed.scenario.messages import problems_of
 from testbed.scenario.phrases import Phrase, parse_phrase
 from testbed.scenario.presets import device_presets
-from testbed.scenario.quantities import parse_size, typed
+from testbed.scenario.quantities import Size, format_size, parse_in, parse_size, typed
+
+HOST = "host"
+LEAST_MEMORY = 8 * 2**20
+MOST_SLOWDOWN = 200
+# Firmware and the kernel hide 85 MB of a Pi Zero 2 W and 97 MB of a Pi 3B+ (sbc-bench, logs 3E85 and 1isD).
+# The rest, for a system with no desktop, is our judgement.
+_RESERVED = 150 * 2**20
+_CELL_VOLTS = 3.7
+_ARCH_NAMES = {"aarch64": "arm64", "arm": "arm64", "x86_64": "amd64", "armhf": "armv7", "armv7l": "armv7"}
+_JOULES = {"Wh": 3600, "mWh": 3.6, "kWh": 3.6e6, "mAh": 3.6 * _CELL_VOLTS}
 
 Arch = Annotated[
-    Literal["arm64", "amd64"],
-    BeforeValidator(
-        lambda arch: {"aarch64": "arm64", "arm": "arm64", "x86_64": "amd64"}.get(str(arch), arch)
-    ),
+    Literal["arm64", "armv7", "amd64"], BeforeValidator(lambda arch: _ARCH_NAMES.get(str(arch), arch))
 ]
-Memory = Annotated[int, Field(ge=8 * 2**20, le=2**44), typed(parse_size)]
+Watts = Annotated[float, Field(ge=0, le=1e4), typed(parse_in({"W": 1, "mW": 1e-3}, "power", "1.6W"))]
+Charge = Annotated[float, Field(gt=0), typed(parse_in(_JOULES, "capacity", "37Wh or 10000mAh"))]
+Memory = Annotated[int, Field(ge=LEAST_MEMORY, le=2**44), typed(parse_size)]
 Cpu = Literal["cortex-a53", "cortex-a57", "cortex-a72", "cortex-a76"]
 
 
@@ -25,30 +36,73 @@ class Speed(Model):
     """Published figures for one core, from which the slowdown against a host follows."""
 
     mips: float = Field(gt=0, description="One core's score under p7zip 16.02")
+    gflops: float | None = Field(None, gt=0, description="One core's rate on ResNet-50, in 32-bit floats")
+
+
+class Power(Model):
+    idle: Watts
+    core: Watts = Field(description="What each busy core adds")
+
+
+class Calibration(Model):
+    """How many times slower than the host's a device's core is. Under 1, the host is the slower."""
+
+    general: float
+    inference: float | None
+    chosen: Literal["general", "inference"]
+    probe: float = Field(description="The seconds that the speed probe took when the host was measured")
 
 
 class HardwareFields(Model):
     memory: Memory | None = Field(None, description="One budget for all of the site's services; no swap")
+    reserved: Size | None = Field(None, description="The part of `memory` that the operating system keeps")
     cores: int | None = Field(None, ge=1, le=1024)
-    slowdown: float | None = Field(None, ge=1, le=200, description="Each core is this many times slower")
+    slowdown: float | None = Field(
+        None, ge=1, le=MOST_SLOWDOWN, description="Each core is this many times slower"
+    )
     arch: Arch | None = None
     cpu: Cpu | None = Field(None, description="The model that qemu emulates")
     arm: Literal["check", "full", "off"] = "check"
     speed: Speed | None = None
     disk: Disk | None = None
+    power: Power | None = None
+    battery: Charge | None = Field(None, description="mAh are taken at 3.7 V")
 
     def given(self) -> dict[str, Any]:
         names = HardwareFields.model_fields
         return {name: getattr(self, name) for name in names if name in self.model_fields_set}
 
 
+def _is_file(preset: str) -> bool:
+    return preset.lower().endswith(".json")
+
+
+def _locate(preset: str, info: ValidationInfo) -> str:
+    return absolute(preset, info) if _is_file(preset) else preset
+
+
 class HardwareSpec(HardwareFields):
-    preset: Text | None = Field(None, description='A phrase, such as "pi 4"')
+    preset: Annotated[Text, AfterValidator(_locate)] | None = Field(
+        None, description='A phrase such as "pi 4", `host`, or a file that `testbed calibrate --out` wrote'
+    )
 
 
 class Hardware(HardwareFields):
     preset: str | None = None
     label: str = "custom"
+    calibration: Calibration | None = None
+
+    @property
+    def kept_by_os(self) -> int:
+        """A real device runs an operating system. A bare `memory` is a budget, and is left whole."""
+        if self.memory is None or self.reserved is not None:
+            return self.reserved or 0
+        return 0 if self.preset in (None, HOST) else min(_RESERVED, self.memory // 4)
+
+    @property
+    def budget(self) -> int | None:
+        """The memory that is left for the services."""
+        return None if self.memory is None else self.memory - self.kept_by_os
 
     @property
     def is_arm(self) -> bool:
@@ -66,7 +120,7 @@ HardwareKey = Annotated[
 
 def hardware_fields(phrase: Phrase) -> dict[str, Any]:
     """The hardware fields that a phrase sets."""
-    fields: dict[str, Any] = {}
+    fields: dict[str, Any] = {"preset": HOST, "label": "this host"} if phrase.host else {}
     if phrase.device is not None:
         preset = device_presets()[phrase.device]
         fields = HardwareFields.model_validate(preset.values, context={"typed": True}).given()
@@ -85,16 +139,35 @@ def hardware_of(fields: dict[str, Any]) -> Hardware:
         raise ValueError(f"{problem.location[0]} {problem}") from error
 
 
+class _SavedProfile(BaseModel):
+    hardware: Hardware
+
+
+def _saved_fields(path: Path) -> dict[str, Any]:
+    try:
+        return dict(_SavedProfile.model_validate_json(read_text(path, LARGEST_FILE)).hardware)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"{path} is no hardware preset: {place} {first['msg']}") from error
+
+
 def resolve_hardware(spec: HardwareSpec | None, base: Hardware | None) -> Hardware | None:
     if spec is None:
         return base
     fields: dict[str, Any] = dict(base or {})
-    if spec.preset is not None:
+    if spec.preset is not None and _is_file(spec.preset):
+        fields = _saved_fields(Path(spec.preset))
+    elif spec.preset is not None:
         phrase = parse_phrase(spec.preset)
         if phrase.has_link:
             raise ValueError(f"{spec.preset!r} describes a link, but only hardware belongs here")
-        fields = (fields if phrase.device is None else {}) | hardware_fields(phrase)
+        fields = ({} if phrase.device or phrase.host else fields) | hardware_fields(phrase)
     hardware = hardware_of(fields | spec.given())
     if spec.given().get("arm", "off") != "off" and not hardware.is_arm:
         raise ValueError(f"arm: {spec.arm} needs an ARM preset or arch")
+    if hardware.reserved and hardware.memory is None:
+        raise ValueError("reserved is a part of memory, so it needs memory or a preset")
+    if hardware.budget is not None and hardware.budget < LEAST_MEMORY:
+        raise ValueError(f"reserved leaves the services less than {format_size(LEAST_MEMORY)}")
     return hardware

@@ -17,10 +17,11 @@ _FILLERS = (
     "a an and with on over of plus ram memory connectivity connection network link device cpu raspberry"
 )
 _ARCHES = {
-    "arm64": ["arm", "arm64", "aarch64", "armv8", "64 bit arm"],
+    "arm64": ["arm", "arm64", "aarch64", "armv8", "64 bit arm", "arm 64 bit"],
+    "armv7": ["armv7", "armv7l", "armhf", "arm32", "32 bit arm", "arm 32 bit", "32 bit"],
     "amd64": ["x86", "amd64", "x86 64", "intel"],
 }
-_DEFAULT_DEVICE = {"arm64": "pi-4"}
+_DEFAULT_DEVICE = {"arm64": "pi-4", "armv7": "pi-4"}
 
 Meaning = tuple[str, Any]
 
@@ -33,6 +34,7 @@ class Phrase:
     memory: int | None = None
     cores: int | None = None
     arch: str | None = None
+    host: bool = False
 
     @property
     def has_link(self) -> bool:
@@ -40,13 +42,16 @@ class Phrase:
 
     @property
     def has_hardware(self) -> bool:
-        return any(part is not None for part in (self.device, self.memory, self.cores, self.arch))
+        return self.host or any(
+            part is not None for part in (self.device, self.memory, self.cores, self.arch)
+        )
 
 
 @cache
 def _vocabulary() -> dict[str, Meaning]:
     terms: dict[str, Meaning] = dict.fromkeys(_FILLERS.split(), ("filler", None))
     terms["intermittent"] = ("intermittent", True)
+    terms["host"] = ("host", True)
     terms |= {word: ("arch", arch) for arch, words in _ARCHES.items() for word in words}
     for kind, presets in (("link", link_presets()), ("device", device_presets())):
         terms |= {word: (kind, name) for name, preset in presets.items() for word in preset.words}
@@ -71,6 +76,8 @@ def parse_phrase(text: str) -> Phrase:
             raise ValueError(f"{text!r} gives the {kind} twice, in different ways")
     if not parts:
         raise ValueError(f"{text!r} names no link or device; `testbed profiles` lists them")
+    if "host" in parts and parts.keys() & {"device", "arch"}:
+        raise ValueError(f"{text!r} names both this host and another device")
     if "device" not in parts and parts.get("arch") in _DEFAULT_DEVICE:
         parts["device"] = _DEFAULT_DEVICE[parts["arch"]]
     return Phrase(**parts)
