@@ -2,22 +2,30 @@
 
 import argparse
 import sys
+import tempfile
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from builder import engine
 from builder.base import build_base
 from builder.commands import BuildError
+from builder.converted import CONVERTED, ConvertedBuilder
 from builder.samples import SAMPLES, build_sample
 
 
-def main() -> int:
+def main(scratch: Path) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("targets", nargs="+", choices=["base", *SAMPLES], help="a sample implies base")
+    parser.add_argument(
+        "targets", nargs="+", choices=["base", *SAMPLES, *CONVERTED], help="a sample implies base"
+    )
     parser.add_argument("--force", action="store_true", help="build the named targets even if current")
     arguments = parser.parse_args()
-    builders = {"base": build_base} | {
-        name: partial(build_sample, sample) for name, sample in SAMPLES.items() if name in arguments.targets
+    samples: dict[str, Callable[..., bool]] = {
+        **{name: partial(build_sample, sample) for name, sample in SAMPLES.items()},
+        **{name: ConvertedBuilder(sample, scratch) for name, sample in CONVERTED.items()},
     }
+    builders = {"base": build_base, **{name: samples[name] for name in samples if name in arguments.targets}}
     try:
         architectures = engine.architectures()
         for target, build in builders.items():
@@ -33,4 +41,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory(prefix="testbed-images-") as folder:
+        sys.exit(main(Path(folder)))

@@ -1,0 +1,1 @@
+"""A sample speech system: Whisper tiny, which asks again when it is unsure."""
