@@ -1,13 +1,78 @@
 """The rows that a load plays."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
+from testbed.errors import InputError
 from testbed.load.datasets import read_dataset
+from testbed.load.datasets.media import check_readable, locate
 from testbed.load.datasets.rows import Row
+from testbed.load.perturb import Perturber
+from testbed.load.workload import Fields
+from testbed.scenario.fields import BUILT_IN_GROUPS, ORIGINAL, PERTURBED, group_of, key_of, plain_name
 from testbed.scenario.judging import Judging
+from testbed.scenario.suggest import unknown
+
+MOST_GROUPS = 1000
 
 
-def rows_to_play(load: Judging, seed: int, fields: Collection[str], files: Collection[str]) -> list[Row]:
-    """`fields` are those that the request uses. Each of `files` comes back as an absolute path to send."""
-    return read_dataset(Path(str(load.dataset)), fields)
+def rows_to_play(
+    load: Judging,
+    seed: int,
+    fields: Collection[str],
+    files: Collection[str],
+    played: Callable[[int], Collection[int | None]] = range,
+) -> list[Row]:
+    """`fields` are those that the request uses. Each of `files` comes back as an absolute path to send.
+
+    `played` gives the positions that will be played, out of so many rows. Only those are decoded and
+    perturbed, which spares a short run the whole of a large dataset.
+    """
+    dataset = Path(str(load.dataset))
+    folder = dataset if dataset.is_dir() else dataset.parent
+    rows = read_dataset(dataset, [*fields, *files, *load.group_by], load.columns, bool(files))
+    _check_groups(load, rows)
+    if dataset.is_dir() and not files:
+        raise InputError(f"{dataset}: its rows are files, and the request sends none; see `files`")
+    perturber = Perturber(load.perturb, seed, len(rows), fields)
+    positions = set(played(len(rows)))
+    for position, row in enumerate(rows):
+        try:
+            _prepare(row.fields, folder, files, perturber, position if position in positions else None)
+        except (ValueError, OSError) as error:
+            raise InputError(f"{row.place}: {error}") from error
+        if load.perturb:
+            row.fields[PERTURBED] = "+".join(perturber.kinds(position)) or "no"
+        if load.against == "reference":
+            row.fields["expected"] = []  # Scoring fills it, from the reference condition.
+    return rows
+
+
+def _prepare(
+    fields: Fields, folder: Path, files: Collection[str], perturber: Perturber, position: int | None
+) -> None:
+    keys = []
+    for name in sorted(files):
+        if (key := key_of(name, fields)) is None:
+            raise ValueError(f"no file to send: {unknown('field', name, fields)}")
+        keys.append(key)
+    paths = {key: locate(fields[key], folder) for key in keys}
+    changed = {key: str(path) for key, path in paths.items()}
+    if position is not None:
+        for path in paths.values():
+            check_readable(path)
+        changed |= perturber.changes(position, fields | changed, paths)
+    # Absolute paths differ between machines, so a history also holds what the dataset said.
+    fields |= {ORIGINAL + key: fields[key] for key in changed} | changed
+
+
+def _check_groups(load: Judging, rows: list[Row]) -> None:
+    for name in load.group_by:
+        groups = {group_of(name, row.fields) for row in rows}
+        if groups == {None} and plain_name(name) not in BUILT_IN_GROUPS:
+            known = [*rows[0].fields, *BUILT_IN_GROUPS]
+            raise InputError(f"{load.dataset}: group_by: {unknown('field', name, known)}")
+        if len(groups) > MOST_GROUPS:
+            raise InputError(
+                f"{load.dataset}: group_by: {name} has {len(groups):,} values, above the limit of {MOST_GROUPS:,}"
+            )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from testbed.errors import InputError
 from testbed.load.workload import Fields
 from testbed.scenario.document import DEEPEST_NESTING
+from testbed.scenario.fields import plain_name as plain_name
 
 KNOWN_FIELDS = ("input", "expected")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -16,10 +17,6 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Row(NamedTuple):
     place: str  # The file and line, for messages.
     fields: Fields
-
-
-def plain_name(name: str) -> str:
-    return " ".join(name.split()).lower()
 
 
 def normalised(row: Row) -> Row:

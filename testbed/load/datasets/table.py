@@ -60,9 +60,10 @@ def _find_header(text: str, path: Path, known: set[str]) -> _Header | None:
 
 def _records(text: str, delimiter: str, path: Path, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with the line on which it starts."""
-    reader = csv.reader(
-        StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
+    # Common Voice quotes nothing, and many of its sentences start with a quotation mark.
+    quote = None if text.startswith("client_id\tpath\t") else '"'
+    lines = StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for record in reader:

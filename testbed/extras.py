@@ -1,0 +1,16 @@
+"""Libraries that only some scenarios need."""
+
+from importlib import import_module
+
+from testbed.errors import InputError
+
+_EXTRAS = {"jiwer": "scores", "sacrebleu": "scores", "soundfile": "media", "PIL": "media"}
+
+
+def require(module: str, purpose: str) -> None:
+    try:
+        import_module(module)
+    except (ImportError, OSError) as error:
+        package = "pillow" if module == "PIL" else module
+        install = f"pip install 'lowres-testbed[{_EXTRAS[module]}]'"
+        raise InputError(f"{purpose} needs {package} ({error}); install it with: {install}") from error
