@@ -12,6 +12,7 @@ from testbed.load.workload import Fields
 from testbed.scenario.fields import BUILT_IN_GROUPS, ORIGINAL, PERTURBED, group_of, key_of, plain_name
 from testbed.scenario.judging import Judging
 from testbed.scenario.suggest import unknown
+from testbed.scoring.grading import Grader
 
 MOST_GROUPS = 1000
 
@@ -28,6 +29,7 @@ def rows_to_play(
     `played` gives the positions that will be played, out of so many rows. Only those are decoded and
     perturbed, which spares a short run the whole of a large dataset.
     """
+    Grader(load)  # So that a missing library or a broken scorer shows now, and not after the run.
     dataset = Path(str(load.dataset))
     folder = dataset if dataset.is_dir() else dataset.parent
     rows = read_dataset(dataset, [*fields, *files, *load.group_by], load.columns, bool(files))
@@ -74,5 +76,5 @@ def _check_groups(load: Judging, rows: list[Row]) -> None:
             raise InputError(f"{load.dataset}: group_by: {unknown('field', name, known)}")
         if len(groups) > MOST_GROUPS:
             raise InputError(
-                f"{load.dataset}: group_by: {name} has {len(groups):,} values, above the limit of {MOST_GROUPS:,}"
+                f"{load.dataset}: group_by: {name} has more than the limit of {MOST_GROUPS:,} values"
             )

@@ -1,6 +1,7 @@
 """What the manifest says of the inputs, the software and the host."""
 
 import hashlib
+import json
 import os
 import platform
 from collections.abc import Iterable
@@ -11,20 +12,30 @@ from typing import Any
 
 import psutil
 
+from testbed.load.datasets.folders import files_under
+from testbed.load.perturb.cache import digest
+
 _PACKAGES = ("lowres-testbed", "locust", "docker", "pyroute2", "pydantic", "numpy")
+_EXTRAS = ("jiwer", "sacrebleu", "soundfile", "pillow")
 
 
 def input_hashes(paths: Iterable[str]) -> dict[str, str]:
-    hashes = {}
-    for path in dict.fromkeys(paths):
-        with open(path, "rb") as file:
-            hashes[path] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes
+    return {path: _hash(Path(path)) for path in dict.fromkeys(paths)}
+
+
+def _hash(path: Path) -> str:
+    """A folder's follows its files and their names within it, so a copy elsewhere has the same."""
+    if not path.is_dir():
+        return digest(path)
+    contents = [
+        (file.relative_to(path).as_posix(), digest(file)) for file in files_under(path) if file.is_file()
+    ]
+    return hashlib.sha256(json.dumps(contents).encode()).hexdigest()
 
 
 def versions(engine: dict[str, Any] | None) -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for package in _PACKAGES:
+    for package in _PACKAGES + _EXTRAS:
         with suppress(PackageNotFoundError):
             found[package] = version(package)
     return found | ({"docker-engine": engine["ServerVersion"]} if engine else {})

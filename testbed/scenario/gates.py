@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from testbed.scenario.base import Model
+from testbed.scenario.fields import plain_name
 from testbed.scenario.quantities import parse_duration, parse_in, parse_share, parse_size
 from testbed.scenario.suggest import unknown
 
@@ -22,10 +23,15 @@ METRIC_UNITS: dict[str, Unit] = {
     "silent_failure_rate": "share",
     "quality": "share",
     "quality_retention": "share",
+    "wer": "share",
     "latency_p50": "seconds",
     "latency_p95": "seconds",
     "latency_p99": "seconds",
     "latency_max": "seconds",
+    "ttft_p50": "seconds",
+    "ttft_p95": "seconds",
+    "tokens_per_second": "number",
+    "stall_max": "seconds",
     "time_to_fallback": "seconds",
     "recovery_time": "seconds",
     "retry_amplification": "number",
@@ -39,6 +45,8 @@ METRIC_UNITS: dict[str, Unit] = {
     "duplicate_writes": "number",
     "sync_time": "seconds",
 }
+# Those that follow from requests alone, and so exist for a subgroup.
+GROUP_METRICS = list(METRIC_UNITS)[: list(METRIC_UNITS).index("time_to_fallback")]
 OPERATORS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -48,7 +56,8 @@ OPERATORS: dict[str, Callable[[float, float], bool]] = {
 }
 _JOULES = {"mJ": 1e-3, "J": 1, "kJ": 1e3, "mWh": 3.6, "Wh": 3600}
 _SPELLINGS = {"≥": ">=", "≤": "<=", "=": "=="}
-_GATE = re.compile(r"\s*(\w+)\s*([<>=≥≤!]+)\s*(.+?)(?:\s+during\s+(.+?))?\s*", re.IGNORECASE)
+_GATE = re.compile(r"\s*(\w+)\s*([<>=≥≤!]+)\s*(.+?)(?:\s+(during|for\s+each)\s+(.+?))?\s*", re.IGNORECASE)
+_QUALIFIER = re.compile(r"\s(during|for\s+each)\s", re.IGNORECASE)
 _CORRECT = re.compile(r"\s*([<>=≥≤!]+)\s*(.+?)\s*")
 
 
@@ -58,6 +67,7 @@ class Gate(Model):
     op: str
     value: float
     during: str | None = None
+    for_each: str | None = None
 
 
 class Threshold(Model):
@@ -67,7 +77,7 @@ class Threshold(Model):
     value: float
 
     def holds(self, score: float) -> bool:
-        return OPERATORS[self.op](score, self.value)
+        return OPERATORS[self.op](round(score, 9), round(self.value, 9))
 
 
 def parse_operator(text: str) -> str:
@@ -101,7 +111,16 @@ def parse_gate(text: str) -> Gate:
     if metric not in METRIC_UNITS:
         raise ValueError(unknown("metric", match[1], METRIC_UNITS))
     value = parse_bound(match[3], METRIC_UNITS[metric])
-    return Gate(text=text.strip(), metric=metric, op=parse_operator(match[2]), value=value, during=match[4])
+    gate = Gate(text=text.strip(), metric=metric, op=parse_operator(match[2]), value=value)
+    if match[4] is None:
+        return gate
+    if (other := _QUALIFIER.search(match[5])) and other[1][0].lower() != match[4][0].lower():
+        raise ValueError("a gate takes one of `during` and `for each`")
+    if match[4].lower() == "during":
+        return gate.model_copy(update={"during": match[5]})
+    if metric not in GROUP_METRICS:
+        raise ValueError(f"{metric} belongs to the whole system, so it has no value for each group")
+    return gate.model_copy(update={"for_each": plain_name(match[5])})
 
 
 def parse_correct(text: str) -> Threshold:

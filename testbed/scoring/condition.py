@@ -3,19 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePath
 
 import numpy as np
 
 from testbed.scenario.faults import Fault
 from testbed.scenario.gates import METRIC_UNITS
-from testbed.scoring import metrics, resources
+from testbed.scoring import groups, metrics, resources
 from testbed.scoring.energy import energy_per_request
 from testbed.scoring.failures import failure_metrics
 from testbed.scoring.intervals import intervals
-from testbed.scoring.measure import Span, merged
-from testbed.scoring.recording import Recording
+from testbed.scoring.measure import Measure, Span, merged
+from testbed.scoring.recording import Recording, Table
 from testbed.scoring.recovery import Reactions, span_of
 from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, Slice
+from testbed.scoring.streams import stream_metrics
 
 STRIP_SLICES = 60
 
@@ -30,6 +32,13 @@ def score_condition(recording: Recording, reactions: Reactions, has_reference: b
     by_name = defaultdict(list)
     for fault in condition.faults:
         by_name[fault.name].append(fault)
+    by_field = {
+        field: {
+            value: _as_scores(requests, _request_metrics(requests, reactions, has_reference))
+            for value, requests in groups.split(recording, field)
+        }
+        for field in recording.membership.fields
+    }
     return ConditionResult(
         **dict(scores(condition.faults, resources.WHOLE_RUN)),
         status=recording.status,
@@ -41,6 +50,8 @@ def score_condition(recording: Recording, reactions: Reactions, has_reference: b
         sites={name: resources.site_result(recording, name) for name in condition.sites},
         loads=_loads(recording),
         strip=_strip(recording),
+        groups=by_field,
+        worst_group=groups.worst_group(by_field),
     )
 
 
@@ -54,9 +65,7 @@ def _scores(
     parts = [recording.between(*span) for span in spans]
     requests = parts[0] if len(parts) == 1 else np.concatenate(parts)
     found = {
-        **metrics.rates(requests, reactions.has_fallback_rule),
-        **metrics.quality(requests, has_reference),
-        **metrics.latencies(requests),
+        **_request_metrics(requests, reactions, has_reference),
         "time_to_fallback": reactions.time_to_fallback(faults),
         "recovery_time": reactions.recovery_time(faults),
         **resources.device_metrics(recording, spans),
@@ -64,7 +73,20 @@ def _scores(
         "energy_per_request": energy_per_request(recording, spans, len(requests)),
         **failure_metrics(recording, faults, spans),
     }
-    measures = {name: found[name] for name in METRIC_UNITS}
+    return _as_scores(requests, found)
+
+
+def _request_metrics(requests: Table, reactions: Reactions, has_reference: bool) -> dict[str, Measure]:
+    return {
+        **metrics.rates(requests, reactions.has_fallback_rule),
+        **metrics.quality(requests, has_reference),
+        **metrics.latencies(requests),
+        **stream_metrics(requests),
+    }
+
+
+def _as_scores(requests: Table, found: dict[str, Measure]) -> Scores:
+    measures = {name: found[name] for name in METRIC_UNITS if name in found}
     return Scores(
         requests=len(requests),
         outcomes=metrics.count_outcomes(requests),
@@ -95,9 +117,11 @@ def _loads(recording: Recording) -> dict[str, LoadResult]:
     labelled = set(np.unique(requests["load"][~np.isnan(requests["score"])]).tolist())
     return {
         load.name: LoadResult(
-            score=load.score if index in labelled else None,
+            score=PurePath(load.score).name if index in labelled else None,
             correct=recording.judges[load.name].correct if index in labelled else None,
             deadline=load.deadline,
+            against=load.against,
+            perturbations=[spec.summary for spec in load.perturb],
         )
         for index, load in enumerate(recording.condition.loads)
     }

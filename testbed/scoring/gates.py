@@ -4,11 +4,35 @@ from testbed.scenario.gates import METRIC_UNITS, OPERATORS, Gate
 from testbed.scoring.result import ConditionResult, GateResult, Scores, Verdict
 
 _UNFINISHED = {"start_failed": "the system did not start", "not_run": "the condition never ran"}
+_SEVERITY = {"pass": 0, "inconclusive": 1, "fail": 2}
 _MOVED_BY_SLOWNESS = ("timeout", "fallback", "declined", "error")
 
 
 def judge_gate(gate: Gate, name: str, condition: ConditionResult) -> GateResult:
-    scores = condition if gate.during is None else condition.during[gate.during]
+    if gate.for_each is None:
+        return _judge(
+            gate, name, condition, condition if gate.during is None else condition.during[gate.during]
+        )
+    results = [
+        _judge(gate, name, condition, scores).model_copy(update={"group": f"{gate.for_each}={value}"})
+        for value, scores in condition.groups.get(gate.for_each, {}).items()
+    ]
+    if not results:
+        why = f"no request had the field `{gate.for_each}`"
+        nothing = Scores(
+            requests=0, outcomes={}, metrics={gate.metric: None}, at_least={}, unmeasured={gate.metric: why}
+        )
+        return _judge(gate, name, condition, nothing)
+    return max(results, key=lambda result: (_SEVERITY[result.verdict], _excess(gate, result)))
+
+
+def _excess(gate: Gate, result: GateResult) -> float:
+    """How far a result lies on the wrong side of its gate."""
+    over = (result.value or result.at_least or 0) - gate.value
+    return abs(over) if gate.op == "==" else over if gate.op.startswith("<") else -over
+
+
+def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) -> GateResult:
     value, at_least = scores.metrics[gate.metric], scores.at_least.get(gate.metric)
     verdict = compare(gate, value, at_least)
     reason = scores.unmeasured.get(gate.metric)
@@ -49,4 +73,5 @@ def _rests_on_timing(gate: Gate, verdict: Verdict, scores: Scores) -> bool:
     """Emulation may also cause timeouts, in the load or inside the system, that spoil a rate."""
     unit = METRIC_UNITS[gate.metric]
     may_be_slowness = any(scores.outcomes[outcome] for outcome in _MOVED_BY_SLOWNESS)
-    return unit == "seconds" or (unit == "share" and verdict == "fail" and may_be_slowness)
+    is_timing = unit == "seconds" or gate.metric == "tokens_per_second"
+    return is_timing or (unit == "share" and verdict == "fail" and may_be_slowness)

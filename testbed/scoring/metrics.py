@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.scoring.measure import Measure
 from testbed.scoring.outcomes import OUTCOMES, Outcome
-from testbed.scoring.recording import Recording, Table
+from testbed.scoring.recording import Table
 
 NO_REQUESTS = Measure(reason="no request was scheduled")
 NO_FALLBACK_RULE = Measure(reason="the load has no `fallback` rule")
@@ -32,16 +33,21 @@ def rates(requests: Table, has_fallback_rule: bool) -> dict[str, Measure]:
 
 
 def latencies(requests: Table) -> dict[str, Measure]:
-    """Percentiles by nearest rank, so each is a latency that some request really had."""
     outcome = requests["outcome"]
     counted = (outcome != Outcome.DECLINED) & (outcome != Outcome.ERROR)
     if not counted.any():
         reason = "no request was answered or timed out" if len(requests) else NO_REQUESTS.reason
         return dict.fromkeys(_PERCENTILES, Measure(reason=reason))
-    least = np.sort(requests["latency"][counted])
-    most = np.sort(np.where(outcome == Outcome.TIMEOUT, np.inf, requests["latency"])[counted])
+    return percentiles(_PERCENTILES, requests["latency"][counted], outcome[counted] == Outcome.TIMEOUT)
+
+
+def percentiles(
+    percents: dict[str, int], times: NDArray[np.float64], cut_short: NDArray[np.bool_]
+) -> dict[str, Measure]:
+    """By nearest rank, so each is a time that some request really had."""
+    least, most = np.sort(times), np.sort(np.where(cut_short, np.inf, times))
     measures = {}
-    for name, percent in _PERCENTILES.items():
+    for name, percent in percents.items():
         rank = math.ceil(len(least) * percent / 100) - 1
         value = float(least[rank])
         is_exact = most[rank] == value
@@ -69,21 +75,10 @@ def quality(requests: Table, has_reference: bool) -> dict[str, Measure]:
         retention = Measure(reason="the reference scored 0 on these rows")
     else:
         retention = Measure(round(float(requests["score"][paired].sum() / possible), 12))
-    return {"quality": mean, "quality_retention": retention}
+    return {"quality": mean, "quality_retention": retention, "wer": _word_error_rate(requests)}
 
 
-def pair_with_reference(recording: Recording, reference: Recording) -> None:
-    """Fills each request's `reference` with the reference's mean score on the same row."""
-    theirs = {(load.name, load.dataset): index for index, load in enumerate(reference.condition.loads)}
-    requests, played = recording.requests, reference.requests
-    for index, load in enumerate(recording.condition.loads):
-        mine = requests["load"] == index
-        if (load.name, load.dataset) not in theirs or not mine.any():
-            continue
-        scored = (played["load"] == theirs[load.name, load.dataset]) & ~np.isnan(played["score"])
-        rows, their_rows = requests["row"][mine] + 1, played["row"][scored] + 1  # No row is -1.
-        size = int(rows.max()) + 1
-        totals = np.bincount(their_rows, played["score"][scored], minlength=size)
-        counts = np.bincount(their_rows, minlength=size)
-        means = np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
-        requests["reference"][mine] = means[rows]
+def _word_error_rate(requests: Table) -> Measure:
+    if not (words := int(requests["words"].sum())):
+        return Measure(reason="no transcript was scored by `wer` or `cer`") if len(requests) else NO_REQUESTS
+    return Measure(int(requests["errors"].sum()) / words)

@@ -1,17 +1,16 @@
 """Gives each request one of the six outcomes."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from testbed.errors import InputError
 from testbed.history.requests import RequestEvent
-from testbed.scenario.gates import parse_correct
 from testbed.scenario.load import Load
+from testbed.scoring.grading import MOST_REMEMBERED, UNGRADED, Grade, Grader
 from testbed.scoring.replies import Reply, acceptable_answers
-from testbed.scoring.tasks import TASKS
+from testbed.scoring.tasks.own import ScorerFailed
 
 _REFUSALS = (429, 503)
-_MOST_REMEMBERED = 100_000
 
 
 class Outcome(IntEnum):
@@ -31,27 +30,32 @@ OUTCOMES = [outcome.name.lower() for outcome in Outcome]
 class Judgement(NamedTuple):
     outcome: Outcome
     score: float  # NaN where the row has no `expected`.
+    errors: int  # As in a Grade.
+    words: int
     marked: bool = False  # As a fallback.
     normal: bool = False  # An answer by the normal path: right or wrong, but not empty or unreadable.
     unjudged: bool = False  # Too little of the reply was recorded to be sure of the outcome.
 
 
+def final_protocol(load: Load) -> str:
+    """That of the reply which is scored."""
+    steps = getattr(load, "steps", None)
+    return str(getattr(steps[-1] if steps else load, "protocol", "http"))
+
+
 class Judge:
     """Judges the requests of one load."""
 
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: Load, reference_answers: Mapping[int | None, str] = {}) -> None:
+        """`reference_answers`, by row, take the place of `expected` under `against: reference`."""
         self._load = load
-        self._task = TASKS[load.score]
-        self.correct = load.correct or self._task.correct
-        try:
-            self._threshold = parse_correct(self.correct)
-        except ValueError as error:
-            raise InputError(f"load {load.name}: correct: {error}") from error
+        self._path = load.answer or ("$.text" if final_protocol(load) == "openai-transcription" else None)
+        self._reference_answers = reference_answers if load.against == "reference" else None
+        self._grader = Grader(load)
+        self.correct = self._grader.correct
+        self.scorer_failure: str | None = None  # The first.
         self._headers = [m.header.lower() for m in (*load.fallback, *load.declined) if m.header]
-        # Keyed by hashes, so that no body is kept. Scores have a cache of their own because many
-        # bodies differ only in a timestamp or an id.
-        self._judgements: dict[tuple[object, ...], Judgement] = {}
-        self._scores: dict[int, float] = {}
+        self._judgements: dict[tuple[object, ...], Judgement] = {}  # By a hash of the body, to keep none.
 
     def __call__(self, request: RequestEvent) -> Judgement:
         row = request["row"]
@@ -66,47 +70,60 @@ class Judge:
             key += tuple(map(request.get("headers", {}).get, self._headers))
         judgement = self._judgements.get(key)
         if judgement is None:
-            if len(self._judgements) >= _MOST_REMEMBERED:
+            if len(self._judgements) >= MOST_REMEMBERED:
                 self._judgements.clear()
             judgement = self._judgements[key] = self._judge(request)
         return judgement
 
     def answer(self, request: RequestEvent) -> str:
-        return Reply(request).answer(self._load.answer)
+        return Reply(request).answer(self._path)
+
+    def _expected(self, request: RequestEvent) -> list[str]:
+        if self._reference_answers is None:
+            return acceptable_answers(request)
+        answer = self._reference_answers.get(request["row"])
+        return [answer] if answer else []
+
+    def _unanswered(self, outcome: Outcome, expected: list[str], *flags: bool) -> Judgement:
+        _, score, errors, words = self._grader.unanswered(expected)
+        return Judgement(outcome, score, errors, words, *flags)
 
     def _judge(self, request: RequestEvent) -> Judgement:
         load = self._load
-        expected = acceptable_answers(request)
-        nothing = 0.0 if expected else float("nan")
+        expected = self._expected(request)
         if request["end"] != "reply":
-            return Judgement(Outcome.TIMEOUT if request["end"] == "timeout" else Outcome.ERROR, nothing)
+            return self._unanswered(
+                Outcome.TIMEOUT if request["end"] == "timeout" else Outcome.ERROR, expected
+            )
         reply = Reply(request)
-        if reply.status in _REFUSALS or reply.carries(load.declined):
-            return Judgement(Outcome.DECLINED, nothing)
+        if reply.status in _REFUSALS or (load.declined and reply.carries(load.declined)):
+            return self._unanswered(Outcome.DECLINED, expected)
         if not 200 <= reply.status < 300:
-            return Judgement(Outcome.ERROR, nothing)
+            return self._unanswered(Outcome.ERROR, expected)
 
         marked = reply.carries(load.fallback)
-        right = Outcome.FALLBACK if marked else Outcome.OK
-        unjudged = reply.may_hide(load.declined) or (not marked and reply.may_hide(load.fallback))
-        if load.answer is None and not expected:
-            return Judgement(right, nothing, marked, not marked, unjudged)
-        answer = reply.answer(load.answer)
-        if not answer:
-            return Judgement(Outcome.WRONG, nothing, marked, False, reply.truncated)
-        if not expected:
-            return Judgement(right, nothing, marked, not marked, unjudged)
-        if reply.truncated:
-            answer = answer.rpartition(" ")[0]  # The last word may be half of another.
-        score = self._score(answer, expected)
-        unjudged |= reply.truncated and not (self._task.settled_by_prefix and score == 1)
-        outcome = right if self._threshold.holds(score) else Outcome.WRONG
-        return Judgement(outcome, score, marked, not marked, unjudged)
+        unjudged = reply.truncated and (
+            reply.may_hide(load.declined) or (not marked and reply.may_hide(load.fallback))
+        )
+        grade = UNGRADED
+        if self._path is not None or expected:
+            answer = reply.answer(self._path)
+            if not answer:
+                return self._unanswered(Outcome.WRONG, expected, marked, False, reply.truncated)
+            if expected and reply.truncated:
+                grade = self._grade(
+                    answer.rpartition(" ")[0], expected, request
+                )  # It may end in half a word.
+                unjudged |= not (self._grader.settled_by_prefix and grade.score == 1)
+            elif expected:
+                grade = self._grade(answer, expected, request)
+        is_right, score, errors, words = grade
+        outcome = Outcome.WRONG if not is_right else Outcome.FALLBACK if marked else Outcome.OK
+        return Judgement(outcome, score, errors, words, marked, not marked, unjudged)
 
-    def _score(self, answer: str, expected: list[str]) -> float:
-        key = hash((answer, *expected))
-        if key not in self._scores:
-            if len(self._scores) >= _MOST_REMEMBERED:
-                self._scores.clear()
-            self._scores[key] = max(self._task.score(answer, one) for one in expected)
-        return self._scores[key]
+    def _grade(self, answer: str, expected: list[str], request: RequestEvent) -> Grade:
+        try:
+            return self._grader(answer, expected, request["fields"])
+        except ScorerFailed as failure:
+            self.scorer_failure = self.scorer_failure or str(failure)
+            return Grade(False, 0.0)

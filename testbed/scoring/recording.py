@@ -3,7 +3,7 @@
 import struct
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,30 +13,42 @@ from testbed.history.devices import LimitsEvent
 from testbed.history.events import Event, FaultEvent, RemarkEvent, ServiceEvent
 from testbed.history.requests import RequestEvent
 from testbed.scenario.plan import Condition
-from testbed.scoring.outcomes import Judge, Outcome
+from testbed.scoring.membership import Membership
+from testbed.scoring.outcomes import Judge, Outcome, final_protocol
 from testbed.scoring.result import Status
 from testbed.scoring.samples import TRAFFIC, USAGE, traffic_sample, usage_sample
 
 Table = NDArray[Any]  # A structured array, with one of the layouts below.
 RequestId = tuple[str, str]  # The load's name, and the request's `id`.
+Answers = Mapping[str, Mapping[int | None, str]]  # By load, then by row.
 
 _COLUMNS = {"at": "d", "lag": "d", "latency": "d", "row": "i", "load": "H"}
-_COLUMNS |= {"outcome": "B", "score": "d", "marked": "?", "normal": "?", "unjudged": "?", "reference": "d"}
+_COLUMNS |= {"outcome": "B", "score": "d", "errors": "i", "words": "i"}
+_COLUMNS |= {"marked": "?", "normal": "?", "unjudged": "?", "reference": "d", "group": "i"}
+_COLUMNS |= {"streamed": "?", "ttft": "d", "tokens": "q", "streamed_for": "d", "stall": "d"}
 _REQUEST = np.dtype([(name, f"={code}") for name, code in _COLUMNS.items()])
 _PACK_REQUEST = struct.Struct("=" + "".join(_COLUMNS.values())).pack
 _MOST_CAUSES = 100
 _UNKNOWN = float("nan")
+_NO_CONTENT = (_UNKNOWN, 0, 0.0, 0.0)
 
 
 class Recording:
     """A condition as it was played. The times in its tables count from the scenario's time zero."""
 
     def __init__(
-        self, condition: Condition, events: Iterable[Event], answers_of: Collection[RequestId] | None = ()
+        self,
+        condition: Condition,
+        events: Iterable[Event],
+        answers_of: Collection[RequestId] | None = (),
+        reference_answers: Answers | None = None,
     ) -> None:
         """Keeps the normal-path answers of the requests in `answers_of`, or of all if that is None."""
         self.condition = condition
-        self.judges = {load.name: Judge(load) for load in condition.loads}
+        self.judges = {
+            load.name: Judge(load, (reference_answers or {}).get(load.name, {})) for load in condition.loads
+        }
+        self.membership = Membership(condition)
         self.status: Status = "not_run"
         self.detail: str | None = None
         self.zero = 0.0
@@ -51,7 +63,10 @@ class Recording:
         self.generator_faults: Counter[str] = Counter()
         self.unreadable_lines = 0
         self._answers_of = answers_of
-        self._loads = {load.name: (i, self.judges[load.name]) for i, load in enumerate(condition.loads)}
+        self._loads = {
+            load.name: (i, self.judges[load.name], final_protocol(load).endswith("-chat"))
+            for i, load in enumerate(condition.loads)
+        }
         self._stopping = False
         self._requests = bytearray()
         self._usage: dict[str, array[float]] = defaultdict(lambda: array("d"))
@@ -67,7 +82,7 @@ class Recording:
                 self.unreadable_lines += 1
 
         requests = np.frombuffer(self._requests, _REQUEST)
-        self.requests: Table = requests[np.lexsort((requests["load"], requests["at"]))]
+        self.requests: Table = requests.take(np.lexsort((requests["load"], requests["at"])))
         self.at: NDArray[np.float64] = np.ascontiguousarray(self.requests["at"])
         self.usage = {site: self._table(samples, USAGE) for site, samples in self._usage.items()}
         self.traffic = {link: self._table(samples, TRAFFIC) for link, samples in self._traffic.items()}
@@ -98,11 +113,16 @@ class Recording:
         at, row = request["at"], request["row"]
         if at < 0:
             return
-        index, judge = self._loads[request["load"]]
+        index, judge, streamed = self._loads[request["load"]]
         judgement = judge(request)
-        self._requests += _PACK_REQUEST(
-            at, request["lag"], request["latency"], -1 if row is None else row, index, *judgement, _UNKNOWN
-        )
+        group = self.membership(request) if self.membership.fields else 0
+        content = _NO_CONTENT
+        if "ttft" in request:
+            streamed = True
+            lasted, stall = request.get("streamed_for", 0.0), request.get("stall", 0.0)
+            content = (request["ttft"], request.get("tokens", 0), lasted, stall)
+        sent = (at, request["lag"], request["latency"], -1 if row is None else row, index)
+        self._requests += _PACK_REQUEST(*sent, *judgement, _UNKNOWN, group, streamed, *content)
         if judgement.outcome is Outcome.ERROR:
             cause = request.get("error") or f"status {request.get('status')}"
             causes = self.generator_faults if request.get("generator_fault") else self.error_causes

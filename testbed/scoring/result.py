@@ -8,6 +8,7 @@ from testbed.errors import ExitCode
 from testbed.scenario.profile import Profile
 from testbed.scoring.device_result import ArmCheckResult, SiteResult
 from testbed.scoring.remark import Prose, Remark
+from testbed.scoring.suitability import Suitability
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Status = Literal["complete", "interrupted", "start_failed", "broken", "cut_off", "not_run"]
@@ -37,6 +38,8 @@ class LoadResult(BaseModel):
     score: str | None  # None where no row had an `expected`.
     correct: str | None
     deadline: float
+    against: Literal["expected", "reference"] = "expected"
+    perturbations: list[str] = []  # In words, such as "noise at 5 dB SNR".
 
 
 class WorstGroup(BaseModel):
@@ -94,6 +97,7 @@ class Result(BaseModel):
     findings: list[Remark]
     doubts: list[Remark]
     notes: list[Remark]
+    suitability: Suitability | None = None
 
     @property
     def exit_code(self) -> ExitCode:

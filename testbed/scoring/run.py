@@ -9,13 +9,15 @@ from testbed.scenario.plan import REFERENCE, STRESSED
 from testbed.scoring import trust
 from testbed.scoring.arm import score_arm_check
 from testbed.scoring.condition import score_condition
+from testbed.scoring.failures import failure_findings, infer_fallbacks
 from testbed.scoring.findings import findings
 from testbed.scoring.gates import judge_gate
-from testbed.scoring.metrics import pair_with_reference
+from testbed.scoring.pairing import pair_with_reference, reference_answers, uncompared
 from testbed.scoring.recording import Recording
 from testbed.scoring.recovery import Reactions
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, Result, Verdict
+from testbed.scoring.suitability import suitability
 
 
 def score_run(folder: RunFolder) -> Result:
@@ -24,8 +26,9 @@ def score_run(folder: RunFolder) -> Result:
     replay = None
     if check is not None and check.condition is not None:
         replay = Recording(check.condition, folder.read_history(ARM_CHECK), answers_of=None)
+    answers = reference_answers(folder, plan)
     recordings = {
-        name: Recording(condition, folder.read_history(name), replay.answers if replay else ())
+        name: Recording(condition, folder.read_history(name), replay.answers if replay else (), answers[name])
         for name, condition in plan.conditions.items()
     }
     result = Result(
@@ -55,17 +58,25 @@ def score_run(folder: RunFolder) -> Result:
     if result.status != "complete" and all(doubt.kind != result.status for doubt in result.doubts):
         result.doubts.append(Remark(kind=result.status, text=trust.UNFINISHED[result.status]))
     result.verdict = _verdict(result)
+    result.suitability = suitability(result, plan)
     return result
 
 
 def _add_condition(result: Result, name: str, recording: Recording, reference: Recording | None) -> None:
+    infer_fallbacks(recording)
     if reference is not None:
         pair_with_reference(recording, reference)
     reactions = Reactions(recording)
     scored = result.conditions[name] = score_condition(recording, reactions, reference is not None)
     result.gates += [judge_gate(gate, name, scored) for gate in recording.condition.gates]
     result.findings += findings(recording, scored)
+    result.findings += failure_findings(recording, scored)
     result.doubts += trust.doubts(recording)
+    for failure in dict.fromkeys(filter(None, (judge.scorer_failure for judge in recording.judges.values()))):
+        text = f"{failure}; the answers that it could not score are counted as wrong"
+        result.doubts.append(Remark(kind="scorer_failed", text=text, condition=name))
+    for are_many, remark in uncompared(recording):
+        (result.doubts if are_many else result.notes).append(remark)
     notes = dict.fromkeys(_notes(recording, reactions, scored))
     result.notes += [Remark(kind=kind, text=text, condition=name) for kind, text in notes]
 
@@ -73,6 +84,11 @@ def _add_condition(result: Result, name: str, recording: Recording, reference: R
 def _notes(recording: Recording, reactions: Reactions, scored: ConditionResult) -> Iterator[tuple[str, str]]:
     yield from (("plan", text) for text in recording.condition.notes)
     yield from ((r["kind"], r["detail"]) for r in recording.remarks if r["type"] == "note")
+    for load in scored.loads.values():
+        if load.perturbations:
+            yield "perturbed", f"input was perturbed: {', '.join(load.perturbations)}"
+        if load.against == "reference":
+            yield "against", "answers are judged by the reference's, which may themselves be wrong"
     if recording.emulated:
         yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"
     if scored.metrics["recovery_time"] is not None:

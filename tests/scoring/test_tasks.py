@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.scoring.tasks import TASKS
@@ -49,7 +49,11 @@ def test_f1_counts_shared_words():
     assert TASKS["f1"].score("नई दिल्ली।", "दिल्ली") == pytest.approx(2 / 3)
 
 
+@settings(deadline=None)  # The first example imports the libraries.
 @given(st.text(), st.text())
 def test_scores_lie_between_0_and_1_and_a_text_matches_itself(answer, expected):
     for task in TASKS.values():
-        assert 0 <= task.score(answer, expected) <= task.score(expected, expected) == 1
+        if task.is_error_rate:
+            assert task.score(answer, expected) >= task.score(expected, expected) == 0
+        else:
+            assert 0 <= task.score(answer, expected) <= task.score(expected, expected) == 1

@@ -7,7 +7,7 @@ from testbed.errors import InputError
 from testbed.load.datasets.rows import Row, plain_name
 from testbed.load.workload import Fields
 from testbed.scenario.fields import key_of
-from testbed.scenario.load import PLACEHOLDER
+from testbed.scenario.requests import PLACEHOLDER
 from testbed.scenario.suggest import unknown
 
 _FILES = ("file", "filename", "file_name", "filepath", "path", "image", "audio", "audio_filepath")
@@ -49,7 +49,6 @@ def _with_usual_names(fields: Fields) -> Fields:
         if key_of(name, fields) is None and len(found) == 1:
             fields = fields | {name: fields[found[0]]}
         elif key_of(name, fields) is None and found and name == "expected":
-            raise ValueError(
-                f"any of {', '.join(found)} could be the right answer; say which: columns: {{expected: {found[0]}}}"
-            )
+            example = f"columns: {{expected: {found[0]}}}"
+            raise ValueError(f"any of {', '.join(found)} could be the right answer; say which: {example}")
     return fields

@@ -51,9 +51,7 @@ def _classes(folder: Path, media: list[Path]) -> Iterator[Row]:
     for file in media:
         parts = file.relative_to(folder).parts
         if len(parts) > 2:
-            raise InputError(
-                f"{file}: a folder of classes holds CLASS/FILE, and this lies deeper; name a folder further in"
-            )
+            raise InputError(f"{file}: lies deeper than CLASS/FILE; name a folder further in")
         label = {"expected": parts[0], "label": parts[0]} if len(parts) == 2 else {}
         yield Row(str(file), {"input": "/".join(parts), **label})
 

@@ -89,9 +89,11 @@ def read_image(path: Path) -> "Image":
     from PIL import Image
 
     try:
-        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
-            with Image.open(path) as image:
-                image.load()
+        with (
+            warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
+            Image.open(path) as image,
+        ):
+            image.load()
     except Exception as error:  # Pillow's decoders raise many kinds, SyntaxError among them.
         raise ValueError(f"{path} cannot be read as an image: {error}") from error
     return image

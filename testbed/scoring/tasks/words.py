@@ -6,6 +6,9 @@ from functools import lru_cache
 
 # Indefinite articles stay, since they also mean "vitamin A" and "un comprimido" (one tablet).
 _ARTICLES = frozenset(("the", "el", "la", "los", "las"))
+# Corpora spell these out and recognisers do not. "Dr" is doctor in English and Spanish alike.
+_TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor", "sr": "señor", "sra": "señora", "डॉ": "डॉक्टर"}
+_APOSTROPHE = re.compile(r"['’](?<=[^\W\d].)(?=[^\W\d])")
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 _TOKEN = re.compile(r"(?:(?<!\S)-)?(?:(?<![^\s-])\.)?\d+(?:[.,:/]\d+)*|[^\s\d.,:/-]+")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?")  # 100,000 and 1,00,000.
@@ -56,10 +59,30 @@ def _number(token: str) -> str:
     return token
 
 
-@lru_cache(maxsize=256)
-def words(text: str) -> tuple[str, ...]:
+def _tokens(text: str) -> list[str]:
     """Never empty: text that is only symbols is one word."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     found = _TOKEN.findall(folded.translate(_CHARACTERS))
-    tokens = [_number(token) if token[-1].isdigit() else token for token in found]
-    return tuple([token for token in tokens if token not in _ARTICLES] or tokens or [folded.strip()])
+    return [_number(token) if token[-1].isdigit() else token for token in found] or [folded.strip()]
+
+
+@lru_cache(maxsize=256)
+def words(text: str) -> tuple[str, ...]:
+    """The words that carry an answer."""
+    tokens = _tokens(text)
+    return tuple([token for token in tokens if token not in _ARTICLES] or tokens)
+
+
+@lru_cache(maxsize=4096)
+def spoken_words(text: str) -> tuple[str, ...]:
+    """Every word of a transcript or translation. Articles count, and "don't" is one word."""
+    joined = _APOSTROPHE.sub("\N{MODIFIER LETTER APOSTROPHE}", text)  # That one is a letter.
+    return tuple([_TITLES.get(token, token) for token in _tokens(joined)])
+
+
+def spoken_text(text: str) -> str:
+    """Those words, with spaces between them in the scripts that have spaces."""
+    return "".join(
+        word if word and unicodedata.name(word[0], "").startswith(_UNSPACED_SCRIPTS) else f" {word}"
+        for word in spoken_words(text)
+    ).strip()

@@ -1,0 +1,96 @@
+"""Sets a condition's rows beside the reference's: its scores, and under `against: reference` its answers."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from testbed.history.folder import RunFolder
+from testbed.scenario.load import Load
+from testbed.scenario.plan import REFERENCE, Condition, Plan
+from testbed.scenario.quantities import format_share
+from testbed.scoring.outcomes import Judge, Outcome
+from testbed.scoring.recording import Answers, Recording
+from testbed.scoring.remark import Remark
+
+_MOST_UNCOMPARED = 0.05
+_WHAT_IS_ASKED = {"dataset", "columns", "answer", "score", "against", "url", "steps", "protocol", "model"}
+_WHAT_IS_ASKED |= {"method", "headers", "json_body", "form", "files", "body"}
+
+
+def _pool(load: Load, reference: Condition) -> str:
+    """Loads that ask the same of the same rows share a pool, as a site's copies do.
+
+    A load stays in the pool of its namesake in the reference, though `severe` may change its request.
+    """
+    same = (load.name, load.dataset, load.columns)
+    namesake = next((it for it in reference.loads if (it.name, it.dataset, it.columns) == same), load)
+    return namesake.model_dump_json(include=_WHAT_IS_ASKED)
+
+
+def reference_answers(folder: RunFolder, plan: Plan) -> dict[str, Answers]:
+    """For each condition, what to judge its loads by: the reference's first normal answer to each row."""
+    reference = plan.conditions.get(REFERENCE)
+    loads = [load for condition in plan.conditions.values() for load in condition.loads]
+    if reference is None or all(load.against != "reference" for load in loads):
+        return {name: {} for name in plan.conditions}
+    pools: dict[str, dict[int | None, str]] = defaultdict(dict)
+    # `against` with no answers, so that nothing is graded yet.
+    readers = {
+        load.name: (Judge(load.model_copy(update={"against": "reference"})), pools[_pool(load, reference)])
+        for load in reference.loads
+    }
+    for event in folder.read_history(REFERENCE):
+        with suppress(KeyError, TypeError, AttributeError):  # The recording reports damaged lines.
+            if event["type"] == "request":
+                judge, answers = readers[event["load"]]
+                if not answers.get(event["row"]) and judge(event).normal and not event.get("truncated"):
+                    answers[event["row"]] = judge.answer(event)
+    return {
+        name: {load.name: pools[_pool(load, reference)] for load in condition.loads}
+        for name, condition in plan.conditions.items()
+    }
+
+
+def pair_with_reference(recording: Recording, reference: Recording) -> None:
+    """Fills each request's `reference` with the reference's mean score on the same row."""
+    theirs, ours = (_by_pool(played.condition, reference.condition) for played in (reference, recording))
+    requests, played = recording.requests, reference.requests
+    for pool in ours.keys() & theirs.keys():
+        mine = np.isin(requests["load"], ours[pool])
+        if not mine.any():
+            continue
+        scored = np.isin(played["load"], theirs[pool]) & ~np.isnan(played["score"])
+        rows, their_rows = requests["row"][mine] + 1, played["row"][scored] + 1  # No row is -1.
+        size = int(rows.max()) + 1
+        totals = np.bincount(their_rows, played["score"][scored], minlength=size)
+        counts = np.bincount(their_rows, minlength=size)
+        means = np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
+        requests["reference"][mine] = means[rows]
+
+
+def _by_pool(condition: Condition, reference: Condition) -> dict[str, list[int]]:
+    pools = defaultdict(list)
+    for index, load in enumerate(condition.loads):
+        pools[_pool(load, reference)].append(index)
+    return pools
+
+
+def uncompared(recording: Recording) -> Iterator[tuple[bool, Remark]]:
+    """Answers that pass only because the reference gave none to compare, and whether they are too many."""
+    indexes = [i for i, load in enumerate(recording.condition.loads) if load.against == "reference"]
+    if not indexes:
+        return
+    requests = recording.requests[np.isin(recording.requests["load"], indexes)]
+    count = int((np.isnan(requests["score"]) & (requests["outcome"] <= Outcome.FALLBACK)).sum())
+    if count:
+        share = count / len(requests)
+        text = (
+            f"{count} answers ({format_share(share)} of requests) count as right unchecked, because the"
+            " reference condition did not answer their rows; play it on the same dataset, for as long"
+        )
+        yield (
+            share > _MOST_UNCOMPARED,
+            Remark(kind="uncompared", text=text, condition=recording.condition.name),
+        )
