@@ -55,6 +55,31 @@ class FaultEvent(TypedDict):
     detail: NotRequired[str]
 
 
+class CallsEvent(TypedDict):
+    """One service's calls to another since the last such event, by their `t`."""
+
+    type: Literal["calls"]
+    t: float
+    caller: str
+    service: str
+    times: list[float]
+    failures: list[tuple[float, int]]  # Each 429 or 5xx that came back, with its status; 0 is a reset.
+
+
+class WritesEvent(TypedDict):
+    """What a `verify` found, once at the end."""
+
+    type: Literal["writes"]
+    t: float
+    url: str
+    within: float
+    acknowledged: dict[str, tuple[float, float]]  # Each id's `at` and `latency`.
+    arrived: dict[
+        str, tuple[float, int]
+    ]  # The `t` at which each id was first seen, and its count at the end.
+    problem: str | None  # Why the last look told nothing.
+
+
 class RemarkEvent(TypedDict):
     """A `doubt` makes the run inconclusive. A `note` only qualifies its numbers."""
 
@@ -83,6 +108,8 @@ Event = (
     | LimitsEvent
     | UsageEvent
     | TrafficEvent
+    | CallsEvent
+    | WritesEvent
     | RemarkEvent
     | EndEvent
 )

@@ -17,6 +17,7 @@ class Control:
     def __init__(self, output: BinaryIO) -> None:
         self.origin = time.monotonic()
         self._output = output
+        self.overhear: Callable[[bytes], None] = lambda line: None
         self._writing = threading.Lock()
         self._stopped = threading.Event()
         self._reason: Exception = Interrupted()
@@ -28,6 +29,7 @@ class Control:
         self.emit_line(json.dumps(event).encode() + b"\n")
 
     def emit_line(self, line: bytes) -> None:
+        self.overhear(line)
         with self._writing:
             try:
                 self._output.write(line)

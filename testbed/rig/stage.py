@@ -1,5 +1,6 @@
 """Builds a condition's whole system: network, devices and services, each torn down in turn."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -10,15 +11,18 @@ from testbed.rig.engine import arch_name, connect
 from testbed.rig.hardware.devices import Devices
 from testbed.rig.job import Job
 from testbed.rig.leftovers import remove_leftovers, scratch_root
+from testbed.rig.network.calls import CallWatch
 from testbed.rig.network.fabric import GENERATOR_SETTINGS, Fabric, Host
 from testbed.rig.network.links import Links
 from testbed.rig.network.resolver import Resolver
+from testbed.rig.proxies.front import Fronts
 from testbed.rig.runtime.container import Container, start_holder
 from testbed.rig.runtime.holder import ensure_holder_image
 from testbed.rig.runtime.instance import Instance, Placement
 from testbed.rig.runtime.process import LocalProcess
-from testbed.rig.runtime.readiness import await_ready
+from testbed.rig.runtime.readiness import await_ready, note_restarts
 from testbed.rig.runtime.supervisor import Supervisor
+from testbed.rig.storage.sites import Storage
 
 _SAMPLING = 0.5
 
@@ -33,8 +37,17 @@ class Stage(ExitStack):
         self.services: dict[str, Supervisor] = {}
         self.service_hosts: dict[str, Host] = {}
         self.load_hosts: dict[str, Host] = {}  # By site.
-        self.is_over = False  # The last request has ended, so nothing need be started again.
+        self.is_over = False  # The last request has ended.
+        self.errands: list[threading.Thread] = []  # What faults began, and the run's end waits for.
         self._holders: dict[str, str] = {}
+
+    @property
+    def needs_services(self) -> bool:
+        """Whether what a fault has stopped is to be started again."""
+        return not self.is_over or any(load.verify for load in self.condition.loads)
+
+    def services_named(self, name: str) -> list[Supervisor]:
+        return [self.services[key] for key in self.condition.services_named(name)]
 
     def close(self) -> None:
         self.control.stop(Interrupted())
@@ -54,9 +67,17 @@ class Stage(ExitStack):
         self.links = self.enter_context(Links(control, self.fabric, job))
         self.links.start()
         self._add_hosts()
-        self.resolver = self.enter_context(Resolver(control, self.service_hosts, self.fabric.hosts))
+        self.resolver = self.enter_context(
+            Resolver(control, self.condition, self.service_hosts, self.fabric.hosts)
+        )
+        self.fronts = self.enter_context(Fronts(control, job, self.tag, self.scratch))
+        self.fronts.start(self.fabric, self.service_hosts)
+        if len(self.service_hosts) > 1:
+            self.enter_context(CallWatch(control, self.service_hosts))
         self.devices = self.enter_context(Devices(control, job, self.tag, as_slices=as_slices))
         self.devices.start(self.scratch, self.api)
+        self.storage = self.enter_context(Storage(control, job, self.tag, self.api))
+        self.storage.start(self.devices.by_site)
         with ThreadPoolExecutor(4) as pool:
             names = list(self.condition.services)
             self.services = dict(zip(names, pool.map(self._supervisor, names), strict=True))
@@ -91,7 +112,9 @@ class Stage(ExitStack):
         )
         instance: Instance
         if name in self._holders:
-            instance = Container(self.api, self.tag, placement, self.job.images[name].id, self._holders[name])
+            instance = Container(
+                self.api, self.tag, placement, self.job.images[name].id, self._holders[name], self.storage
+            )
         else:
             instance = LocalProcess(placement, self.job.folder, self.scratch)
         return Supervisor(self.control, placement, instance, device.oom, emulated=name in device.emulated)
@@ -107,11 +130,13 @@ class Stage(ExitStack):
             self.services[name].start()
             await_ready(control, self.services[name], self.condition)
             ready.add(name)
+            note_restarts(control, self.services[name], self.condition)
 
         for name in self.services:
             control.spawn(partial(bring_up, name))
         while len(ready) < len(self.services):  # Each has a deadline, and missing it stops the rig.
             control.sleep(0.01)
+        self.storage.settle()
 
     def sample(self) -> None:
         self.devices.sample_all()

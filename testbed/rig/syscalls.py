@@ -36,5 +36,9 @@ def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str
     )
 
 
+def sync_file_system(descriptor: int) -> None:
+    _call("syncfs", descriptor)
+
+
 def unmount(target: str, *, lazily: bool = True) -> None:
     _call("umount2", os.fsencode(target), _MNT_DETACH if lazily else 0)

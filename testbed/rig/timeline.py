@@ -5,9 +5,12 @@ import threading
 from collections import Counter
 from functools import partial
 
+from pyroute2 import NetlinkError
+
 from testbed.errors import RigError
 from testbed.rig.faults import ACTIONS
 from testbed.rig.stage import Stage
+from testbed.rig.writes import Writes
 from testbed.scenario.faults import Fault
 
 _UNDOING_DEADLINE = 90
@@ -19,6 +22,7 @@ class Timeline:
     def __init__(self, stage: Stage, zero: float) -> None:
         self._stage, self._control, self._zero = stage, stage.control, zero
         self._threads: list[threading.Thread] = []
+        self._writes = Writes(stage, zero)
 
     def play(self) -> None:
         """Returns when the last fault has begun."""
@@ -28,12 +32,13 @@ class Timeline:
             self._threads.append(self._control.spawn(partial(self._inject, fault)))
 
     def finish(self) -> None:
-        """Ends the faults that are still active."""
+        """Ends the faults that are still active, and then waits for writes to arrive."""
         self._stage.is_over = True
         if not self._control.wait_for(
-            lambda: not any(t.is_alive() for t in self._threads), _UNDOING_DEADLINE
+            lambda: not any(t.is_alive() for t in self._threads + self._stage.errands), _UNDOING_DEADLINE
         ):
             raise RigError("a fault could not be undone in time")
+        self._writes.finish()
 
     def _inject(self, fault: Fault) -> None:
         control, stage = self._control, self._stage
@@ -44,7 +49,7 @@ class Timeline:
                 control.emit({"type": "fault", "t": control.now(), "id": fault.id, "event": "start"})
                 while control.now() < end and not stage.is_over:
                     control.sleep(min(0.1, end - control.now()))
-        except (RigError, OSError) as error:
+        except (RigError, OSError, NetlinkError) as error:
             control.sleep(0)
             control.emit(
                 {"type": "fault", "t": control.now(), "id": fault.id, "event": "failed", "detail": str(error)}

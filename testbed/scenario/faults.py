@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from testbed.scenario.base import Model, Name, Text
 from testbed.scenario.links import Shape
+from testbed.scenario.pressure import Pressure
+from testbed.scenario.proxied import HttpFault, Toxic
+from testbed.scenario.services import Command
 from testbed.scenario.timed import Timed
 
 
@@ -38,7 +41,27 @@ class Pause(Timed):
     service: Name
 
 
-FaultSpec = Annotated[Outage | LinkChange | Kill | Pause, Field(discriminator="fault")]
+class Dns(Timed):
+    fault: Literal["dns"]
+    site: Name = "device"
+    mode: Literal["timeout", "servfail", "nxdomain"] = "timeout"
+
+
+class PowerCut(Timed):
+    fault: Literal["power_cut"]
+    site: Name = "device"
+
+
+class Exec(Timed):
+    fault: Literal["exec"]
+    service: Name
+    command: Command = Field(min_length=1)
+
+
+FaultSpec = Annotated[
+    Outage | LinkChange | Dns | HttpFault | Toxic | Kill | Pause | PowerCut | Pressure | Exec,
+    Field(discriminator="fault"),
+]
 
 
 class Fault(Model):

@@ -4,9 +4,11 @@ import math
 from random import Random
 
 from testbed.scenario.base import Problem
-from testbed.scenario.faults import Fault, FaultSpec, Kill, LinkChange, Outage
+from testbed.scenario.faults import Dns, Exec, Fault, FaultSpec, Kill, LinkChange, Outage
 from testbed.scenario.intermittency import generate_outages
 from testbed.scenario.links import Link, Shape, link_phrase, preset_shape
+from testbed.scenario.ports import ports_in_use
+from testbed.scenario.proxied import HttpFault, Toxic
 from testbed.scenario.quantities import format_duration
 from testbed.scenario.schema import Scenario
 
@@ -63,6 +65,10 @@ def _occurrences(spec: FaultSpec, name: str, scenario: Scenario) -> list[Fault]:
     if isinstance(spec, LinkChange):
         spec = _with_profile_applied(spec)
         changes = list(spec.given())
+    elif isinstance(spec, HttpFault | Toxic):
+        spec = _with_port(spec, scenario)
+    elif isinstance(spec, Dns) and all(service.site == spec.site for service in scenario.services.values()):
+        raise Problem(f"fails lookups of names beyond {spec.site}, but every service is on it", "fault")
     starts = [round(spec.at + i * (spec.every or 0), 9) for i in range(count)]
     return [
         Fault(
@@ -74,7 +80,18 @@ def _occurrences(spec: FaultSpec, name: str, scenario: Scenario) -> list[Fault]:
 
 def _is_momentary(spec: FaultSpec, scenario: Scenario) -> bool:
     """Whether a fault with no `for` is over at once, and does not last to the end."""
-    return isinstance(spec, Kill) and scenario.services[spec.service].restart != "no"
+    if isinstance(spec, Kill):
+        return scenario.services[spec.service].restart != "no"
+    return isinstance(spec, Exec)
+
+
+def _with_port(spec: HttpFault | Toxic, scenario: Scenario) -> HttpFault | Toxic:
+    ready = scenario.services[spec.service].ready.port
+    ports = ports_in_use(scenario.services, scenario.load, spec.service) or ([ready] if ready else [])
+    if spec.port is None and len(ports) != 1:
+        known = f"; the scenario uses {' and '.join(map(str, ports))}" if ports else ""
+        raise Problem(f"say which `port` of {spec.service}{known}", "service")
+    return spec.model_copy(update={"port": spec.port or ports[0]})
 
 
 def _with_profile_applied(spec: LinkChange) -> LinkChange:

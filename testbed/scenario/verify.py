@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from testbed.scenario.base import Model, Name
+from testbed.scenario.base import Model, Name, Text
 from testbed.scenario.markers import JsonPath
 from testbed.scenario.quantities import PositiveDuration
 from testbed.scenario.urls import Url
@@ -13,6 +13,7 @@ class Verify(Model):
         None, alias="from", description="Default: the site of the service that is asked"
     )
     url: Url
+    headers: dict[str, Text] = {}
     ids: JsonPath = Field(description="Every `{{ id }}` that has arrived, once for each time that it did")
     every: PositiveDuration = 1
     within: PositiveDuration = Field(60, description="How long to wait for them after the last request")

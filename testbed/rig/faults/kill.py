@@ -10,9 +10,10 @@ from testbed.scenario.faults import Fault, Kill
 
 @contextmanager
 def kill(stage: Stage, fault: Fault, spec: Kill, touched: Counter[str]) -> Iterator[None]:
-    service = stage.services[spec.service]
+    services = stage.services_named(spec.service)
     hold = fault.end != fault.start
-    touched["processes"] = service.kill(hold=hold)
+    touched["processes"] = sum(service.kill(hold=hold) for service in services)
     yield
-    if hold and not stage.is_over:
-        service.release()
+    if hold and stage.needs_services:
+        for service in services:
+            service.release()

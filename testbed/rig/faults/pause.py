@@ -11,13 +11,18 @@ from testbed.scenario.faults import Fault, Pause
 
 @contextmanager
 def pause(stage: Stage, fault: Fault, spec: Pause, touched: Counter[str]) -> Iterator[None]:
-    service = stage.services[spec.service]
-    group = service.placement.group
-    service.pause(True)
+    services = stage.services_named(spec.service)
+
+    def frozen() -> bool:
+        return all(service.placement.group.is_frozen or not service.running for service in services)
+
+    for service in services:
+        service.pause(True)
     try:
-        if not stage.control.wait_for(lambda: group.is_frozen or not service.running, 5, step=0.005):
+        if not stage.control.wait_for(frozen, 5, step=0.005):
             raise RigError(f"{spec.service} did not freeze")
-        touched["processes"] = len(group.processes())
+        touched["processes"] = sum(len(service.placement.group.processes()) for service in services)
         yield
     finally:
-        service.pause(False)
+        for service in services:
+            service.pause(False)

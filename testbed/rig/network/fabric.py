@@ -1,8 +1,12 @@
 """A router for each site, and a routed veth pair to each of its hosts."""
 
 import errno
-from contextlib import ExitStack
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import count
+from socket import IPPROTO_ICMP, IPPROTO_TCP
 from typing import Any
 
 from pyroute2 import NetlinkError
@@ -24,6 +28,7 @@ _ROUTER_SETTINGS = _QUIET | {
     "ipv4.icmp_ratelimit": 0,
 }
 _LINK_SCOPE = 253
+_STEERING = 30_000  # A rule's priority: after every power cut's, and before the main table's.
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Fabric(ExitStack):
         self._condition = condition
         self._numbers = {site: number for number, site in enumerate(condition.sites)}
         self.hosts: list[Host] = []
+        self._addresses: Counter[str] = Counter()
+        self._rule_numbers = count(1)
         self.routers = {site: self.new_namespace() for site in condition.sites}
         for site, router in self.routers.items():
             router.configure(_ROUTER_SETTINGS)
@@ -55,10 +62,16 @@ class Fabric(ExitStack):
     def gateway(self, site: str) -> str:
         return f"10.200.{self._numbers[site]}.1"
 
+    def _new_address(self, site: str) -> str:
+        self._addresses[site] += 1
+        if self._addresses[site] > 253:
+            raise RigError(f"the site {site} needs more than 253 addresses")
+        return f"10.200.{self._numbers[site]}.{self._addresses[site] + 1}"
+
     def add_host(self, site: str, namespace: Namespace | None = None) -> Host:
         namespace = namespace or self.new_namespace()
-        number = 2 + sum(host.site == site for host in self.hosts)
-        address = f"10.200.{self._numbers[site]}.{number}"
+        address = self._new_address(site)
+        number = address.rpartition(".")[2]
         namespace.configure(_HOST_SETTINGS)
         peer: dict[str, Any] = {"ifname": "eth0", "net_ns_fd": namespace.descriptor}
         with self.routers[site].netlink() as route:
@@ -73,6 +86,37 @@ class Fabric(ExitStack):
             self._add_routes(route, site)
         self.hosts.append(Host(site, address, namespace, port))
         return self.hosts[-1]
+
+    def stand_in(self, service: Host, port: int) -> tuple[Host, str]:
+        """A new host that gets what is sent to `port` of `service`, and an address that still reaches it."""
+        host, back_door = self.add_host(service.site), self._new_address(service.site)
+        for namespace, address in ((host.namespace, service.address), (service.namespace, back_door)):
+            with namespace.netlink() as route:
+                route.addr("add", index=raise_interface(route, "eth0"), address=address, prefixlen=32)
+        table, whole = 1000 + host.port, {"dst": service.address, "dst_len": 32}
+        with self.routers[service.site].netlink() as route:
+            route.route("add", dst=f"{back_door}/32", oif=service.port, scope=_LINK_SCOPE)
+            route.route("add", dst=f"{service.address}/32", oif=host.port, scope=_LINK_SCOPE, table=table)
+            # With ICMP, the stand-in also learns of a link's smaller MTU.
+            for match in (
+                {"ip_proto": IPPROTO_TCP, "dport_range": f"{port}:{port}"},
+                {"ip_proto": IPPROTO_ICMP},
+            ):
+                route.rule("add", table=table, priority=_STEERING, **whole, **match)
+        return host, back_door
+
+    @contextmanager
+    def silenced(self, site: str) -> Iterator[None]:
+        """The site's router drops everything, and tells nobody."""
+        rule = {"action": "blackhole", "priority": next(self._rule_numbers)}
+        for host in self.hosts:
+            if host.site == site:  # Or a dead service's sockets would send their FIN once the site is back.
+                host.namespace.configure({"ipv4.tcp_orphan_retries": 1})
+        with self.routers[site].netlink() as route:
+            route.rule("add", **rule)
+        yield
+        with self.routers[site].netlink() as route:
+            route.rule("del", **rule)
 
     def _add_routes(self, route: Any, site: str) -> None:
         """Congestion control is set on routes, since the kernel refuses the sysctl inside a namespace."""

@@ -57,5 +57,10 @@ class Namespace:
                 if path.exists():
                     path.write_text(str(value))
 
+    def packets_received(self, interface: str) -> int:
+        with self.entered():
+            table = Path("/proc/thread-self/net/dev").read_text()
+        return int(table.partition(f"{interface}:")[2].split()[1])
+
     def close(self) -> None:
         os.close(self.descriptor)

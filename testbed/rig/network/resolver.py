@@ -3,20 +3,37 @@
 import selectors
 import socket
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 
 from dnslib import QTYPE, RCODE, RR, A, DNSError, DNSRecord
 
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Host
+from testbed.scenario.faults import Dns
+from testbed.scenario.plan import Condition
 
 ADDRESS = "127.0.0.11"
+_CODES = {"servfail": RCODE.SERVFAIL, "nxdomain": RCODE.NXDOMAIN}
+
+
+@dataclass(eq=False)
+class Failure:
+    sites: list[str]
+    mode: str
+    lookups: int = 0
 
 
 class Resolver(ExitStack):
-    def __init__(self, control: Control, names: dict[str, Host], hosts: list[Host]) -> None:
+    def __init__(
+        self, control: Control, condition: Condition, services: dict[str, Host], hosts: list[Host]
+    ) -> None:
         super().__init__()
-        self._control = control
-        self.names = {name.lower(): host for name, host in names.items()}
+        self._control, self._condition = control, condition
+        self.failures: list[Failure] = []
+        self._names: dict[str, list[Host]] = {}
+        for key, host in services.items():
+            for name in (key, condition.copies.get(key, key)):
+                self._names.setdefault(name.lower(), []).append(host)
         self._selector = self.enter_context(selectors.DefaultSelector())
         for host in hosts:
             with host.namespace.entered():
@@ -25,9 +42,19 @@ class Resolver(ExitStack):
             self._selector.register(listener, selectors.EVENT_READ, (listener, host.site))
         self.callback(control.spawn(self._serve).join, 1)
 
+    def find(self, name: str, site: str) -> Host | None:
+        """A site's own copy of a service, if it has one."""
+        hosts = self._names.get(name.lower(), [])
+        return min(hosts, key=lambda host: host.site != site, default=None)
+
     def addresses_for(self, site: str) -> dict[str, str]:
         """The names that a load on `site` need not ask for."""
-        return {name: host.address for name, host in self.names.items()}
+        may_fail = any(
+            isinstance(fault.spec, Dns) and site in self._condition.sites_named(fault.spec.site)
+            for fault in self._condition.faults
+        )
+        found = {name: self.find(name, site) for name in self._names}
+        return {name: h.address for name, h in found.items() if h and (h.site == site or not may_fail)}
 
     def _serve(self) -> None:
         while not self._control.stopped:
@@ -35,12 +62,20 @@ class Resolver(ExitStack):
                 listener, site = key.data
                 with suppress(DNSError, OSError):
                     query, client = listener.recvfrom(4096)
-                    listener.sendto(self._answer(DNSRecord.parse(query), site).pack(), client)
+                    if (reply := self._answer(DNSRecord.parse(query), site)) is not None:
+                        listener.sendto(reply.pack(), client)
 
-    def _answer(self, query: DNSRecord, site: str) -> DNSRecord:
+    def _answer(self, query: DNSRecord, site: str) -> DNSRecord | None:
         reply = query.reply()
-        host = self.names.get(str(query.q.qname).rstrip(".").lower())
-        if host is None:
+        host = self.find(str(query.q.qname).rstrip("."), site)
+        is_local = host is not None and host.site == site
+        if failures := [f for f in list(self.failures) if site in f.sites and not is_local]:
+            for failure in failures:
+                failure.lookups += query.q.qtype == QTYPE.A
+            if any(failure.mode == "timeout" for failure in failures):
+                return None
+            reply.header.rcode = _CODES[failures[-1].mode]
+        elif host is None:
             reply.header.rcode = RCODE.NXDOMAIN
         elif query.q.qtype == QTYPE.A:
             reply.add_answer(RR(query.q.qname, QTYPE.A, ttl=5, rdata=A(host.address)))

@@ -15,6 +15,7 @@ from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.holder import IMAGE
 from testbed.rig.runtime.instance import Placement
+from testbed.rig.storage.sites import Storage
 from testbed.scenario.services import Volume
 
 _MOST_EXEC_OUTPUT = 4096
@@ -44,13 +45,18 @@ def start_holder(api: Any, tag: str, service: str) -> tuple[str, Namespace]:
 
 
 class Container:
-    def __init__(self, api: Any, tag: str, placement: Placement, image: str, holder: str) -> None:
-        self._api, self._tag, self._name = api, tag, placement.name
+    def __init__(
+        self, api: Any, tag: str, placement: Placement, image: str, holder: str, storage: Storage
+    ) -> None:
+        self._api, self._storage, self._name = api, storage, placement.name
         service = placement.service
         config = api.inspect_image(image)["Config"] or {}
         self.health_test: list[str] = (config.get("Healthcheck") or {}).get("Test") or []
         self.exposed_ports = [int(p[:-4]) for p in config.get("ExposedPorts") or {} if p.endswith("/tcp")]
-        mounts = [self._mount(placement, number, volume) for number, volume in enumerate(service.volumes)]
+        mounts = [
+            self._mount(placement, number, volume)
+            for number, volume in enumerate(storage.volumes_of(self._name))
+        ]
         mounts += [
             Mount(target, str(view), "bind", read_only=True) for target, view in placement.views.items()
         ]
@@ -61,6 +67,7 @@ class Container:
             # As PID 1, a process that crashes under qemu never exits.
             init=True,
             log_config=_NO_LOGS,
+            **storage.container_limits(placement.host.site),
         )
         try:
             self._id = api.create_container(
@@ -82,9 +89,7 @@ class Container:
     def _mount(self, placement: Placement, number: int, volume: Volume) -> Any:
         source = volume.source
         if volume.type == "volume":
-            # Sites are separate machines, so they never share a volume.
-            source = f"{self._tag}_{placement.host.site}_{source or f'{placement.name}.{number}'}"
-            self._api.create_volume(source, labels={LABEL: self._tag})
+            source = self._storage.volume(placement.host.site, source or f"{placement.name}.{number}")
         return Mount(volume.target, source, volume.type, read_only=volume.read_only)
 
     def _refusal(self, error: Any) -> Exception:

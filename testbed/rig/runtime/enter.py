@@ -4,8 +4,19 @@ import json
 import os
 import signal
 import sys
+from contextlib import suppress
 
-from testbed.rig.syscalls import CLONE_NEWNET, CLONE_NEWNS, MS_BIND, MS_REC, MS_SLAVE, mount, setns, unshare
+from testbed.rig.syscalls import (
+    CLONE_NEWNET,
+    CLONE_NEWNS,
+    MS_BIND,
+    MS_REC,
+    MS_SLAVE,
+    mount,
+    setns,
+    unmount,
+    unshare,
+)
 
 FAILED_TO_ENTER = "testbed could not place the process: "
 
@@ -15,6 +26,11 @@ def enter(namespace: int, views: dict[str, str], cgroups: list[str]) -> None:
     os.close(namespace)
     unshare(CLONE_NEWNS)
     mount("", "/", flags=MS_REC | MS_SLAVE)
+    with open("/proc/self/mounts", errors="surrogateescape") as mounts:
+        disks = [line.split()[1] for line in mounts if "/volumes/testbed_" in line]
+    for disk in disks:  # A copy of a site's disk in this namespace would keep it mounted through a power cut.
+        with suppress(OSError):
+            unmount(disk)
     for target, view in views.items():
         if os.path.exists(target):
             mount(view, target, flags=MS_BIND)

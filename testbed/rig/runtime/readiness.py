@@ -31,7 +31,7 @@ def await_ready(control: Control, supervisor: Supervisor, condition: Condition) 
         name in other.depends_on and other.depends_on[name].condition == "service_completed_successfully"
         for other in condition.services.values()
     )
-    ports = ports_in_use(condition.services, condition.loads, name)
+    ports = _ports(condition, name)
     probe = Probe(lambda: False, "finish") if one_shot else _probe(supervisor, ports)
     began = control.now()
     local_only_since = began
@@ -56,6 +56,22 @@ def await_ready(control: Control, supervisor: Supervisor, condition: Condition) 
             raise supervisor.start_error(f"did not {probe.expectation} within {waited} (`ready.timeout`)")
         control.sleep(probe.step)
     supervisor.record("ready")
+
+
+def note_restarts(control: Control, supervisor: Supervisor, condition: Condition) -> None:
+    """Records when a service is ready again after each restart, until the rig stops."""
+    probe = _probe(supervisor, _ports(condition, supervisor.name))
+    ready_after = len(supervisor.exits)
+    while True:
+        control.sleep(probe.step)
+        exits = len(supervisor.exits)
+        if exits > ready_after and supervisor.running and probe.passes():
+            ready_after = exits
+            supervisor.record("ready")
+
+
+def _ports(condition: Condition, name: str) -> list[int]:
+    return ports_in_use(condition.services, condition.loads, condition.copies.get(name, name))
 
 
 def _probe(supervisor: Supervisor, ports: list[int]) -> Probe:

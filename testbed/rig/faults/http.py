@@ -1,0 +1,26 @@
+"""`http`: refuses, delays, replaces, cuts or stalls a service's replies."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from testbed.errors import RigError
+from testbed.rig.stage import Stage
+from testbed.scenario.faults import Fault
+from testbed.scenario.proxied import HttpFault, Proxied
+
+
+@contextmanager
+def disturb_http(stage: Stage, fault: Fault, spec: HttpFault, touched: Counter[str]) -> Iterator[None]:
+    fronts = stage.fronts.of(spec)
+    effect = spec.model_dump(exclude={"fault", *Proxied.model_fields})
+    for number, front in enumerate(fronts):
+        front.http.ask({"id": fault.id, "fault": effect | {"seed": f"{stage.job.seed}/{fault.id}/{number}"}})
+    yield
+    for front in fronts:
+        touched.update(front.http.ask({"id": fault.id}))
+    if unreadable := touched["unreadable_connections"]:
+        raise RigError(
+            f"{unreadable} of the connections to {spec.service}:{spec.port} were not plain HTTP/1, and "
+            "passed untouched; for TLS or gRPC, use a `toxic` fault"
+        )

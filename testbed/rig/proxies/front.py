@@ -1,0 +1,74 @@
+"""Puts proxies in front of a service's port, under the service's own address."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from testbed.rig.child import Child
+from testbed.rig.control import Control
+from testbed.rig.engine import connect
+from testbed.rig.hardware.cgroups import Cgroup
+from testbed.rig.job import Job
+from testbed.rig.network.fabric import Fabric, Host
+from testbed.rig.proxies.toxiproxy import ToxiproxyApi, find_server, start_server
+from testbed.scenario.proxied import HttpFault, Proxied, Toxic
+
+
+class Front:
+    """Toxiproxy, then the HTTP proxy, then the service. Each is there only if a fault needs it."""
+
+    http: Child
+    toxiproxy: ToxiproxyApi
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+
+    def packets(self) -> int:
+        return self.host.namespace.packets_received("eth0")
+
+
+class Fronts(ExitStack):
+    def __init__(self, control: Control, job: Job, tag: str, scratch: Path) -> None:
+        super().__init__()
+        self._control, self._condition, self._tag, self._scratch = control, job.condition, tag, scratch
+        self._fronts: dict[tuple[str, int | None], Front] = {}
+
+    def of(self, spec: Proxied) -> list[Front]:
+        return [self._fronts[name, spec.port] for name in self._condition.services_named(spec.service)]
+
+    def start(self, fabric: Fabric, hosts: dict[str, Host]) -> None:
+        wanted: dict[tuple[str, int], list[Proxied]] = {}
+        for spec in (fault.spec for fault in self._condition.faults):
+            if isinstance(spec, Proxied) and spec.port is not None:
+                for name in self._condition.services_named(spec.service):
+                    wanted.setdefault((name, spec.port), []).append(spec)
+        for (name, port), specs in wanted.items():
+            self._fronts[name, port] = self._build(fabric, hosts[name], port, specs)
+
+    def _build(self, fabric: Fabric, service: Host, port: int, specs: list[Proxied]) -> Front:
+        host, back_door = fabric.stand_in(service, port)
+        front = Front(host)
+        toxics = {spec.type: spec for spec in specs if isinstance(spec, Toxic)}
+        upstream = back_door
+        if any(isinstance(spec, HttpFault) for spec in specs):
+            upstream = "127.0.0.2" if toxics else service.address
+            with host.namespace.entered():
+                front.http = Child(
+                    self._control, "HTTP proxy", "testbed.rig.proxies.http_proxy", priority=-10
+                )
+            self.callback(front.http.close)
+            front.http.ask({"listen": [upstream, port], "upstream": [back_door, port]})
+        if toxics:
+            program, group = self._toxiproxy
+            front.toxiproxy = start_server(self, self._control, program, host.namespace, group, port)
+            front.toxiproxy.create_proxy(f"{service.address}:{port}", f"{upstream}:{port}")
+            for toxic in toxics.values():  # An older server lacks some, which is better learnt now.
+                front.toxiproxy.add("trial", toxic)
+                front.toxiproxy.remove("trial")
+        return front
+
+    @cached_property
+    def _toxiproxy(self) -> tuple[str, Cgroup]:
+        group = Cgroup.top(f"{self._tag}_toxiproxy", as_slice=False)
+        group.create()
+        return find_server(connect, self._tag, self._scratch), group

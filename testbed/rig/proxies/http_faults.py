@@ -1,0 +1,78 @@
+"""Which of the active `http` faults hit a call, and the replies that they make up."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from http.client import responses
+from random import Random
+from urllib.parse import unquote, urlsplit
+
+_NO_BODY = (204, 304)
+_FRAMING = (b"content-length", b"transfer-encoding", b"content-encoding", b"connection", b"etag")
+
+
+@dataclass(eq=False)
+class ActiveFault:
+    seed: str
+    path: str
+    share: float
+    status: int | None
+    retry_after: float | None
+    body: str | None
+    delay: float | None
+    cut_after: int | None
+    stall_after: int | None
+    touched: Counter[str] = field(default_factory=lambda: Counter(calls=0))
+    lifted: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def __post_init__(self) -> None:
+        self._random = Random(self.seed)
+
+    def draw(self, target: str) -> bool:
+        path = unquote(target.partition("?")[0] if target.startswith("/") else urlsplit(target).path)
+        pattern = self.path.rstrip("/")
+        covers = fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*")
+        return covers and self._random.random() < self.share
+
+    def refusal(self, *, head_only: bool) -> bytes:
+        status = self.status or 200
+        reason = responses.get(status, "Error")
+        made_up = {"error": {"message": f"{reason} (a fault of the test)", "type": "testbed", "code": status}}
+        body = (
+            b"" if status in _NO_BODY else (json.dumps(made_up) if self.body is None else self.body).encode()
+        )
+        kind = b"application/json" if body.startswith((b"{", b"[")) else b"text/plain; charset=utf-8"
+        headers = [(b"Content-Type", kind), (b"Content-Length", b"%d" % len(body))]
+        if self.retry_after is not None:
+            headers.append((b"Retry-After", b"%d" % self.retry_after))
+        return _message(status, headers, b"" if head_only else body)
+
+    def replacement(self, status: int, headers: Iterable[tuple[bytes, bytes]], *, head_only: bool) -> bytes:
+        """The service's own status and headers, with this fault's body."""
+        body = b"" if status in _NO_BODY else (self.body or "").encode()
+        kept = [(name, value) for name, value in headers if name.lower() not in _FRAMING]
+        kept += [(b"Content-Length", b"%d" % len(body)), (b"Connection", b"close")]
+        return _message(status, kept, b"" if head_only else body)
+
+
+def _message(status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> bytes:
+    lines = [f"HTTP/1.1 {status} {responses.get(status, 'Error')}".encode(), *map(b": ".join, headers)]
+    return b"\r\n".join([*lines, b"", body])
+
+
+class Call:
+    """Each fault is drawn once for a call, even one that begins while the reply is under way."""
+
+    def __init__(self, target: str, active: dict[int, ActiveFault]) -> None:
+        self._target, self._active = target, active
+        self._drawn: dict[ActiveFault, bool] = {}
+
+    def hits(self) -> list[ActiveFault]:
+        """The active faults that hit it, in the order in which they began."""
+        for fault in self._active.values():
+            if fault not in self._drawn:
+                self._drawn[fault] = fault.draw(self._target)
+        return [fault for fault in self._active.values() if self._drawn[fault]]

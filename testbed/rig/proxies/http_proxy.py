@@ -1,0 +1,196 @@
+"""The `http` fault's process. What no fault hits is passed on byte for byte, as it comes."""
+
+import asyncio
+import socket
+import struct
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+import h11
+
+from testbed.rig.channel import STDIN, Channel
+from testbed.rig.proxies.http_faults import ActiveFault, Call
+from testbed.rig.proxies.messages import Incoming, NotHttp
+
+_MOST_PIPELINED = 2**20
+
+
+class Hangup(Exception):
+    """The connection ends here, in good order."""
+
+
+async def _first_of(*work: Coroutine[Any, Any, None]) -> None:
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()
+
+
+class Relay:
+    """One caller's connection, and the one to the service that goes with it."""
+
+    def __init__(
+        self,
+        active: dict[int, ActiveFault],
+        caller: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+        service: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+    ) -> None:
+        self._active = active
+        self._requests, self._to_caller = Incoming(caller[0]), caller[1]
+        self._replies, self._to_service = Incoming(service[0]), service[1]
+        self.is_opaque = False
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._exchange()
+        except NotHttp:
+            await asyncio.gather(
+                self._requests.pass_all_to(self._to_service), self._replies.pass_all_to(self._to_caller)
+            )
+
+    async def _exchange(self) -> None:
+        self._requests.expect_request()
+        self._replies.expect_reply(b"GET")
+        if not (self._requests.unread or self._requests.ended or self._replies.ended):
+            await _first_of(self._requests.read(), self._replies.read())
+        if self._replies.ended or self._replies.unread or not self._requests.unread:
+            raise NotHttp  # One side has closed, or the service speaks first: there is only that to pass on.
+        try:
+            request, head = await self._requests.next()
+        except NotHttp:
+            self.is_opaque = True
+            for fault in self._active.values():
+                fault.touched["unreadable_connections"] += 1
+            raise
+        assert isinstance(request, h11.Request)
+        call = Call(request.target.decode("latin-1"), self._active)
+        hits = call.hits()
+        for fault in hits:
+            fault.touched["calls"] += bool(fault.delay) or fault.status is not None or fault.body is not None
+        await asyncio.sleep(sum(fault.delay or 0 for fault in hits))
+        if refusing := [fault for fault in hits if fault.status is not None]:
+            await self._refuse(request, refusing[-1])
+            return
+        self._to_service.write(head)
+        self._replies.expect_reply(request.method)
+        self._request_ended = False
+        replacing = next((fault for fault in reversed(hits) if fault.body is not None), None)
+        await _first_of(self._pass_request(), self._pass_reply(request, call, replacing))
+        if not self._request_ended:
+            raise NotHttp  # The service answered early, so where the next request starts is not known.
+
+    async def _refuse(self, request: h11.Request, fault: ActiveFault) -> None:
+        headers = {name: value.lower() for name, value in request.headers}
+        waits_to_send = headers.get(b"expect") == b"100-continue"
+        while not waits_to_send and not isinstance((await self._requests.next()).event, h11.EndOfMessage):
+            pass
+        self._to_caller.write(fault.refusal(head_only=request.method == b"HEAD"))
+        if waits_to_send or request.http_version == b"1.0" or b"close" in headers.get(b"connection", b""):
+            raise Hangup
+
+    async def _pass_request(self) -> None:
+        while not self._request_ended:
+            event, raw = await self._requests.next()
+            self._to_service.write(raw)
+            self._request_ended = isinstance(event, h11.EndOfMessage)
+            await self._to_service.drain()
+        # A caller that gives up must be seen to, so that the service stops working for it.
+        while not self._requests.ended and len(self._requests.unread) < _MOST_PIPELINED:
+            await self._requests.read()
+        if self._requests.ended and not self._requests.unread:
+            self._to_service.write_eof()
+        await asyncio.Future()
+
+    async def _pass_reply(self, request: h11.Request, call: Call, replacing: ActiveFault | None) -> None:
+        sent = 0
+        while True:
+            event, raw = await self._replies.next()
+            if isinstance(event, h11.Response) and replacing is not None:
+                head_only = request.method == b"HEAD"
+                headers = event.headers.raw_items()
+                self._to_caller.write(replacing.replacement(event.status_code, headers, head_only=head_only))
+                raise Hangup
+            if isinstance(event, h11.Data):
+                raw = await self._break_at_limit(call, raw, sent, len(event.data))
+                sent += len(event.data)
+            self._to_caller.write(raw)
+            if isinstance(event, h11.EndOfMessage):
+                return
+            if isinstance(event, h11.InformationalResponse) and event.status_code == 101:
+                raise NotHttp
+            await self._to_caller.drain()
+
+    async def _break_at_limit(self, call: Call, raw: bytes, sent: int, size: int) -> bytes:
+        """Cuts or stalls inside this piece of the body, and returns what is still to be written of it."""
+        for fault in call.hits():
+            limit = fault.stall_after if fault.cut_after is None else fault.cut_after
+            if limit is None or sent + size <= limit or fault.lifted.is_set():
+                continue
+            fault.touched["calls"] += not fault.delay
+            allowed = max(0, len(raw) - size + limit - sent) if limit > sent else 0
+            self._to_caller.write(raw[:allowed])
+            if fault.cut_after is not None:
+                raise Hangup
+            raw = raw[allowed:]
+            await fault.lifted.wait()
+        return raw
+
+
+class Proxy:
+    def __init__(self, upstream: tuple[str, int]) -> None:
+        self._upstream = upstream
+        self._active: dict[int, ActiveFault] = {}
+        self._relays: set[Relay] = set()
+
+    def obey(self, message: dict[str, Any]) -> dict[str, int]:
+        if "fault" in message:
+            fault = self._active[message["id"]] = ActiveFault(**message["fault"])
+            fault.touched.update("unreadable_connections" for relay in self._relays if relay.is_opaque)
+            return {}
+        fault = self._active.pop(message["id"])
+        fault.lifted.set()
+        return fault.touched
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writers, relay = [writer], None
+        try:
+            service = await asyncio.open_connection(*self._upstream)
+            writers.append(service[1])
+            self._relays.add(relay := Relay(self._active, (reader, writer), service))
+            await relay.run()
+        except Hangup:
+            pass
+        except OSError:
+            for each in writers:  # A reset or a refusal on one side is a reset on the other.
+                with suppress(OSError):
+                    linger = struct.pack("ii", 1, 0)
+                    each.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        finally:
+            self._relays.discard(relay)
+            for each in writers:
+                each.close()
+
+
+async def run(channel: Channel, setup: dict[str, Any]) -> None:
+    proxy = Proxy(tuple(setup["upstream"]))
+
+    def take_orders() -> None:
+        for message in channel.read():
+            channel.write(proxy.obey(message))
+
+    server = await asyncio.start_server(proxy.serve, *setup["listen"], backlog=4096)
+    asyncio.get_running_loop().add_reader(STDIN, take_orders)
+    channel.write({})
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    pipe = Channel()
+    asyncio.run(run(pipe, pipe.first()))

@@ -1,0 +1,131 @@
+"""How a system calls its dependencies while they fail: how much more, how soon, and against what advice."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from testbed.scenario.faults import Fault
+from testbed.scenario.proxied import HttpFault
+from testbed.scenario.quantities import format_duration
+from testbed.scoring.failures.calls import Dependency, Times, dependencies, during
+from testbed.scoring.measure import Measure, Span, merged
+from testbed.scoring.recording import Recording
+from testbed.scoring.recovery import span_of
+from testbed.scoring.remark import Remark
+
+_FEWEST_REQUESTS = 3
+_AMPLIFIED = 1.5
+_AT_ONCE = 0.05
+_TIMER_SLACK = 0.1
+
+
+def _count(times: Times, spans: list[Span]) -> int:
+    return int(np.diff(np.searchsorted(times, np.reshape(spans, (-1, 2)))).sum())
+
+
+@lru_cache(maxsize=1)
+def _calm(recording: Recording) -> Times:
+    """The stretches with no fault, leaving out a deadline after each for its retries to die down."""
+    aftermath = max(load.deadline for load in recording.condition.loads)
+    spells = merged([(start, end + aftermath) for start, end in map(span_of, recording.condition.faults)])
+    return np.reshape([0, *np.ravel(spells), math.inf], (-1, 2))
+
+
+class Comparison:
+    """The time in some faults, beside the calm before them."""
+
+    def __init__(self, recording: Recording, faults: Sequence[Fault]) -> None:
+        ends = [(start, min(end, recording.horizon)) for start, end in map(span_of, faults)]
+        self.spans = merged([(start, end) for start, end in ends if start < end])
+        calm = _calm(recording)
+        self._before: list[Span] = calm[calm[:, 1] <= max(fault.start for fault in faults)].tolist()
+        self.requests = _count(recording.at, self.spans)
+        self._requests_before = _count(recording.at, self._before)
+
+    @property
+    def lack(self) -> str | None:
+        if self._requests_before < _FEWEST_REQUESTS:
+            return "too few requests came before the fault"
+        return "too few requests met a fault" if self.requests < _FEWEST_REQUESTS else None
+
+    def usual(self, dependency: Dependency) -> float:
+        return _count(dependency.calls, self._before) / max(1, self._requests_before)
+
+    def faulty(self, dependency: Dependency) -> float:
+        return _count(dependency.calls, self.spans) / max(1, self.requests)
+
+
+def retry_amplification(recording: Recording, faults: Sequence[Fault]) -> Measure:
+    if not faults:
+        return Measure(reason="the condition has no fault")
+    comparison, called = Comparison(recording, faults), dependencies(recording)
+    usual = sum(map(comparison.usual, called))
+    if comparison.lack or not usual:
+        return Measure(reason=comparison.lack or "no service called another before the fault")
+    return Measure(round(sum(map(comparison.faulty, called)) / usual, 9))
+
+
+def retry_findings(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
+    comparison, spec = Comparison(recording, faults), faults[0].spec
+    for dependency in dependencies(recording):
+        caller, service = dependency.caller, dependency.service
+        usual, faulty = comparison.usual(dependency), comparison.faulty(dependency)
+        if not comparison.lack and usual and faulty >= _AMPLIFIED * usual:
+            text = f"during {name}, {caller} called {service} {faulty / usual:.1f} times as often for each request"
+            extra = (faulty - usual) * comparison.requests
+            if _calls_right_after_failures(dependency, comparison.spans) >= max(3, extra / 2):
+                text += f", within {format_duration(_AT_ONCE)} of a failure: retries without backoff"
+                yield Remark(kind="retry_storm", text=text, service=caller)
+            elif extra >= 3:
+                yield Remark(kind="retries", text=text, service=caller)
+        if isinstance(spec, HttpFault) and spec.retry_after and spec.service == service:
+            yield from _retry_after(recording, name, spec, dependency, comparison)
+
+
+def _calls_right_after_failures(dependency: Dependency, spans: list[Span]) -> float:
+    """Beyond those that chance would put there."""
+    calls = dependency.calls[during(dependency.calls, spans)]
+    windows = merged([(t, t + _AT_ONCE) for t in dependency.failures[during(dependency.failures, spans)]])
+    covered, whole = (sum(end - start for start, end in each) for each in (windows, spans))
+    inside = _count(calls, windows)
+    return inside - (len(calls) - inside) * covered / max(whole - covered, _AT_ONCE)
+
+
+def _retry_after(
+    recording: Recording, name: str, spec: HttpFault, dependency: Dependency, comparison: Comparison
+) -> Iterator[Remark]:
+    wait = spec.retry_after or 0
+    failures = dependency.failures
+    refusals = failures[during(failures, comparison.spans) & (dependency.statuses == spec.status)]
+    if not len(refusals):
+        return
+    early = _early_calls(
+        recording, dependency.calls, refusals, wait, max(1, math.ceil(comparison.usual(dependency) - 0.2))
+    )
+    caller, advice = dependency.caller, f"Retry-After: {wait:g}"
+    if early >= 2:
+        text = f"during {name}, {caller} ignored {advice}, calling again too soon at least {early} times"
+        yield Remark(kind="retry_after_ignored", text=text, service=caller)
+    elif not early:
+        text = f"during {name}, {caller} honoured {advice}: no retry was seen to come too soon"
+        yield Remark(kind="retry_after_honoured", text=text, service=caller)
+
+
+def _early_calls(recording: Recording, calls: Times, refusals: Times, wait: float, each_request: int) -> int:
+    """Calls that neither a new request explains, nor a refusal whose wait is over."""
+    arrivals = deque(np.repeat(recording.at, each_request).tolist())
+    ends = deque(np.repeat(recording.at + recording.requests["latency"], each_request).tolist())
+    waiting, early = deque(refusals.tolist()), 0
+    for t in calls[(calls >= 0) & (calls < refusals[-1] + wait)].tolist():
+        while arrivals and ends[0] + _TIMER_SLACK < t:
+            arrivals.popleft()
+            ends.popleft()
+        if arrivals and arrivals[0] <= t:
+            arrivals.popleft()
+            ends.popleft()
+        elif waiting and waiting[0] <= t:
+            early += t < waiting.popleft() + wait - _TIMER_SLACK
+    return early
