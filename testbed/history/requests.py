@@ -16,7 +16,8 @@ class RequestEvent(TypedDict):
     lag: float  # How late the generator started it.
     latency: float  # From `at` to its end; the deadline, for a timeout.
     end: Literal["reply", "error", "timeout"]  # `reply`: a whole one arrived in time, whatever its status.
-    attempts: int
+    attempts: int  # One, and one more for each retry in any step.
+    step: NotRequired[str]  # Of several steps, the name or number of the one that went wrong.
     error: NotRequired[str]  # Such as "connection refused" or "cut short".
     generator_fault: NotRequired[bool]  # The error was the generator's own, such as running out of sockets.
     status: NotRequired[int]
@@ -27,4 +28,4 @@ class RequestEvent(TypedDict):
     ttft: NotRequired[float]  # From `at` to the first content. Also for a stream that failed later.
     tokens: NotRequired[int]
     streamed_for: NotRequired[float]  # From the first content to the last.
-    stall: NotRequired[float]  # The longest gap between two pieces of content.
+    stall: NotRequired[float]  # The longest wait for more content, an unfinished stream's last included.

@@ -5,7 +5,7 @@ from email.utils import parsedate_to_datetime
 
 from testbed.load.client.failures import Failure
 from testbed.load.client.reply import Reply
-from testbed.scenario.load import Retry
+from testbed.scenario.requests import Retry
 
 Result = Reply | Failure | None  # None: it timed out.
 

@@ -1,38 +1,47 @@
 """Plays one scheduled request to its end, and says what happened."""
 
+from collections.abc import Mapping
 from time import monotonic
-
-import gevent
-from gevent import ssl
 
 from testbed.history.requests import RequestEvent
 from testbed.load.client.connections import Client
 from testbed.load.client.failures import Failure
 from testbed.load.client.names import Names
-from testbed.load.retrying import Result, wait_before_retry
-from testbed.load.templates import Request, RequestTemplate
-from testbed.load.workload import Arrival, Workload
+from testbed.load.client.reply import Reply
+from testbed.load.hiding import Secrets
+from testbed.load.journey import Journey, Progress
+from testbed.load.placeholders import Values
+from testbed.load.protocols.stream import Stream
+from testbed.load.retrying import Result
+from testbed.load.workload import Arrival, Fields, Workload
 
 
 class Sender:
-    def __init__(self, workload: Workload, names: Names) -> None:
-        self._workload = workload
+    def __init__(self, workload: Workload, names: Names, contents: Mapping[str, bytes]) -> None:
+        self.workload = workload
         self._load = load = workload.load
-        self._template = RequestTemplate(load)
-        # Reading the trusted certificates takes long enough to make a request late, so it is done now.
-        uses_tls = any(url.lower().startswith("https:") for url in load.urls())
-        tls = ssl.create_default_context() if uses_tls else None
-        self._client = Client(names, load.connection == "reuse", tls)
+        self._contents = contents
+        self._steps = load.as_steps()
+        self._journey = Journey(self._steps, load.retry, load.connection == "reuse")
+        self._client = Client(names, load.connection == "reuse")
+        self.use({})
+
+    def use(self, saved: Fields) -> None:
+        """Takes what `setup` saved."""
+        self._saved, self._secrets = saved, Secrets(saved)
 
     def play(self, arrival: Arrival, due: float) -> RequestEvent:
         lag = monotonic() - due
         deadline = self._load.deadline
-        fields = self._workload.fields(arrival)
+        fields = self.workload.fields(arrival)
+        progress = Progress()
         result: Result
         if lag >= deadline:
-            result, attempts = Failure("the generator was too late to send it", generator_fault=True), 0
+            result = Failure("the generator was too late to send it", generator_fault=True)
+            progress.attempts = 0
         else:
-            result, attempts = self._attempts(self._template.render(arrival.id, fields), due + deadline)
+            values = Values(arrival.id, fields, dict(self._saved), self._contents)
+            result = self._journey.play(self._client, values, due + deadline, progress)
         latency = monotonic() - due
         event: RequestEvent = {
             "type": "request",
@@ -45,7 +54,7 @@ class Sender:
             "lag": round(lag, 6),
             "latency": min(round(latency, 6), deadline),
             "end": "reply",
-            "attempts": attempts,
+            "attempts": progress.attempts,
         }
         if isinstance(result, Failure) and result.generator_fault:
             event.update({"end": "error", "error": str(result), "generator_fault": True})
@@ -57,24 +66,31 @@ class Sender:
             event.update({"status": result.status, "headers": result.headers, "body": result.body})
             if result.truncated:
                 event["truncated"] = True
+        if len(self._steps) > 1 and not (isinstance(result, Reply) and result.status < 300):
+            event["step"] = self._steps[progress.step].name or str(progress.step + 1)
+        if progress.streams:
+            _add_timing(event, progress.streams, due)
+        if self._secrets:
+            self._hide_secrets(event)
         return event
 
-    def _attempts(self, request: Request, expiry: float) -> tuple[Result, int]:
-        retry = self._load.retry
-        patience = (retry.timeout if retry else None) or self._load.deadline
-        attempts = 0
-        while True:
-            attempts += 1
-            result = self._attempt(request, min(patience, expiry - monotonic()))
-            wait = wait_before_retry(retry, attempts, result)
-            if wait is None or monotonic() + wait >= expiry:
-                return result, attempts
-            gevent.sleep(wait)
+    def _hide_secrets(self, event: RequestEvent) -> None:
+        hidden, fields = self._secrets.hidden, event["fields"]
+        if "error" in event:
+            event["error"] = hidden(event["error"], fields)
+        if "body" in event:
+            event["body"] = hidden(event["body"], fields)
+            event["headers"] = {name: hidden(value, fields) for name, value in event["headers"].items()}
 
-    def _attempt(self, request: Request, seconds: float) -> Result:
-        with gevent.Timeout(max(seconds, 1e-6), False):
-            try:
-                return self._client.send(request)
-            except Failure as failure:
-                return failure
-        return None
+
+def _add_timing(event: RequestEvent, streams: list[Stream], due: float) -> None:
+    begun = [(stream.first, stream) for stream in streams if stream.first is not None]
+    if not begun:
+        return
+    began, last = begun[-1]
+    # A stream that never ended left its reader waiting from its last piece on.
+    silence = 0 if last.ended else due + event["latency"] - last.last
+    event["ttft"] = round(begun[0][0] - due, 6)
+    event["tokens"] = last.tokens
+    event["streamed_for"] = round(last.last - began, 6)
+    event["stall"] = round(max(silence, *(stream.stall for _, stream in begun)), 6)

@@ -1,9 +1,13 @@
 """The load generator's process: `python -m testbed.load.worker`.
 
-stdin:  {"workload": ..., "hosts": {NAME: ADDRESS}, "resolver": ADDRESS or null}
+stdin:  {"workloads": [...], "sites": {SITE: {"hosts": {NAME: ADDRESS}, "resolver", "namespace"}}}
 stdout: {"type": "ready"}
-stdin:  {"zero": time.monotonic() at the timeline's zero}
+stdin:  {"zero": time.monotonic() at the timeline's zero, "saved": {SITE: ...}, "share", "has_help"}
 stdout: a RequestEvent for each request, as it ends
+
+With `has_help` it writes {"type": "busy"} while it is short of CPU. Any further order is answered with
+{"type": "handed_over", "share"}, and that share of the requests is then another worker's to play.
+A locustfile's worker ends with {"type": "played", "scored", "problems"}.
 
 It exits with 0 after the last event, and at once, with 130, if either pipe closes first.
 """

@@ -1,7 +1,6 @@
 """One condition, from an empty host and back to one. Every path out goes through the teardown."""
 
 import traceback
-from collections import Counter
 from typing import Any, cast
 
 from testbed.errors import RigError, StartError
@@ -10,6 +9,7 @@ from testbed.rig.control import Control, Interrupted
 from testbed.rig.engine import ENGINE_ERRORS, explain
 from testbed.rig.generators import Generators
 from testbed.rig.job import Job
+from testbed.rig.setup import run_setup
 from testbed.rig.stage import Stage
 from testbed.rig.timeline import Timeline
 
@@ -40,13 +40,15 @@ def _run_load(stage: Stage) -> None:
     # Before the services start, so that loading Locust does not lengthen their start-up.
     generators.prepare()
     stage.start_services()
+    saved = {}
+    if condition.setup:
+        _phase(control, "setup")
+        saved = run_setup(stage)
     zero = control.now() + _HEAD_START + condition.warmup
-    scheduled: Counter[str] = Counter()
-    for workload in stage.job.workloads:
-        scheduled[workload.name] += workload.scheduled
-    control.emit({"type": "timeline", "t": zero, "scheduled": dict(scheduled)})
+    scheduled = dict(generators.scheduled)
+    control.emit({"type": "timeline", "t": zero, "scheduled": scheduled})
     stage.links.restart_traces(zero)
-    generators.begin(zero)
+    generators.begin(zero, saved)
     if condition.warmup:
         _phase(control, "warmup")
     control.sleep_until(zero - 0.02)
@@ -58,6 +60,8 @@ def _run_load(stage: Stage) -> None:
     control.sleep_until(zero + condition.duration)
     _phase(control, "draining")
     generators.drain()
+    if dict(generators.scheduled) != scheduled:  # A closed loop's count is known only now.
+        control.emit({"type": "timeline", "t": zero, "scheduled": dict(generators.scheduled)})
     timeline.finish()
     stage.sample()
 

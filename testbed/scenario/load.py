@@ -1,93 +1,82 @@
 """A load: the requests to send, when, and how to read the replies."""
 
-import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from testbed.scenario.base import Model, Name, Problem, Text
+from testbed.scenario.arrivals import Burst, Ramp, Replay, RequestRate
+from testbed.scenario.base import ExistingPath, Name, Problem, as_list
 from testbed.scenario.judging import Judging
-from testbed.scenario.markers import header_name
-from testbed.scenario.quantities import Duration, PositiveDuration, Rate
-from testbed.scenario.suggest import unknown
-from testbed.scenario.urls import CONTROL_CHARACTER, Url
+from testbed.scenario.quantities import PositiveDuration
+from testbed.scenario.requests import MOST_STEPS, RequestKeys, Retry, Step, text_or
+from testbed.scenario.urls import Url
 from testbed.scenario.verify import Verify
 
-HIGHEST_RATE = 20_000
 MOST_REQUESTS = 1_000_000  # For one load in one condition, warm-up included.
 
-PLACEHOLDER = re.compile(r"\{\{ {0,20}(\w[^{}]{0,200})\}\}")
-_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
-_MANAGED_HEADERS = {
-    "content-length": "it is computed from the body",
-    "transfer-encoding": "a body is always sent whole",
-    "connection": "use `connection: new` or `connection: reuse`",
-}
+Spacing = Literal["poisson", "even"]
+_OF_ONE_REQUEST = ("url", "method", "json_body", "form", "files", "body", "protocol")
+_OF_A_SCHEDULE = ("rate", "arrivals", "ramp", "bursts", "steps", "connection", "retry", "dataset", "verify")
 
 
-def _method(method: str) -> str:
-    if method.upper() not in _METHODS:
-        raise ValueError(unknown("method", method, _METHODS))
-    return method.upper()
-
-
-def _headers(headers: dict[str, str]) -> dict[str, str]:
-    seen = set()
-    for name, value in headers.items():
-        try:
-            key = header_name(name).lower()
-        except ValueError as error:
-            raise Problem(str(error), name) from error
-        if key in _MANAGED_HEADERS:
-            raise Problem(f"cannot be set: {_MANAGED_HEADERS[key]}", name)
-        if key in seen:
-            raise Problem("differs from another header's name only in letter case", name)
-        if CONTROL_CHARACTER.search(value.strip()):
-            raise Problem("a header cannot hold a line break or other control character", name)
-        seen.add(key)
-    return {name: value.strip() for name, value in headers.items()}
-
-
-def _rate(rate: float) -> float:
-    if rate > HIGHEST_RATE:
-        raise ValueError(f"above the limit of {HIGHEST_RATE}/s")
-    return rate
-
-
-Method = Annotated[str, AfterValidator(_method)]
-Headers = Annotated[dict[str, Text], AfterValidator(_headers)]
-
-
-class Retry(Model):
-    attempts: int = Field(3, ge=1, le=100, description="In all, the first included")
-    backoff: Duration = Field(0, description="The wait before the second attempt; it doubles each time")
-    timeout: PositiveDuration | None = Field(None, description="For each attempt")
-
-
-class Load(Judging):
+class Load(Judging, RequestKeys):
     name: Name = "load"
     site: Name = Field("device", alias="from")
-    url: Url
-    method: Method | None = Field(None, description="Default: POST when there is a body, else GET")
-    headers: Headers = {}
-    json_body: Any = Field(None, alias="json")
-    form: dict[str, Text] | None = None
-    body: Text | None = None
+    url: Url | None = None
+    steps: Annotated[list[Step], Field(min_length=1, max_length=MOST_STEPS)] | None = None
     connection: Literal["new", "reuse"] = "new"
     retry: Retry | None = None
-    rate: Annotated[Rate, AfterValidator(_rate)]
-    arrivals: Literal["poisson", "even"] = "poisson"
+    rate: RequestRate | None = None
+    arrivals: Annotated[Spacing | Replay, text_or(Replay, Spacing)] = "poisson"
+    ramp: Ramp | None = None
+    bursts: Annotated[list[Burst], Field(max_length=100), BeforeValidator(as_list, Burst | list[Burst])] = []
     deadline: PositiveDuration = 30
     verify: Verify | None = None
+    locustfile: ExistingPath | None = Field(None, description="Played closed loop, in place of a schedule")
+    users: int | None = Field(None, ge=1, le=10_000, description="For `locustfile`. Default: 1")
 
     @model_validator(mode="after")
-    def _one_body(self) -> Self:
-        bodies = {"json": self.json_body, "form": self.form, "body": self.body}
-        given = [key for key, body in bodies.items() if body is not None]
-        if len(given) > 1:
-            raise Problem(f"a request has one body, and {given[0]} is already given", given[1])
+    def _keys_fit_together(self) -> Self:
+        if self.locustfile is not None:
+            decided = {*RequestKeys.model_fields, *_OF_A_SCHEDULE}
+            self._refuse(sorted(decided), "the locustfile decides what is sent and when, so leave this out")
+            return self
+        self._refuse(["users"], "is only for a `locustfile`; other loads have a `rate`")
+        if self.steps is not None:
+            self._refuse(list(_OF_ONE_REQUEST), "with `steps`, this belongs in a step")
+        elif self.url is None:
+            raise Problem("the key 'url' is missing", "url")
+        if all(step.protocol == "http" for step in self.as_steps()):
+            self._refuse(["model"], "needs a `protocol`, such as openai-chat")
+        if isinstance(self.arrivals, Replay):
+            self._refuse(["ramp", "bursts"], "the trace decides when requests start, so leave this out")
+        elif self.rate is None:
+            raise Problem("the key 'rate' is missing", "rate")
         return self
+
+    def _refuse(self, names: list[str], reason: str) -> None:
+        for name in names:
+            field = type(self).model_fields[name]
+            if getattr(self, name) != field.default:
+                raise Problem(reason, field.alias or name)
+
+    def as_steps(self) -> list[Step]:
+        """What one request consists of. Steps take the load's `headers`, `model` and `ca`."""
+        if self.locustfile is not None:
+            return []
+        if self.steps is None:
+            return [Step.model_construct(**{k: getattr(self, k) for k in (*RequestKeys.model_fields, "url")})]
+        return [step.model_copy(update=self._handed_down(step)) for step in self.steps]
+
+    def _handed_down(self, step: Step) -> dict[str, object]:
+        own = {name.lower() for name in step.headers} | ({"content-type"} if step.files else set())
+        headers = {name: value for name, value in self.headers.items() if name.lower() not in own}
+        return {
+            "headers": headers | step.headers,
+            "model": step.model or self.model,
+            "ca": step.ca or self.ca,
+        }
 
     def urls(self) -> list[str]:
         """Every URL that this load may ask for; each one's host must be a service."""
-        return [self.url]
+        return [self.url] if self.url is not None else [step.url for step in self.as_steps()]

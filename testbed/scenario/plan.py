@@ -12,6 +12,7 @@ from testbed.scenario.gates import Gate
 from testbed.scenario.links import Link
 from testbed.scenario.load import Load
 from testbed.scenario.profile import Profile
+from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Application
 from testbed.scenario.services import Service
 from testbed.scenario.sites import Site
@@ -29,6 +30,7 @@ class Condition(Model):
     sites: dict[str, Site]
     links: dict[str, Link]
     services: dict[str, Service]
+    setup: list[SetupStep] = []
     loads: list[Load]
     warmup: float
     duration: float

@@ -4,13 +4,20 @@ from collections.abc import Collection
 from graphlib import CycleError, TopologicalSorter
 from urllib.parse import urlsplit
 
+from testbed.scenario.arrivals import MOST_BURSTS
 from testbed.scenario.base import Problem
 from testbed.scenario.faults import Fault
 from testbed.scenario.gates import Gate, parse_gate
+from testbed.scenario.load import Load
+from testbed.scenario.quantities import format_duration
 from testbed.scenario.schema import Scenario
+from testbed.scenario.services import Service
+from testbed.scenario.sites import SiteSpec
 from testbed.scenario.suggest import unknown
+from testbed.scenario.topology import CLOUD, DEVICE
 
 MOST_HOSTS_ON_A_SITE = 200
+MOST_LOCUSTFILE_SITES = 10
 
 
 def _require(kind: str, name: str | None, valid: Collection[str], *location: str | int) -> None:
@@ -19,14 +26,16 @@ def _require(kind: str, name: str | None, valid: Collection[str], *location: str
 
 
 def check_references(scenario: Scenario, sites: Collection[str], links: Collection[str]) -> None:
+    """`sites` and `links` include copies, which only a fault may name one by one."""
     services = scenario.services
+    declared = [DEVICE, CLOUD, *scenario.sites]
     hosts = [name.lower() for name in services]
     if len(services) + len(scenario.load) > MOST_HOSTS_ON_A_SITE:
         raise Problem(f"a scenario has at most {MOST_HOSTS_ON_A_SITE} services and loads", "services")
     for name, service in services.items():
         if hosts.count(name.lower()) > 1:
             raise Problem("differs from another service's name only in letter case", "services", name)
-        _require("site", service.site, sites, "services", name, "site")
+        _require("site", service.site, declared, "services", name, "site")
         for other in service.depends_on:
             _require("service", other, services, "services", name, "depends_on")
         own_names = [name.lower(), "localhost", "127.0.0.1"]
@@ -42,13 +51,59 @@ def check_references(scenario: Scenario, sites: Collection[str], links: Collecti
     for index, load in enumerate(scenario.load):
         if names.index(load.name) != index:
             raise Problem("each of several loads needs a name of its own", "load", index, "name")
-        _require("site", load.site, sites, "load", index, "from")
-        for url in load.urls():
-            _require("service", urlsplit(url).hostname, hosts, "load", index, "url")
+        _check_load(load, scenario, declared, "load", index)
+    for index, step in enumerate(scenario.setup):
+        _require("site", step.site, declared, "setup", index, "from")
+        _require_reachable(step.url, step.site, scenario, "setup", index, "url")
 
     for index, spec in enumerate(scenario.timeline):
         for kind, valid in (("link", links), ("service", services), ("site", sites)):
             _require(kind, getattr(spec, kind, None), valid, "timeline", index, kind)
+
+
+def service_at(url: str, scenario: Scenario) -> Service:
+    return {name.lower(): service for name, service in scenario.services.items()}[str(urlsplit(url).hostname)]
+
+
+def _copies_of(site: str, scenario: Scenario) -> int:
+    return scenario.sites.get(site, SiteSpec()).count
+
+
+def _require_reachable(url: str, sender: str | None, scenario: Scenario, *location: str | int) -> None:
+    host = urlsplit(url).hostname
+    _require("service", host, [name.lower() for name in scenario.services], *location)
+    site = service_at(url, scenario).site
+    if sender not in (None, site) and _copies_of(site, scenario) > 1:
+        raise Problem(f"each copy of {site} has its own {host}, so only {site} can call it", *location)
+
+
+def _check_load(load: Load, scenario: Scenario, sites: Collection[str], *at: str | int) -> None:
+    _require("site", load.site, sites, *at, "from")
+    if load.url is not None:
+        _require_reachable(load.url, load.site, scenario, *at, "url")
+    for index, step in enumerate(load.steps or ()):
+        _require_reachable(step.url, load.site, scenario, *at, "steps", index, "url")
+    if load.verify is not None:
+        _require("site", load.verify.site, sites, *at, "verify", "from")
+        _require_reachable(load.verify.url, load.verify.site, scenario, *at, "verify", "url")
+    for index, marker in enumerate(load.fallback):
+        _require("service", marker.service, scenario.services, *at, "fallback", index, "service")
+    for index, marker in enumerate(load.declined):
+        if marker.service is not None:
+            raise Problem(
+                "is only for `fallback`; a refusal shows in the reply", *at, "declined", index, "service"
+            )
+    if load.locustfile is not None and _copies_of(load.site, scenario) > MOST_LOCUSTFILE_SITES:
+        reason = f"needs a process for each copy of {load.site}, and the limit is {MOST_LOCUSTFILE_SITES}"
+        raise Problem(reason, *at, "locustfile")
+    too_late = f"starts after the run has ended, at {format_duration(scenario.duration)}"
+    if load.ramp is not None and load.ramp.at >= scenario.duration:
+        raise Problem(too_late, *at, "ramp", "at")
+    for index, burst in enumerate(load.bursts):
+        if burst.at >= scenario.duration:
+            raise Problem(too_late, *at, "bursts", index, "at")
+    if sum(burst.occurrences(scenario.duration) for burst in load.bursts) > MOST_BURSTS:
+        raise Problem(f"a load has at most {MOST_BURSTS:,} bursts, repeats included", *at, "bursts")
 
 
 def resolve_gates(scenario: Scenario, faults: list[Fault]) -> list[Gate]:

@@ -11,13 +11,17 @@ from pydantic import ValidationError
 
 from testbed.errors import InputError
 from testbed.scenario.base import Problem
+from testbed.scenario.copies import Copies
 from testbed.scenario.document import LARGEST_FILE, Document, read_document, read_text
+from testbed.scenario.link_engines import check_link_engines
 from testbed.scenario.links import Shape
+from testbed.scenario.load import Load
 from testbed.scenario.messages import problems_of
 from testbed.scenario.overrides import apply_setting, merged, set_value
 from testbed.scenario.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
 from testbed.scenario.profile import Profile, read_profile
-from testbed.scenario.references import check_references, resolve_gates
+from testbed.scenario.references import check_references, resolve_gates, service_at
+from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Scenario
 from testbed.scenario.services import Service
 from testbed.scenario.timeline import resolve_timeline
@@ -95,19 +99,26 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
         raise Problem(str(error), "profile") from error
     sites = resolve_sites(scenario, profile)
     links = resolve_links(scenario, profile, sites)
-    check_references(scenario, sites, links)
+    copies = Copies({key: spec.count for key, spec in scenario.sites.items()})
+    declared_sites, declared_links = sites, links
+    sites, links = copies.sites(sites), copies.links(links)
+    check_references(scenario, declared_sites | sites, declared_links | links)
+    check_link_engines(links, scenario.timeline)
     faults, notes = resolve_timeline(scenario, links)
     services = {
         key: service.with_env_files_read().with_builtin_probe() for key, service in scenario.services.items()
     }
     if as_processes:
         services = {key: _as_process(key, service) for key, service in services.items()}
+    services, copied_services = copies.services(services)
     condition = Condition(
         name=name,
         sites=sites,
         links=links,
         services=services,
-        loads=scenario.load,
+        copies=copied_services,
+        setup=[_with_sender(step, scenario) for step in scenario.setup],
+        loads=[_with_ramp_timed(load, scenario.duration) for load in scenario.load],
         warmup=scenario.warmup,
         duration=scenario.duration,
         faults=faults,
@@ -116,12 +127,29 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
     return condition.model_copy(update={"notes": _standing_notes(condition) + notes}), profile
 
 
+def _with_sender(step: SetupStep, scenario: Scenario) -> SetupStep:
+    return step.model_copy(update={"site": step.site or service_at(step.url, scenario).site})
+
+
+def _with_ramp_timed(load: Load, duration: float) -> Load:
+    """So that a shorter reference plays the start of the same ramp, and not a steeper one."""
+    if load.ramp is None or load.ramp.lasts is not None:
+        return load
+    return load.model_copy(update={"ramp": load.ramp.model_copy(update={"lasts": duration - load.ramp.at})})
+
+
 def _standing_notes(condition: Condition) -> list[str]:
     """What qualifies the results whatever the links and faults are."""
     notes = [
         service.simulation_note(condition.copies.get(key, key))
         for key, service in condition.services.items()
         if service.builtin
+    ]
+    notes += [
+        f"{load.name} is a locustfile, played closed-loop: its users wait for each reply, so they send fewer "
+        "requests while the system is slow or down, and its rates and percentiles understate the harm."
+        for load in condition.loads
+        if load.locustfile is not None
     ]
     return list(dict.fromkeys(notes))
 
@@ -147,7 +175,8 @@ def unshaped(condition: Condition, name: str) -> Condition:
 
 def _reference(stressed: Condition, duration: float | None) -> Condition:
     sites = {name: site.model_copy(update={"hardware": None}) for name, site in stressed.sites.items()}
-    changes = {"sites": sites, "duration": duration or stressed.duration}
+    loads = [load.unperturbed() for load in stressed.loads]
+    changes = {"sites": sites, "loads": loads, "duration": duration or stressed.duration}
     return unshaped(stressed, REFERENCE).model_copy(update=changes)
 
 

@@ -10,6 +10,7 @@ from testbed.scenario.faults import FaultSpec
 from testbed.scenario.links import LinkSpec
 from testbed.scenario.load import Load
 from testbed.scenario.quantities import Duration, PositiveDuration
+from testbed.scenario.requests import MOST_STEPS, SetupStep
 from testbed.scenario.services import Service
 from testbed.scenario.sites import SiteSpec
 
@@ -37,6 +38,7 @@ class Scenario(Model):
     sites: dict[Name, Annotated[SiteSpec, BeforeValidator(_or_empty)]] = {}
     links: dict[Name, LinkSpec] = {}
     services: dict[Name, Service] = Field(min_length=1)
+    setup: Annotated[list[SetupStep], Field(max_length=MOST_STEPS), BeforeValidator(_items)] = []
     load: Annotated[list[Load], Field(min_length=1), BeforeValidator(as_list, Load | list[Load])]
     warmup: Duration = 0
     duration: PositiveDuration

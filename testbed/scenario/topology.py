@@ -21,8 +21,8 @@ def resolve_sites(scenario: Scenario, profile: Profile) -> dict[str, Site]:
         except ValueError as error:
             raise Problem(str(error), "sites", name, "hardware", "preset") from error
         sites[name] = Site(group=name, hardware=hardware)
-    if len(sites) > MOST_SITES:
-        raise Problem(f"a scenario has at most {MOST_SITES} sites", "sites")
+    if len(sites) + sum(spec.count - 1 for spec in scenario.sites.values()) > MOST_SITES:
+        raise Problem(f"a scenario has at most {MOST_SITES} sites, copies included", "sites")
     return sites
 
 

@@ -5,7 +5,7 @@ import pytest
 from testbed.load.client.failures import Failure
 from testbed.load.client.reply import LARGEST_BODY, Reply, ReplyParser
 from testbed.load.retrying import wait_before_retry
-from testbed.scenario.load import Retry
+from testbed.scenario.requests import Retry
 
 OK = b"HTTP/1.1 200 OK\r\n"
 GZIP = OK + b"Content-Encoding: gzip\r\n\r\n"

@@ -3,6 +3,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
+from testbed.load.placeholders import Values
 from testbed.load.templates import RequestTemplate
 
 AWKWARD = 'a/b?c=d&e +%"\\\r\nX-Extra: नमस्ते {{ id }}'
@@ -11,7 +12,8 @@ AWKWARD = 'a/b?c=d&e +%"\\\r\nX-Extra: नमस्ते {{ id }}'
 @pytest.fixture
 def render(condition):
     def render(fields, **keys):
-        message = RequestTemplate(condition(**keys).loads[0]).render("load-7", fields).message
+        (step,) = condition(**keys).loads[0].as_steps()
+        message = RequestTemplate(step).render(Values("load-7", fields, {}, {})).message
         head, _, body = message.partition(b"\r\n\r\n")
         start, *lines = head.decode().split("\r\n")
         headers = dict(line.split(": ", 1) for line in lines)

@@ -98,7 +98,8 @@ def start(stack, workload):
         stack.callback(watchdog.cancel)
         stack.callback(worker.kill)
         hosts = {} if resolver else {"app": "127.0.0.1"}
-        tell(worker, workload=workload(**keys).model_dump(mode="json"), hosts=hosts, resolver=resolver)
+        sites = {"device": {"hosts": hosts, "resolver": resolver}}
+        tell(worker, workloads=[workload(**keys).model_dump(mode="json")], sites=sites)
         assert json.loads(worker.stdout.readline()) == {"type": "ready"}
         return worker
 

@@ -9,21 +9,23 @@ from gevent import socket, ssl
 from testbed.load.client.failures import Failure, failure_of
 from testbed.load.client.names import Names
 from testbed.load.client.reply import Reply, ReplyParser
+from testbed.load.client.trust import trusting
+from testbed.load.protocols.stream import Stream
 from testbed.load.templates import Origin, Request
 
 _READ_SIZE = 2**16
+_AFTER_A_STREAM = 5
 
 
 class Client:
-    def __init__(self, names: Names, reuse: bool, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, names: Names, reuse: bool) -> None:
         self._names = names
         self._reuse = reuse
-        self._tls = tls
         self._idle: defaultdict[Origin, list[socket.socket]] = defaultdict(list)
 
-    def send(self, request: Request) -> Reply:
+    def send(self, request: Request, stream: Stream | None = None) -> Reply:
         """Raises Failure unless a whole reply arrives."""
-        parser = ReplyParser(request.method)
+        parser = ReplyParser(request.method, stream)
         connection = None
         try:
             connection = self._take_idle(request.origin) or self._connect(request.origin)
@@ -31,12 +33,15 @@ class Client:
             with suppress(BrokenPipeError, ConnectionResetError):
                 connection.sendall(request.message)
             parser.feed(connection.recv(_READ_SIZE))
-            while not parser.complete:
+            while not (parser.complete or (stream and stream.ended)):
                 gevent.sleep(0)  # A reply that never pauses must not hold up the schedule or its deadline.
                 parser.feed(connection.recv(_READ_SIZE))
             reply = parser.reply()
             if self._reuse and parser.reusable:
-                self._idle[request.origin].append(connection)
+                if parser.complete:
+                    self._idle[request.origin].append(connection)
+                else:
+                    gevent.spawn(self._keep_when_finished, connection, parser, request.origin)
                 connection = None
             return reply
         except OSError as error:
@@ -44,6 +49,17 @@ class Client:
         finally:
             if connection is not None:
                 connection.close()
+
+    def _keep_when_finished(self, connection: socket.socket, parser: ReplyParser, origin: Origin) -> None:
+        """An answer is whole at its stream's end, and the end of the HTTP body may come a little later."""
+        with gevent.Timeout(_AFTER_A_STREAM, False), suppress(OSError, Failure):
+            while not parser.complete:
+                gevent.sleep(0)
+                parser.feed(connection.recv(_READ_SIZE))
+        if parser.complete and parser.reusable:
+            self._idle[origin].append(connection)
+        else:
+            connection.close()
 
     def _take_idle(self, origin: Origin) -> socket.socket | None:
         idle = self._idle[origin]
@@ -56,13 +72,12 @@ class Client:
 
     def _connect(self, origin: Origin) -> socket.socket:
         address = self._names.address(origin.host)
-        connection = socket.socket(socket.AF_INET, socket.SOCK_STREAM)
+        connection = self._names.network.socket(socket.SOCK_STREAM)
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.connect((address, origin.port))
             if origin.tls:
-                assert self._tls is not None
-                connection = self._tls.wrap_socket(
+                connection = trusting(origin.ca).wrap_socket(
                     connection, server_hostname=origin.host, do_handshake_on_connect=False
                 )
                 connection.do_handshake()

@@ -7,6 +7,7 @@ from dnslib import QTYPE, RCODE, DNSError, DNSRecord
 from gevent import socket
 
 from testbed.load.client.failures import Failure
+from testbed.load.client.network import Network
 
 # The defaults of glibc's stub resolver.
 _WAIT = 5.0
@@ -14,7 +15,8 @@ _TRIES = 2
 
 
 class Names:
-    def __init__(self, hosts: dict[str, str], resolver: str | None) -> None:
+    def __init__(self, hosts: dict[str, str], resolver: str | None, namespace: int | None = None) -> None:
+        self.network = Network(namespace)
         self._hosts = hosts
         self._resolver = resolver
 
@@ -32,7 +34,7 @@ class Names:
         raise Failure("name not found")
 
     def _ask(self, question: DNSRecord) -> DNSRecord:
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as channel:
+        with self.network.socket(socket.SOCK_DGRAM) as channel:
             try:
                 channel.connect((self._resolver, 53))
                 for _ in range(_TRIES):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import httptools
 
 from testbed.load.client.failures import Failure
+from testbed.load.protocols.stream import Stream
 
 LARGEST_BODY = 256 * 2**10
 LONGEST_HEADERS = 128 * 2**10
@@ -46,6 +47,13 @@ class _Body:
         elif not self.truncated:
             self.content += data
 
+    def take(self) -> bytes:
+        """What has come since the last call."""
+        if self.truncated:
+            raise Failure("a piece of the stream is too large once decoded", generator_fault=True)
+        content, self.content = bytes(self.content), bytearray()
+        return content
+
     def _inflate(self, data: bytes) -> None:
         while data and not self.truncated:
             if self._inflater is None or self._inflater.eof:  # A gzip body may have several members.
@@ -60,7 +68,9 @@ class _Body:
 class ReplyParser:
     """Reads one reply. httptools calls the `on_` methods."""
 
-    def __init__(self, method: str) -> None:
+    def __init__(self, method: str, stream: Stream | None = None) -> None:
+        """The body of a 2xx reply goes to `stream` as it comes, if there is one."""
+        self._stream = stream
         self.begun = False
         self.complete = False
         self.reusable = False
@@ -90,9 +100,14 @@ class ReplyParser:
         if self._pieces:
             self._body.add(b"".join(self._pieces))
             self._pieces.clear()
+            if self._stream is not None:
+                self._stream.feed(self._body.take())
 
     def reply(self) -> Reply:
-        del self._parser  # It points back here, and the cycle would hold the body until a collection.
+        if self.complete:
+            del self._parser  # It points back here, and the cycle would hold the body until a collection.
+        if self._stream is not None:
+            return Reply(self._status, self._headers, self._stream.text(), self._stream.truncated)
         if self._body.unfinished:
             raise Failure("cut short")
         content = self._body.content[:LARGEST_BODY]
@@ -124,6 +139,7 @@ class ReplyParser:
         status = self._parser.get_status_code()
         if status >= 200 and not self.complete:
             self._status = status
+            self._stream = self._stream if status < 300 else None
             self._body = _Body(self._headers.get("content-encoding", ""))
             self.reusable = self._parser.should_keep_alive()
             self.complete = self._method == "HEAD"

@@ -1,0 +1,86 @@
+"""Reads the times at which a real system's requests came."""
+
+import math
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from testbed.errors import InputError
+from testbed.load.datasets import read_dataset
+from testbed.scenario.arrivals import Replay
+from testbed.scenario.fields import plain_name
+from testbed.scenario.suggest import unknown
+
+_USUAL_COLUMNS = (
+    "timestamp",
+    "@timestamp",
+    "time",
+    "datetime",
+    "ts",
+    "created_at",
+    "timestamp_ms",
+    "time_ms",
+)
+_IN_MILLISECONDS = re.compile(r"[_ (]ms\)?$")
+# No time since 1970 in one of these units could be mistaken for one in the next.
+_EPOCH_UNITS = ((1e17, 1e9), (1e14, 1e6), (1e11, 1e3))
+
+
+class ArrivalTrace(NamedTuple):
+    times: list[float]  # In order, from 0.
+
+    @property
+    def period(self) -> float:
+        """It repeats after one average gap."""
+        return self.times[-1] * len(self.times) / (len(self.times) - 1)
+
+    @property
+    def rate(self) -> float:
+        return len(self.times) / self.period
+
+
+def read_arrivals(replay: Replay) -> ArrivalTrace:
+    rows = read_dataset(Path(replay.trace), [replay.column] if replay.column else _USUAL_COLUMNS)
+    column = _column(replay, list(rows[0].fields))
+    unit = 1e3 if _IN_MILLISECONDS.search(plain_name(column)) else 1
+    moments = []
+    for row in rows:
+        if (moment := _seconds(value := row.fields.get(column), unit)) is None:
+            raise InputError(
+                f"{row.place}: {column} is {'missing' if value in (None, '') else repr(str(value)[:40])}, and"
+                " must be a time such as 2024-05-01 18:17:03.98, or seconds such as 12.5"
+            )
+        moments.append(moment)
+    if (first := _seconds(column.upper(), unit)) is not None:  # A bare list has no header.
+        moments.append(first)
+    moments.sort()
+    if moments[-1] - moments[0] < 1e-6:
+        raise InputError(f"{replay.trace}: needs at least two different times")
+    return ArrivalTrace([moment - moments[0] for moment in moments])
+
+
+def _column(replay: Replay, names: list[str]) -> str:
+    found = {plain_name(name): name for name in names}
+    if replay.column is not None:
+        if plain_name(replay.column) not in found:
+            raise InputError(f"{replay.trace}: {unknown('column', replay.column, names)}")
+        return found[plain_name(replay.column)]
+    candidates = [found[name] for name in _USUAL_COLUMNS if name in found]
+    if not candidates and len(names) != 1:
+        listed = ", ".join(names)[:200]
+        raise InputError(f"{replay.trace}: say with `column` which holds the times; it has {listed}")
+    return (candidates or names)[0]
+
+
+def _seconds(value: object, unit: float) -> float | None:
+    text = str(value).strip()
+    with suppress(ValueError):
+        number = float(text)
+        unit = next((factor for least, factor in _EPOCH_UNITS if number >= least), unit)
+        return number / unit if math.isfinite(number) else None
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None
