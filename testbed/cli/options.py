@@ -21,3 +21,8 @@ SetOption = Annotated[
 ]
 RuntimeOption = Annotated[Runtime, typer.Option(help="`process` runs each service's command without Docker.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+OnlyOption = Annotated[str | None, typer.Option(metavar="CONDITION", help="Play just this condition.")]
+OutOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new folder in runs/.")]
+FolderArgument = Annotated[
+    Path, typer.Argument(metavar="FOLDER", help="Holds run folders, at any depth.", show_default=False)
+]

@@ -30,9 +30,7 @@ def set_value(document: Document, parts: list[str], value: object, place: str) -
     for depth, part in enumerate(parts, start=1):
         step: str | int = part
         if isinstance(holder, list):
-            if not part.isdecimal() or int(part) >= len(holder):
-                raise InputError(f"{place}: {part!r} is not a position in a list of {len(holder)}")
-            step = int(part)
+            step = _position(holder, part, place)
         elif not isinstance(holder, dict):
             raise InputError(f"{place}: {'.'.join(map(str, location))} is a single value, with no keys")
         elif holder.get(part) is None:
@@ -44,3 +42,14 @@ def set_value(document: Document, parts: list[str], value: object, place: str) -
         holder = holder[step]
     for inner in [known for known in document.places if known[: len(location)] == location]:
         document.places[inner] = place
+
+
+def _position(items: list[Any], part: str, place: str) -> int:
+    """An entry of a list goes by its position, or by its `name`."""
+    if part.isdecimal() and len(part) < 10 and int(part) < len(items):
+        return int(part)
+    names = [str(item["name"]) if isinstance(item, dict) and "name" in item else None for item in items]
+    if part in names:
+        return names.index(part)
+    named = f", nor a name in it ({', '.join(filter(None, names))})" if any(names) else ""
+    raise InputError(f"{place}: {part!r} is not a position in a list of {len(items)}{named}")

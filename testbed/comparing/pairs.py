@@ -1,0 +1,119 @@
+"""Pairs two runs' requests by load and id, and turns a metric into one difference a request."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.comparing.noise import Differences
+from testbed.comparing.saved import SavedRun
+from testbed.history.events import Event
+from testbed.history.folder import RunFolder
+from testbed.scenario.faults import Fault
+from testbed.scoring.metrics import count_outcomes
+from testbed.scoring.outcomes import Outcome
+from testbed.scoring.pairing import reference_answers
+from testbed.scoring.recording import Recording, Table
+from testbed.scoring.recovery import span_of
+
+
+def _share_of(*outcomes: Outcome) -> Callable[[Table], NDArray[Any]]:
+    return lambda requests: np.isin(requests["outcome"], outcomes)
+
+
+_MEANS: dict[str, Callable[[Table], NDArray[Any]]] = {
+    "success_rate": _share_of(Outcome.OK, Outcome.FALLBACK),
+    "fallback_rate": _share_of(Outcome.FALLBACK),
+    "declined_rate": _share_of(Outcome.DECLINED),
+    "wrong_rate": _share_of(Outcome.WRONG),
+    "error_rate": _share_of(Outcome.ERROR),
+    "timeout_rate": _share_of(Outcome.TIMEOUT),
+    "silent_failure_rate": lambda requests: (requests["outcome"] == Outcome.WRONG) & ~requests["marked"],
+    "quality": lambda requests: requests["score"],
+}
+_PERCENTILES = {"latency_p50": 50, "latency_p95": 95}
+PAIRED_METRICS = (*_MEANS, *_PERCENTILES)
+
+
+class Unpaired(Exception):
+    """Two runs' requests cannot be set side by side."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The same requests in two runs, in order of time."""
+
+    baseline: Table
+    candidate: Table
+    faults: list[Fault]
+    deadline: float
+
+    def differences(self, metric: str, during: str | None = None) -> Differences:
+        at = self.baseline["at"]
+        values = _MEANS[metric](self.candidate).astype(float) if metric in _MEANS else None
+        values = self._beyond(metric) if values is None else values - _MEANS[metric](self.baseline)
+        inside = np.full(len(at), during is None)
+        for fault in self.faults:
+            if fault.name == during:
+                inside[slice(*np.searchsorted(at, np.array(span_of(fault)) - 1e-9))] = True
+        kept = inside & ~np.isnan(values)
+        # A request sent less than a deadline before a fault ends may fail, or may wait the fault out.
+        phases = [self._phases(grace)[kept] for grace in (0, self.deadline)]
+        return Differences(values[kept], at[kept], phases, self.differences(metric) if during else None)
+
+    def _phases(self, grace: float) -> NDArray[np.intp]:
+        """0 in the calm, and a number for each fault's name. Of faults that overlap, the later counts."""
+        at, names = self.baseline["at"], list(dict.fromkeys(fault.name for fault in self.faults))
+        phases = np.zeros(len(at), np.intp)
+        for fault in self.faults:
+            start, end = np.array(span_of(fault)) - 1e-9
+            phases[slice(*np.searchsorted(at, [start, end - grace]))] = 1 + names.index(fault.name)
+        return phases
+
+    def _beyond(self, metric: str) -> NDArray[np.float64]:
+        """Which run took longer than the percentile of both together. A timeout needs no value for that."""
+        outcomes = np.stack([self.baseline["outcome"], self.candidate["outcome"]])
+        latencies = np.stack([self.baseline["latency"], self.candidate["latency"]])
+        latencies[outcomes == Outcome.TIMEOUT] = np.inf
+        counted = ~np.isin(outcomes, (Outcome.DECLINED, Outcome.ERROR)).any(axis=0)
+        if not counted.any():
+            return np.full(len(counted), np.nan)
+        cut = np.percentile(latencies[:, counted], _PERCENTILES[metric], method="inverted_cdf")
+        beyond = ((latencies > cut) | np.isinf(latencies)).astype(float)
+        return np.where(counted, beyond[1] - beyond[0], np.nan)
+
+
+def pair_requests(baseline: SavedRun, candidate: SavedRun, condition: str) -> Pairs:
+    (keys, ours), (their_keys, theirs) = _requests(baseline, condition), _requests(candidate, condition)
+    if not np.array_equal(keys, their_keys) or not np.array_equal(ours[["at", "row"]], theirs[["at", "row"]]):
+        raise Unpaired(f"{condition}: they did not play the same requests at the same times")
+    order = np.argsort(ours["at"], kind="stable")
+    plan = baseline.plan.conditions[condition]
+    return Pairs(ours[order], theirs[order], plan.faults, max(load.deadline for load in plan.loads))
+
+
+@lru_cache(maxsize=8)
+def _requests(run: SavedRun, condition: str) -> tuple[NDArray[Any], Table]:
+    """Each request's key and its judged row, in order of key."""
+    folder, plan = RunFolder(run.path), run.plan.conditions[condition]
+    loads = {load.name: index for index, load in enumerate(plan.loads)}
+    seen: list[tuple[float, int, str]] = []
+
+    def noting_ids() -> Iterator[Event]:
+        for event in folder.read_history(condition):
+            match event:
+                case {"type": "request", "at": float(at) | int(at), "load": str(load), "id": str(name)}:
+                    if at >= 0 and load in loads:
+                        seen.append((at, loads[load], f"{load}/{name}"))
+            yield event
+
+    requests = Recording(plan, noting_ids(), (), reference_answers(folder, run.plan)[condition]).requests
+    if len(seen) != len(requests) or count_outcomes(requests) != run.result.conditions[condition].outcomes:
+        raise Unpaired(f"{run.path}: {condition}/history.jsonl is missing, or does not give its result.json")
+    seen.sort(key=lambda entry: entry[:2])  # As a recording orders its rows.
+    keys = np.array([key for _, _, key in seen])
+    order = np.argsort(keys, kind="stable")
+    return keys[order], requests[order]
