@@ -25,6 +25,7 @@ class Outcome(IntEnum):
 
 
 OUTCOMES = [outcome.name.lower() for outcome in Outcome]
+_ANSWERED = ((Outcome.WRONG, Outcome.WRONG), (Outcome.OK, Outcome.FALLBACK))  # By right, then by marked.
 
 
 class Judgement(NamedTuple):
@@ -54,6 +55,7 @@ class Judge:
         self._grader = Grader(load)
         self.correct = self._grader.correct
         self.scorer_failure: str | None = None  # The first.
+        self._acceptable: dict[int | None, list[str]] = {}  # By row.
         self._headers = [m.header.lower() for m in (*load.fallback, *load.declined) if m.header]
         self._judgements: dict[tuple[object, ...], Judgement] = {}  # By a hash of the body, to keep none.
 
@@ -79,10 +81,13 @@ class Judge:
         return Reply(request).answer(self._path)
 
     def _expected(self, request: RequestEvent) -> list[str]:
-        if self._reference_answers is None:
-            return acceptable_answers(request)
-        answer = self._reference_answers.get(request["row"])
-        return [answer] if answer else []
+        row = request["row"]
+        if self._reference_answers is not None:
+            answer = self._reference_answers.get(row)
+            return [answer] if answer else []
+        if row is None or row not in self._acceptable:
+            self._acceptable[row] = acceptable_answers(request)
+        return self._acceptable[row]
 
     def _unanswered(self, outcome: Outcome, expected: list[str], *flags: bool) -> Judgement:
         _, score, errors, words = self._grader.unanswered(expected)
@@ -96,7 +101,7 @@ class Judge:
                 Outcome.TIMEOUT if request["end"] == "timeout" else Outcome.ERROR, expected
             )
         reply = Reply(request)
-        if reply.status in _REFUSALS or (load.declined and reply.carries(load.declined)):
+        if reply.status in _REFUSALS or reply.carries(load.declined):
             return self._unanswered(Outcome.DECLINED, expected)
         if not 200 <= reply.status < 300:
             return self._unanswered(Outcome.ERROR, expected)
@@ -118,7 +123,7 @@ class Judge:
             elif expected:
                 grade = self._grade(answer, expected, request)
         is_right, score, errors, words = grade
-        outcome = Outcome.WRONG if not is_right else Outcome.FALLBACK if marked else Outcome.OK
+        outcome = _ANSWERED[is_right][marked]
         return Judgement(outcome, score, errors, words, marked, not marked, unjudged)
 
     def _grade(self, answer: str, expected: list[str], request: RequestEvent) -> Grade:

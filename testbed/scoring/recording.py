@@ -29,6 +29,7 @@ _COLUMNS |= {"streamed": "?", "ttft": "d", "tokens": "q", "streamed_for": "d", "
 _REQUEST = np.dtype([(name, f"={code}") for name, code in _COLUMNS.items()])
 _PACK_REQUEST = struct.Struct("=" + "".join(_COLUMNS.values())).pack
 _MOST_CAUSES = 100
+_ERROR = Outcome.ERROR  # Looking up an enum's member is slow, a million times over.
 _UNKNOWN = float("nan")
 _NO_CONTENT = (_UNKNOWN, 0, 0.0, 0.0)
 
@@ -123,11 +124,11 @@ class Recording:
             content = (request["ttft"], request.get("tokens", 0), lasted, stall)
         sent = (at, request["lag"], request["latency"], -1 if row is None else row, index)
         self._requests += _PACK_REQUEST(*sent, *judgement, _UNKNOWN, group, streamed, *content)
-        if judgement.outcome is Outcome.ERROR:
+        if judgement.outcome is _ERROR:
             cause = request.get("error") or f"status {request.get('status')}"
             causes = self.generator_faults if request.get("generator_fault") else self.error_causes
             causes[cause if cause in causes or len(causes) < _MOST_CAUSES else "other"] += 1
-        elif judgement.normal:
+        elif judgement.normal and self._answers_of != ():
             key = (request["load"], request["id"])
             if self._answers_of is None or key in self._answers_of:
                 self.answers[key] = judge.answer(request)

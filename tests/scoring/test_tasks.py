@@ -57,3 +57,34 @@ def test_scores_lie_between_0_and_1_and_a_text_matches_itself(answer, expected):
             assert task.score(answer, expected) >= task.score(expected, expected) == 0
         else:
             assert 0 <= task.score(answer, expected) <= task.score(expected, expected) == 1
+
+
+@pytest.mark.parametrize(
+    ("task", "answer", "expected", "score"),
+    [
+        ("wer", "Mr. Hale, you don’t mean that!", "MISTER HALE YOU DON'T MEAN THAT", 0),
+        ("wer", "cat sat", "the cat sat down", 0.5),
+        ("wer", "well go", "we'll go", 0.5),
+        ("wer", "¿Cuántos años tiene?", "cua\u0301ntos an\u0303os tiene", 0),
+        ("wer", "cuántos anos tiene", "cuántos años tiene", 1 / 3),
+        ("wer", "मुझे ५ दिन से बुख़ार है।", "मुझे 5 दिन से बुखार है", 0),
+        ("wer", "मुझे दान दो", "मुझे दिन दो", 1 / 3),
+        ("wer", "a b c", "x", 3),
+        ("cer", "दान", "दिन", 1 / 3),
+        ("cer", "Ab, d.", "ab cd", 0.2),
+        ("cer", "我要水", "我要茶。", 1 / 3),
+        ("bleu", "El agua está fría.", "el agua está fría", 1),
+        ("bleu", "a b c d", "a b c d e f g h", 0.36788),
+        ("chrf", "xyz", "abc", 0),
+        ("chrf", "ab", "ac", 0.25),
+        ("label", "annual crop", "AnnualCrop", 1),
+        ("label", "Sea-lake.", "sea_lake", 1),
+        ("label", "3.0", "03", 1),
+        ("label", "A-", "A+", 0),
+        ("label", "A-", "A", 0),
+        ("label", "1-2", "12", 0),
+        ("label", "tiger cat", "cat", 0),
+    ],
+)
+def test_transcripts_translations_and_labels(task, answer, expected, score):
+    assert TASKS[task].score(answer, expected) == pytest.approx(score, abs=1e-5)

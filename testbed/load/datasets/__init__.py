@@ -30,7 +30,7 @@ def read_dataset(
     elif suffix in (".jsonl", ".ndjson", ".json"):
         found = read_json(read_text(path, LARGEST_DATASET), path)
     else:
-        raise InputError(f"{path}: a dataset is a .jsonl, .json, .csv or .tsv file, or a folder")
+        raise InputError(f"{path}: a dataset is a folder or a file; save it as .jsonl, .json, .csv or .tsv")
     if columns or sends_files:
         found = (with_columns(row, columns, sends_files) for row in found)
     rows = [normalised(row) for row in islice(found, MOST_ROWS + 1)]
