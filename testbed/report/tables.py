@@ -1,21 +1,22 @@
 """The summary's tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from testbed.report.strip import strip_rows
-from testbed.report.text import UNMEASURED, format_metric, metric_of, plain
+from testbed.report.text import UNMEASURED, format_metric, interval_of, metric_of, plain
+from testbed.report.words import gate_label
 from testbed.scenario.gates import METRIC_UNITS
-from testbed.scenario.plan import STRESSED
 from testbed.scoring.outcomes import OUTCOMES
 from testbed.scoring.result import ConditionResult, FaultResult, GateResult, Scores
 
 VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 # The outcome rows already give these.
 _SHOWN_AS_OUTCOMES = {f"{outcome}_rate" for outcome in OUTCOMES}
+_WITH_INTERVALS = ("success_rate", "latency_p95")
 _MOST_FAULT_ROWS = 12
 
 
@@ -27,16 +28,26 @@ def _table(first: str, others: Iterable[str]) -> Table:
     return table
 
 
+def measured_metrics(conditions: Collection[Scores], with_outcomes: bool = False) -> list[str]:
+    return [
+        metric
+        for metric in METRIC_UNITS
+        if (with_outcomes or metric not in _SHOWN_AS_OUTCOMES)
+        and any(metric_of(condition, metric) != UNMEASURED for condition in conditions)
+    ]
+
+
 def metrics_table(columns: Sequence[tuple[str, ConditionResult]]) -> Table:
     table = _table("", (title + "\n(qemu's timing)" * c.emulated for title, c in columns))
     conditions = [condition for _, condition in columns]
     table.add_row("requests", *(str(c.requests) for c in conditions))
     for outcome in OUTCOMES:
         table.add_row(f"  {outcome}", *(_count(c, outcome) for c in conditions))
-    for metric in METRIC_UNITS:
+    for metric in measured_metrics(conditions):
         cells = [metric_of(condition, metric) for condition in conditions]
-        if metric not in _SHOWN_AS_OUTCOMES and set(cells) != {UNMEASURED}:
-            table.add_row(metric, *cells, style="bold" if metric == "success_rate" else None)
+        table.add_row(metric, *cells, style="bold" if metric == "success_rate" else None)
+        if metric in _WITH_INTERVALS and any(ends := [interval_of(c, metric) for c in conditions]):
+            table.add_row("  95% interval", *ends, style="dim")
     return table
 
 
@@ -48,16 +59,24 @@ def _count(condition: ConditionResult, outcome: str) -> str:
 
 
 def faults_table(condition: ConditionResult) -> Table:
-    """A row for each fault; where there are many, a row for each name."""
     headers = ["when", "ok", "f", "d", "W", "E", "T", "success", "to first\nfallback", "recovery"]
     table = _table("fault", headers)
-    if len(condition.faults) <= _MOST_FAULT_ROWS:
-        rows = [(f.name, _when(f, condition.duration), f) for f in condition.faults]
-        _add_faults(table, rows)
-    else:
-        names = [fault.name for fault in condition.faults]
-        _add_faults(table, [(name, f"x{names.count(name)}", s) for name, s in condition.during.items()])
+    _add_faults(table, fault_rows(condition))
     return table
+
+
+def fault_rows(condition: ConditionResult) -> list[tuple[str, str, Scores]]:
+    """A name, a time and the numbers for each fault; where there are many, for each name."""
+    if len(condition.faults) <= _MOST_FAULT_ROWS:
+        return [(fault.name, _when(fault, condition.duration), fault) for fault in condition.faults]
+    names = [fault.name for fault in condition.faults]
+    return [(name, f"x{names.count(name)}", scores) for name, scores in condition.during.items()]
+
+
+def group_rows(groups: dict[str, Scores]) -> list[tuple[str, str, Scores]]:
+    """In the same form, the worst first."""
+    ranked = sorted(groups.items(), key=lambda item: item[1].metrics["success_rate"] or 0)
+    return [(value, "", scores) for value, scores in ranked]
 
 
 def _add_faults(table: Table, rows: Sequence[tuple[str, str, Scores]]) -> None:
@@ -84,10 +103,6 @@ def strip_table(condition: ConditionResult) -> Table:
 
 def verdict_text(verdict: str) -> Text:
     return Text(verdict.upper(), VERDICT_STYLES[verdict])
-
-
-def gate_label(gate: GateResult) -> str:
-    return gate.text if gate.condition == STRESSED else f"{gate.condition}: {gate.text}"
 
 
 def gates_table(gates: Sequence[GateResult]) -> Table:

@@ -1,26 +1,25 @@
 """The summary of a run, for a terminal of 80 columns or more."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from testbed.report import tables
+from testbed.report import tables, words
 from testbed.report.strip import legend
 from testbed.report.text import plain
 from testbed.scenario.plan import STRESSED
-from testbed.scenario.quantities import format_duration, format_size
-from testbed.scoring.device_result import SiteResult
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, Result
+from testbed.scoring.suitability import Suitability
 
 _MOST_REMARKS = 20
 
 
 def print_summary(result: Result, console: Console) -> None:
-    title = f"{result.name}: {result.profile.phrase}" if result.profile.phrase else result.name
+    title = f"{result.name}: {result.profile.label}" if result.profile.phrase else result.name
     console.print()
     console.print(plain(title, "bold"))
     played = [(name, condition) for name, condition in result.conditions.items() if condition.requests]
@@ -28,13 +27,16 @@ def print_summary(result: Result, console: Console) -> None:
         console.print(tables.metrics_table(played))
     stressful = [(name, c) for name, c in played if c.faults] or played[-1:]
     _print_timelines(stressful, console, with_faults=True)
-    _section(console, "How it was measured", _bullets(list(_methods(result))))
+    _section(console, "How it was measured", _bullets(list(words.methods(result))))
+    _section(console, "Worst subgroup", _bullets(words.worst_groups(result)))
     _section(console, "Findings", _remarks(result.findings))
     _section(console, "Notes", _remarks(result.notes))
     _section(console, "Gates", tables.gates_table(result.gates) if result.gates else None)
     _section(console, "Why these numbers are not to be trusted", _remarks(result.doubts))
     console.print()
-    console.print(Text.assemble(tables.verdict_text(result.verdict), ": ", plain(_because(result))))
+    if result.suitability is not None:
+        _print_score(result.suitability, console)
+    console.print(Text.assemble(tables.verdict_text(result.verdict), ": ", plain(words.because(result))))
 
 
 def print_side_by_side(results: list[Result], console: Console) -> None:
@@ -49,7 +51,7 @@ def print_side_by_side(results: list[Result], console: Console) -> None:
     for result in results:
         arm = f"; ARM check: {result.arm_check.summary}" if result.arm_check else ""
         doubts = "".join(f"; {doubt.text}" for doubt in result.doubts[:3])
-        console.print(_bullets([f"{result.name}: {_because(result)}{doubts}{arm}"]))
+        console.print(_bullets([f"{result.name}: {words.because(result)}{doubts}{arm}"]))
 
 
 def _print_timelines(
@@ -83,69 +85,16 @@ def _bullets(lines: Sequence[str]) -> Table | None:
 
 
 def _remarks(remarks: Sequence[Remark]) -> Table | None:
-    """What several conditions share is said once."""
-    places: dict[str, list[str]] = {}
-    for remark in remarks:
-        places.setdefault(remark.text, []).extend([remark.condition] if remark.condition else [])
-    lines = [f"{', '.join(names)}: {text}" if names else text for text, names in places.items()]
+    lines = words.remark_lines(remarks)
     if len(lines) > _MOST_REMARKS:
         lines[_MOST_REMARKS:] = [f"and {len(lines) - _MOST_REMARKS} more, in result.json"]
     return _bullets(lines)
 
 
-def _methods(result: Result) -> Iterator[str]:
-    sites: dict[str, list[str]] = {}
-    loads: dict[str, None] = {}
-    for name, condition in result.conditions.items():
-        for site in condition.sites.values():
-            if site.methods:
-                sites.setdefault(_site(site), []).append(name)
-        for load_name, load in condition.loads.items():
-            right = (
-                f"scored by {load.score}, right at {load.correct}"
-                if load.score
-                else "not scored, as no row has `expected`"
-            )
-            if condition.requests:
-                loads[f"{load_name}: deadline {format_duration(load.deadline)}; answers {right}"] = None
-    for text, names in sites.items():
-        yield f"{', '.join(dict.fromkeys(names))}: {text}"
-    yield from loads
-    if result.arm_check is not None:
-        yield f"ARM check {result.arm_check.status}: {result.arm_check.summary}"
-
-
-def _site(site: SiteResult) -> str:
-    facts = [
-        site.hardware,
-        site.memory and format_size(site.memory),
-        site.cores and f"{site.cores} core{'s' * (site.cores != 1)}",
-        site.slowdown and f"{site.slowdown:.3g} times slower than the host",
-    ]
-    methods = "".join(f"\n{name.replace('_', ' ')}: {how}" for name, how in site.methods.items())
-    return f"{site.group} is {', '.join(str(fact) for fact in facts if fact)}{methods}"
-
-
-def _because(result: Result) -> str:
-    if result.status != "complete":
-        return (
-            "the run was interrupted" if result.status == "interrupted" else "the testbed or its host failed"
-        )
-    if result.doubts:
-        return "the testbed cannot vouch for this run, so the system is not judged"
-    reasons = [
-        f"the system could not start in {name}"
-        for name, condition in result.conditions.items()
-        if condition.status == "start_failed"
-    ]
-    if result.arm_check is not None and result.arm_check.status == "failed":
-        reasons.append(result.arm_check.summary)
-    verdicts = [gate.verdict for gate in result.gates]
-    gates = f"{len(verdicts)} gate{'s' * (len(verdicts) != 1)}"
-    if "fail" in verdicts:
-        reasons.append(f"{verdicts.count('fail')} of {gates} failed")
-    if reasons:
-        return "; ".join(reasons)
-    if "inconclusive" in verdicts:
-        return f"{verdicts.count('inconclusive')} of {gates} could not be judged"
-    return f"{len(verdicts)} of {gates} passed" if verdicts else "the run finished, and had no gates to meet"
+def _print_score(score: Suitability, console: Console) -> None:
+    parts = (
+        f"{name.replace('_', ' ')} {d.score}" for name, d in score.dimensions.items() if d.score is not None
+    )
+    console.print(Text.assemble(("Suitability ", "bold"), words.score_line(score)))
+    console.print(Text(", ".join(parts), "dim"))
+    console.print()

@@ -1,6 +1,8 @@
 """Turns values, and text that came from users, into what is safe to show."""
 
+import math
 import re
+from collections.abc import Callable
 
 from rich.text import Text
 
@@ -8,36 +10,65 @@ from testbed.scenario.gates import METRIC_UNITS
 from testbed.scenario.quantities import format_duration, format_share, format_size
 from testbed.scoring.result import Scores
 
-# Control characters but the line feed, marks that reorder text, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMATS = {
+# Control characters but the line feed, marks that reorder text, and what neither UTF-8 nor XML can hold.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_FORMATS: dict[str, Callable[[float], str]] = {
     "share": format_share,
     "seconds": format_duration,
     "bytes": format_size,
-    "number": "{:.0f}".format,
+    "joules": lambda joules: f"~{float(f'{joules:.2g}'):g} J",  # Always an estimate.
 }
 UNMEASURED = "-"
 
 
+def printable(text: str) -> str:
+    """The text with each character that a terminal would obey spelt out."""
+    text = text.replace("\t", " ").replace("\r\n", "\n")
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
 def plain(text: str, style: str = "", *, lines: bool = False) -> Text:
     """Text in which no markup or terminal escape has effect. It is one line, unless `lines` is set."""
-    text = text.replace("\t", " ").replace("\r\n", "\n")
-    text = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    text = printable(text)
     return Text(text if lines else text.replace("\n", " "), style)
 
 
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def format_metric(metric: str, value: float | None, at_least: float | None = None) -> str:
-    unit = METRIC_UNITS[metric]
+    unit = METRIC_UNITS.get(metric, "number")
+    show = _FORMATS.get(unit, lambda number: f"{round(number, 2):.12g}")
     if at_least is not None:
-        return f">= {_FORMATS[unit](at_least)}"
+        return f">= {show(at_least)}"
     if value is None:
         return UNMEASURED
-    text = _FORMATS[unit](value)
+    text = show(value)
     # One failure in ten thousand must not read as none.
     if unit == "share" and value not in (0, 1):
-        return {"0%": "<0.1%", "100%": ">99.9%"}.get(text, text)
+        return {"0%": "<0.1%", "100%": ">99.9%" if value < 1 else ">100%"}.get(text, text)
     return "<1 ms" if text == "0 ms" else text
 
 
 def metric_of(scores: Scores, metric: str) -> str:
-    return format_metric(metric, scores.metrics[metric], scores.at_least.get(metric))
+    return format_metric(metric, scores.metrics.get(metric), scores.at_least.get(metric))
+
+
+def interval_of(scores: Scores, metric: str) -> str:
+    """Such as "83-95%", rounded outward; empty where there is none."""
+    if metric not in scores.intervals or metric in scores.at_least:
+        return ""
+    low, high = scores.intervals[metric]
+    if high is None:
+        return f">= {format_metric(metric, low)}"
+    if METRIC_UNITS.get(metric) == "share":
+        steps = 1 if high - low > 0.02 else 10
+        return f"{math.floor(low * 100 * steps) / steps:g}-{math.ceil(high * 100 * steps) / steps:g}%"
+    scale, unit = (1000, "ms") if high < 1 else (100, "s")
+    ends = math.floor(round(low * scale, 6)), math.ceil(round(high * scale, 6))
+    return "-".join(f"{end if unit == 'ms' else end / scale:g}" for end in ends) + f" {unit}"

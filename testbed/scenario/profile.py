@@ -1,17 +1,20 @@
 """A deployment profile: the uplink and the device, with where each figure came from."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, computed_field, model_validator
 
 from testbed.scenario.base import Model
+from testbed.scenario.context import TESTED_TAGS, tested_tags
 from testbed.scenario.document import LARGEST_FILE, read_text
 from testbed.scenario.hardware import Hardware, hardware_fields, hardware_of
 from testbed.scenario.intermittency import JUDGEMENT, SOURCE
 from testbed.scenario.links import Shape, preset_shape
 from testbed.scenario.phrases import parse_phrase
 from testbed.scenario.presets import device_presets, link_presets
+
+_DERIVED = ("tags", "$schema")
 
 
 class Source(Model):
@@ -28,6 +31,44 @@ class Profile(Model):
     intermittent: bool = False
     hardware: Hardware | None = None
     sources: list[Source] = Field([], description="Where the figures came from")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def tags(self) -> list[str]:
+        return tested_tags(self.link, self.intermittent, self.hardware)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_derived_keys(cls, data: Any) -> Any:
+        """Tags follow from the figures, so that editing a saved profile cannot leave them untrue."""
+        is_mapping = isinstance(data, dict)
+        return {key: value for key, value in data.items() if key not in _DERIVED} if is_mapping else data
+
+    @property
+    def label(self) -> str | None:
+        """The phrase, marked where a scenario's own keys have changed what it means."""
+        if self.phrase is None:
+            return None
+        try:
+            is_as_said = _figures(profile_of_phrase(self.phrase)) == _figures(self)
+        except ValueError:
+            is_as_said = False
+        return self.phrase if is_as_said else f"{self.phrase} (adjusted)"
+
+
+def _figures(profile: Profile) -> tuple[object, ...]:
+    hardware = profile.hardware and profile.hardware.model_dump(
+        include={"preset", "memory", "cores", "slowdown", "arch"}
+    )
+    return profile.link.model_dump(), profile.intermittent, hardware
+
+
+def profile_schema() -> dict[str, Any]:
+    schema = Profile.model_json_schema()
+    tags = {"type": "array", "items": {"enum": list(TESTED_TAGS)}, "readOnly": True}
+    schema["properties"] |= {"tags": tags, "$schema": {"type": "string"}}
+    description = "A deployment profile. Numbers are in seconds, bytes, bits a second and fractions."
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "description": description}
 
 
 def profile_of_phrase(text: str) -> Profile:

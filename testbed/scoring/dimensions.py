@@ -89,7 +89,7 @@ def _footprint(condition: "ConditionResult", targets: Targets) -> Reading:
 
 
 def _spare_memory(condition: "ConditionResult") -> tuple[float, str] | None:
-    limits = [site.memory for site in condition.sites.values() if site.group == DEVICE and site.memory]
+    limits = [s.memory - s.reserved for s in condition.sites.values() if s.group == DEVICE and s.memory]
     peak = condition.metrics["peak_memory"]
     if not limits or peak is None or condition.emulated:
         return None

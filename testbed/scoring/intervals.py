@@ -14,7 +14,8 @@ Interval = tuple[float, float | None]  # None: the samples set no upper end.
 
 TAIL = 0.025
 _Z = 1.959964
-LATENCY_PERCENTILES = {"latency_p50": 0.5, "latency_p95": 0.95, "latency_p99": 0.99}
+_LATENCIES = {"latency_p50": 0.5, "latency_p95": 0.95, "latency_p99": 0.99}
+_FIRST_WORDS = {"ttft_p50": 0.5, "ttft_p95": 0.95}
 
 
 def intervals(requests: Table) -> dict[str, Interval]:
@@ -31,7 +32,11 @@ def intervals(requests: Table) -> dict[str, Interval]:
         found["quality"] = wilson(float(scores.mean()), len(scores))
     outcome, latency = requests["outcome"], requests["latency"]
     counted = (outcome != Outcome.DECLINED) & (outcome != Outcome.ERROR)
-    return found | _percentiles(LATENCY_PERCENTILES, latency[counted], outcome[counted] == Outcome.TIMEOUT)
+    timed_out, began = outcome == Outcome.TIMEOUT, ~np.isnan(requests["ttft"])
+    found |= _percentiles(_LATENCIES, latency[counted], timed_out[counted])
+    streams = requests["streamed"] & (began | timed_out)
+    waits = np.where(began[streams], requests["ttft"][streams], latency[streams])
+    return found | _percentiles(_FIRST_WORDS, waits, ~began[streams])
 
 
 def wilson(share: float, count: int) -> tuple[float, float]:

@@ -32,10 +32,13 @@ def gate_scores(gate: GateResult, result: Result) -> Scores:
     return groups.get(gate.group or "", scores)
 
 
+def planned_gate(judged: GateResult, plan: Plan) -> Gate:
+    return next(gate for gate in plan.conditions[judged.condition].gates if gate.text == judged.text)
+
+
 def sample_warning(judged: GateResult, result: Result, plan: Plan) -> str | None:
     """Says so if the gate's bound lies inside its metric's interval, so that chance may have decided it."""
-    gate = next(gate for gate in plan.conditions[judged.condition].gates if gate.text == judged.text)
-    scores = gate_scores(judged, result)
+    gate, scores = planned_gate(judged, plan), gate_scores(judged, result)
     interval = scores.intervals.get(gate.metric)
     if judged.verdict == "inconclusive" or judged.value is None or interval is None:
         return None

@@ -28,6 +28,8 @@ TARGETS: dict[Application, Targets] = {
     "vision": Targets(wait=5, data=500 * 2**10),
     "other": Targets(wait=2, data=50 * 2**10),
 }
+# Below this, speed alone could make a perfect score.
+_LEAST_MEASURED = 0.5
 
 
 class Dimension(BaseModel):
@@ -54,14 +56,14 @@ class Suitability(BaseModel):
 
 
 def suitability(result: "Result", plan: Plan) -> Suitability | None:
-    """None unless the stressed condition was played to its end, and something that has weight was measured."""
+    """None unless the stressed condition was played to its end, and half of the weight was measured."""
     condition = result.conditions.get(STRESSED)
     if condition is None or condition.status != "complete" or not condition.requests:
         return None
     targets, weights = TARGETS[plan.application], weights_of(plan.application, plan.weights)
     readings = {name: rule.read(condition, targets) for name, rule in RULES.items()}
     measured = [(weights[name], r.value) for name, r in readings.items() if r.value is not None]
-    if not (total := sum(weight for weight, _ in measured)):
+    if (total := round(sum(weight for weight, _ in measured), 9)) < _LEAST_MEASURED:
         return None
     mean = _points(sum(weight * value for weight, value in measured) / total)
     # Without it, refusing everything or answering junk would earn the points for speed and thrift.

@@ -1,0 +1,1 @@
+"""The benchmark card: one page for someone who decides on a rollout."""

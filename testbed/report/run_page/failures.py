@@ -1,0 +1,117 @@
+"""A sample of a condition's failed requests, each with what the services logged meanwhile."""
+
+import json
+import re
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from testbed.history.folder import RunFolder
+from testbed.history.requests import RequestEvent
+from testbed.scoring.measure import merged
+from testbed.scoring.outcomes import OUTCOMES, Outcome
+from testbed.scoring.recording import Recording
+
+MOST_SHOWN = 40
+_LOG_MARGIN = 1.0
+_LINES_AT_EACH_END = 5
+_MOST_SERVICES = 3
+_SCHEDULED = re.compile(rb'"at": ?([-+.\deE]+)')
+
+
+class LogLine(NamedTuple):
+    at: float | None  # None: lines were left out here.
+    text: str
+
+
+@dataclass
+class Excerpt:
+    """The first and last lines of a stretch of a log."""
+
+    first: list[LogLine] = field(default_factory=list)
+    last: deque[LogLine] = field(default_factory=lambda: deque(maxlen=_LINES_AT_EACH_END))
+    count: int = 0
+
+    def add(self, line: LogLine) -> None:
+        self.count += 1
+        (self.first if len(self.first) < _LINES_AT_EACH_END else self.last).append(line)
+
+    def __iter__(self) -> Iterator[LogLine]:
+        yield from self.first
+        if skipped := self.count - len(self.first) - len(self.last):
+            yield LogLine(None, f"({skipped} more)")
+        yield from self.last
+
+
+@dataclass
+class Failure:
+    position: int  # In the recording's table.
+    outcome: str
+    request: RequestEvent
+    logs: dict[str, Excerpt] = field(default_factory=dict)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.request["at"] - _LOG_MARGIN, self.request["at"] + self.request["latency"] + _LOG_MARGIN
+
+
+def sample_failures(folder: RunFolder, recording: Recording) -> list[Failure]:
+    failures = sorted(_read(folder, recording, _choose(recording)), key=lambda failure: failure.position)
+    for service in recording.condition.services if failures else ():
+        # A log that someone has edited is shown as far as it can be read.
+        with suppress(ValueError):
+            _add_log(folder, recording, service, failures)
+    return failures
+
+
+def _choose(recording: Recording) -> list[int]:
+    """Each outcome gets a fair share of the places, spread evenly over its requests."""
+    outcomes = recording.requests["outcome"]
+    kinds = sorted((np.flatnonzero(outcomes == o) for o in Outcome if o > Outcome.FALLBACK), key=len)
+    chosen: list[int] = []
+    for done, positions in enumerate(kinds):
+        count = min(len(positions), (MOST_SHOWN - len(chosen)) // (len(kinds) - done))
+        chosen += positions[np.linspace(0, len(positions) - 1, count).astype(int)].tolist()
+    return chosen
+
+
+def _read(folder: RunFolder, recording: Recording, positions: list[int]) -> Iterator[Failure]:
+    """Parses only the lines that may be wanted, which is several times quicker than parsing all."""
+    table, loads = recording.requests, recording.condition.loads
+    wanted = {
+        (float(table["at"][p]), loads[table["load"][p]].name, float(table["latency"][p])): p
+        for p in positions
+    }
+    times = {repr(at).encode() for at, _, _ in wanted} | {f"{at:.0f}".encode() for at, _, _ in wanted}
+    if not wanted:
+        return
+    with folder.history_path(recording.condition.name).open("rb") as file:
+        for line in file:
+            if times.isdisjoint(_SCHEDULED.findall(line)):
+                continue
+            with suppress(ValueError, KeyError):
+                request = json.loads(line)
+                position = wanted.pop((request["at"], request["load"], request["latency"]))
+                yield Failure(position, OUTCOMES[table["outcome"][position]], request)
+
+
+def _add_log(folder: RunFolder, recording: Recording, service: str, failures: list[Failure]) -> None:
+    condition = recording.condition
+    # Of thirty phones' logs, only that of the phone which asked bears on a request.
+    concerned = [
+        (failure, *failure.span)
+        for failure in failures
+        if len(failure.logs) < _MOST_SERVICES
+        and (service not in condition.copies or condition.services[service].site == failure.request["site"])
+    ]
+    edges = [edge for span in merged([(start, end) for _, start, end in concerned]) for edge in span]
+    for t, text in folder.read_log(condition.name, service) if concerned else ():
+        at = t - recording.zero
+        for failure, start, end in concerned if bisect_right(edges, at) % 2 else ():
+            if start <= at <= end:
+                failure.logs.setdefault(service, Excerpt()).add(LogLine(at, text))

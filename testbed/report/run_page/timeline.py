@@ -1,0 +1,84 @@
+"""A condition on one time axis: its faults, a mark for each request, and the gauges."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from testbed.report.run_page.gauges import Gauge, Samples, gauges
+from testbed.report.run_page.scales import Scale
+from testbed.scenario.quantities import format_duration
+from testbed.scoring.measure import merged
+from testbed.scoring.outcomes import OUTCOMES
+from testbed.scoring.recording import Recording
+
+LEFT, RIGHT, HEIGHT = 190, 1090, 200
+_MOST_LANES = 8
+# Beyond this many requests, marks of one outcome that fall in the same small square are drawn once.
+MOST_APART = 2000
+_SQUARE = 4
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float
+    position: int | None  # In the recording's table, if the mark is one request.
+
+
+@dataclass(frozen=True)
+class Timeline:
+    x: Scale
+    y: Scale
+    times: list[tuple[float, str]]
+    waits: list[tuple[float, str]]
+    lanes: dict[str, list[tuple[float, float]]]
+    shaded: list[tuple[float, float]]
+    deadlines: list[float]
+    marks: dict[str, list[Mark]]
+    is_thinned: bool
+    gauges: list[Gauge]
+
+
+def timeline(recording: Recording, samples: Samples) -> Timeline:
+    condition, requests = recording.condition, recording.requests
+    x = Scale(0, condition.duration, LEFT, RIGHT)
+    deadlines = sorted({load.deadline for load in condition.loads})
+    quickest = min(max(float(requests["latency"].min()), 1e-3), deadlines[0] / 10)
+    y = Scale(10 ** np.floor(np.log10(quickest)), deadlines[-1] * 1.6, HEIGHT - 6, 0, is_log=True)
+    lanes = _lanes(recording, x)
+    return Timeline(
+        x=x,
+        y=y,
+        times=[(x(tick), f"{tick:g} s") for tick in x.ticks(12)],
+        waits=[(y(tick), format_duration(tick)) for tick in y.ticks(7)],
+        lanes=lanes,
+        shaded=merged([span for spans in lanes.values() for span in spans]),
+        deadlines=deadlines,
+        marks=_marks(recording, x, y),
+        is_thinned=len(requests) > MOST_APART,
+        gauges=list(gauges(recording, samples, x)),
+    )
+
+
+def _lanes(recording: Recording, x: Scale) -> dict[str, list[tuple[float, float]]]:
+    lanes: dict[str, list[tuple[float, float]]] = {}
+    for fault in recording.condition.faults:
+        if (fault.id, "start") in recording.faults:  # An interrupted run never reached the others.
+            name = fault.name if fault.name in lanes or len(lanes) < _MOST_LANES else "other faults"
+            start, end = x(fault.start), x.end if fault.end is None else x(fault.end)
+            lanes.setdefault(name, []).append((start, max(end, start + 1)))
+    return {name: merged(spans) for name, spans in lanes.items()}
+
+
+def _marks(recording: Recording, x: Scale, y: Scale) -> dict[str, list[Mark]]:
+    requests, marks = recording.requests, {}
+    xs, ys = x.all(requests["at"]), y.all(requests["latency"])
+    for index, name in enumerate(OUTCOMES):
+        positions = np.flatnonzero(requests["outcome"] == index)
+        are_apart = len(requests) <= MOST_APART
+        if not are_apart:
+            squares = xs[positions] // _SQUARE * HEIGHT + ys[positions] // _SQUARE
+            positions = positions[np.unique(squares, return_index=True)[1]]
+        places = zip(xs[positions].tolist(), ys[positions].tolist(), positions.tolist(), strict=True)
+        marks[name] = [Mark(a, b, position if are_apart else None) for a, b, position in places]
+    return marks

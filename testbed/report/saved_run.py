@@ -1,0 +1,74 @@
+"""A scored run, with what every one of its reports asks of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from testbed.history.folder import RunFolder
+from testbed.history.manifest import Manifest
+from testbed.report import words
+from testbed.report.text import format_metric, interval_of
+from testbed.scenario.gates import Gate
+from testbed.scenario.plan import STRESSED, Plan
+from testbed.scoring import sample_size
+from testbed.scoring.result import ConditionResult, Result, Verdict
+from testbed.scoring.suitability import Suitability
+
+_DOUBTED = "not to be trusted, as the testbed cannot vouch for this run"
+
+
+@dataclass(frozen=True)
+class GateRow:
+    condition: str
+    gate: Gate
+    label: str
+    verdict: Verdict
+    value: str
+    interval: str
+    reason: str | None
+    warning: str | None  # Of too few samples.
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    folder: RunFolder
+    manifest: Manifest
+    result: Result
+
+    @property
+    def plan(self) -> Plan:
+        return self.manifest.plan
+
+    @property
+    def focus(self) -> str:
+        """The condition that speaks for the run: `stressed`, unless another was played alone."""
+        return STRESSED if STRESSED in self.result.conditions else list(self.result.conditions)[-1]
+
+    @property
+    def played(self) -> dict[str, ConditionResult]:
+        return {name: condition for name, condition in self.result.conditions.items() if condition.requests}
+
+    @property
+    def suitability(self) -> Suitability | None:
+        return self.result.suitability
+
+    @property
+    def notes(self) -> list[str]:
+        """Without the warnings of too few samples, which stand beside their gates."""
+        return words.remark_lines(note for note in self.result.notes if note.kind != sample_size.KIND)
+
+    @cached_property
+    def gates(self) -> list[GateRow]:
+        """A row may be read alone, so it neither blames nor clears the system in a run with a doubt."""
+        return [
+            GateRow(
+                condition=gate.condition,
+                gate=sample_size.planned_gate(gate, self.plan),
+                label=words.gate_label(gate),
+                verdict="inconclusive" if self.result.doubts else gate.verdict,
+                value=format_metric(gate.metric, gate.value, gate.at_least),
+                interval=interval_of(sample_size.gate_scores(gate, self.result), gate.metric),
+                reason=gate.reason or (_DOUBTED if self.result.doubts else None),
+                warning=sample_size.sample_warning(gate, self.result, self.plan),
+            )
+            for gate in self.result.gates
+        ]
