@@ -1,6 +1,6 @@
 """What the history says of a site's hardware."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 
 class LimitsEvent(TypedDict):
@@ -10,6 +10,7 @@ class LimitsEvent(TypedDict):
     t: float
     site: str
     memory: int | None
+    reserved: NotRequired[int]  # The part of `memory` that the services did not get.
     cores: int | None
     slowdown: float | None
     methods: dict[str, str]  # How `size`, `speed` and `instruction_set` were obtained, in words.
@@ -29,3 +30,8 @@ class UsageEvent(TypedDict):
     major_faults: int
     cpu: float  # Seconds of the host's CPU time.
     starved: float  # Seconds for which its work waited on the host's other work, beyond its own pacing.
+    reread: NotRequired[int]  # Bytes of files that were dropped from memory and read again.
+    uncharged: NotRequired[int]  # The part of `memory` that another cgroup pays for, at the least.
+    busy: NotRequired[float]  # Seconds for which its cores had work, added over the cores.
+    slowdown: NotRequired[float]  # What it is paced by from now on.
+    probe: NotRequired[float]  # Seconds that the host lately took for the speed probe.

@@ -1,23 +1,27 @@
 """Chooses each site's slowdown, where the scenario leaves that to its preset."""
 
 from collections.abc import Callable
+from functools import cache
 
+from testbed.run.calibration import host_speed
+from testbed.scenario.hardware import MOST_SLOWDOWN
 from testbed.scenario.plan import Plan
-
-# One core of a 2-core AMD EPYC virtual machine under p7zip 16.02. Other hosts differ, so it is uncalibrated.
-_ASSUMED_HOST_MIPS = 3386
+from testbed.scenario.sites import Site
 
 
 def with_slowdowns(plan: Plan, say: Callable[[str], None]) -> Plan:
-    conditions = {}
-    for name, condition in plan.conditions.items():
-        sites = dict(condition.sites)
-        for key, site in sites.items():
-            hardware = site.hardware
-            if hardware is not None and hardware.slowdown is None and hardware.speed is not None:
-                slowdown = max(1.0, round(_ASSUMED_HOST_MIPS / hardware.speed.mips, 2))
-                sites[key] = site.model_copy(
-                    update={"hardware": hardware.model_copy(update={"slowdown": slowdown})}
-                )
-        conditions[name] = condition.model_copy(update={"sites": sites})
+    host = cache(lambda: host_speed(say))
+
+    def calibrated(site: Site) -> Site:
+        hardware = site.hardware
+        if hardware is None or hardware.slowdown is not None or hardware.speed is None:
+            return site
+        calibration = host().against(hardware.speed, plan.application)
+        changes = {"slowdown": min(max(1.0, calibration.factor), MOST_SLOWDOWN), "calibration": calibration}
+        return site.model_copy(update={"hardware": hardware.model_copy(update=changes)})
+
+    conditions = {
+        name: condition.model_copy(update={"sites": {k: calibrated(s) for k, s in condition.sites.items()}})
+        for name, condition in plan.conditions.items()
+    }
     return plan.model_copy(update={"conditions": conditions})

@@ -52,6 +52,10 @@ class Calibration(Model):
     chosen: Literal["general", "inference"]
     probe: float = Field(description="The seconds that the speed probe took when the host was measured")
 
+    @property
+    def factor(self) -> float:
+        return self.inference if self.inference and self.chosen == "inference" else self.general
+
 
 class HardwareFields(Model):
     memory: Memory | None = Field(None, description="One budget for all of the site's services; no swap")

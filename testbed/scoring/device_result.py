@@ -7,6 +7,17 @@ from pydantic import BaseModel
 from testbed.scoring.remark import Prose
 
 
+class EnergyEstimate(BaseModel):
+    """Mean watts under the run's load, estimated from published figures and never measured."""
+
+    estimate: Literal[True] = True
+    watts: float
+    idle_watts: float
+    cpu_watts: float
+    radio_watts: float | None  # None where the uplink has no `radio`.
+    battery_hours: float | None
+
+
 class SiteResult(BaseModel):
     group: str
     hardware: str | None  # The plan's label.
@@ -15,6 +26,14 @@ class SiteResult(BaseModel):
     slowdown: float | None = None
     methods: dict[str, str] = {}
     emulated: bool = False
+    reserved: int = 0  # The part of `memory` that was kept for the operating system.
+    achieved_slowdown: float | None = None  # Busy time over CPU time, under the load and not when hot.
+    slowdown_range: tuple[float, float] | None = None  # What general code and inference would call for.
+    host_speed: float | None = None  # Under the load, over what it was when calibrated.
+    peak_anonymous: int | None = None  # The most at any sample, as is the next.
+    peak_mapped: int | None = None
+    major_faults: int | None = None  # Under the load.
+    energy: EnergyEstimate | None = None
     metrics: dict[str, float | None]
 
 

@@ -1,10 +1,107 @@
-"""An estimate of the device's energy."""
+"""An estimate of the device's energy, from its CPU time, its preset's watts and its radio's states."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
+
+from testbed.scenario.faults import LinkChange
+from testbed.scenario.topology import DEVICE, UPLINK
+from testbed.scoring.device_result import EnergyEstimate
 from testbed.scoring.measure import Measure, Span
-from testbed.scoring.recording import Recording
+from testbed.scoring.metrics import NO_REQUESTS
+from testbed.scoring.recording import Recording, Table
+
+# From attdevsupport/VideoOptimzer, b826417, i997.conf and lte.conf: watts in each state, and joules a byte.
+# LTE's `active` and `idle` are means over its sleep cycles.
+_RADIOS = {
+    "3g": {"waking": 0.65, "active": 1.3, "low": 0.3},
+    "lte": {"waking": 1.21, "active": 1.09, "idle": 0.02, "sent": 0.43839 * 8e-6, "received": 0.05197 * 8e-6},
+}
+
+
+@dataclass(frozen=True)
+class _Joules:
+    idle: float
+    cpu: float
+    radio: float | None
+
+    @property
+    def total(self) -> float:
+        return self.idle + self.cpu + (self.radio or 0)
+
+
+def _gained(table: Table, column: str, spans: Sequence[Span]) -> float:
+    return sum(float(np.diff(np.interp(span, table["t"], table[column]))[0]) for span in spans)
+
+
+def _within_run(recording: Recording, spans: Sequence[Span]) -> list[Span]:
+    """Work that outlasts the run is paid for too, up to the end of the last request."""
+    requests = recording.requests
+    last = max(recording.horizon, float((requests["at"] + requests["latency"]).max(initial=0)))
+    return [(max(start, 0), min(end, last)) for start, end in spans if start < last]
+
+
+def _why_not(recording: Recording, site: str) -> str | None:
+    hardware = recording.condition.sites[site].hardware
+    if hardware is None or hardware.power is None:
+        return "no figure for this device's power has a source"
+    if site in recording.limits and recording.limits[site]["emulated"]:
+        return "CPU time under qemu says nothing of the device's"
+    return None
+
+
+def _radio(recording: Recording, site: str, spans: Sequence[Span]) -> float | None:
+    condition = recording.condition
+    for name, link in condition.links.items():
+        if link.group == UPLINK and link.near == site and name in recording.traffic:
+            changes = (f.spec for f in condition.faults if isinstance(f.spec, LinkChange))
+            radios = [link.shape.radio, *(spec.radio for spec in changes if spec.link in (name, link.group))]
+            if radio := next(filter(None, radios), None):
+                rates = _RADIOS[radio.kind].items()
+                return sum(rate * _gained(recording.traffic[name], column, spans) for column, rate in rates)
+    return None
+
+
+def _joules(recording: Recording, site: str, spans: Sequence[Span]) -> _Joules:
+    hardware = recording.condition.sites[site].hardware
+    assert hardware is not None and hardware.power is not None
+    cpu = _gained(recording.usage[site], "cpu", spans) if site in recording.usage else 0
+    # A hot chip takes longer over the same work at less power, so its own factor is left out.
+    slowdown = recording.limits[site]["slowdown"] or 1 if site in recording.limits else 1
+    idle = hardware.power.idle * sum(end - start for start, end in spans)
+    return _Joules(idle, hardware.power.core * cpu * slowdown, _radio(recording, site, spans))
 
 
 def energy_per_request(recording: Recording, spans: Sequence[Span], requests: int) -> Measure:
-    return Measure(reason="no figure for this device's power has a source")
+    """All that the device drew in that time, its idle power included, over the requests."""
+    sites = [name for name, site in recording.condition.sites.items() if site.group == DEVICE]
+    if reason := _why_not(recording, sites[0]):
+        return Measure(reason=reason)
+    if not requests:
+        return NO_REQUESTS
+    spans = _within_run(recording, spans)
+    return Measure(sum(_joules(recording, site, spans).total for site in sites) / requests)
+
+
+def site_energy(recording: Recording, site: str) -> EnergyEstimate | None:
+    spans = _within_run(recording, [(0, np.inf)])
+    if _why_not(recording, site) or not spans:
+        return None
+    joules, seconds = _joules(recording, site, spans), spans[0][1]
+    hardware = recording.condition.sites[site].hardware
+    battery = hardware and hardware.battery
+    return EnergyEstimate(
+        watts=joules.total / seconds,
+        idle_watts=joules.idle / seconds,
+        cpu_watts=joules.cpu / seconds,
+        radio_watts=None if joules.radio is None else joules.radio / seconds,
+        battery_hours=battery * seconds / joules.total / 3600 if battery and joules.total else None,
+    )
+
+
+def describe_energy(energy: EnergyEstimate) -> str:
+    radio = "no radio" if energy.radio_watts is None else f"{energy.radio_watts:.2f} W for the radio"
+    parts = f"{energy.idle_watts:.2f} W idle, {energy.cpu_watts:.2f} W for the cores, {radio}"
+    battery = f"; its battery would last about {energy.battery_hours:.3g} h" if energy.battery_hours else ""
+    return f"an estimate from published watts: {energy.watts:.2f} W under this load ({parts}){battery}"

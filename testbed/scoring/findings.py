@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from testbed.history.events import ServiceEvent
 from testbed.scenario.plan import REFERENCE, Condition
 from testbed.scenario.quantities import format_duration, format_size
+from testbed.scoring.memory import thrashing
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, Scores
@@ -20,7 +21,7 @@ _FATES = {
 
 
 def findings(recording: Recording, result: ConditionResult) -> list[Remark]:
-    found = list(service_findings(recording))
+    found = [*service_findings(recording), *thrashing(recording)]
     if result.status == "start_failed":
         is_reference = recording.condition.name == REFERENCE
         how = "even with no limits, shaping or faults" if is_reference else "within the profile's limits"
@@ -57,7 +58,11 @@ def service_findings(recording: Recording) -> Iterator[Remark]:
         when = when if len(events) == 1 else f"{len(events)} times, first {when}"
         if kind == "oom_kill":
             limits = recording.limits.get(first["site"])
-            size = f" ({format_size(limits['memory'])})" if limits and limits["memory"] else ""
+            size = ""
+            if limits and limits["memory"]:
+                reserve = limits.get("reserved")
+                less = f", less {format_size(reserve)} for the OS" if reserve else ""
+                size = f" ({format_size(limits['memory'])}{less})"
             text = f"{service} was OOM-killed {when}: {first['site']} ran out of memory{size}"
         elif kind == "illegal_instruction":
             text = f"{service} died {when} on an instruction that the device's CPU lacks"

@@ -7,8 +7,11 @@ import numpy as np
 
 from testbed.history.events import ServiceEvent
 from testbed.scenario.topology import DEVICE, UPLINK
+from testbed.scoring import pace
 from testbed.scoring.device_result import SiteResult
+from testbed.scoring.energy import describe_energy, site_energy
 from testbed.scoring.measure import Measure, Span
+from testbed.scoring.memory import memory_figures
 from testbed.scoring.metrics import NO_REQUESTS
 from testbed.scoring.recording import Recording, Table
 
@@ -21,9 +24,19 @@ _SITE_METRICS = ("peak_memory", "oom_kills", "restarts", "startup_time")
 def site_result(recording: Recording, name: str) -> SiteResult:
     site = recording.condition.sites[name]
     measures = site_metrics(recording, [name], WHOLE_RUN)
+    energy = site_energy(recording, name)
+    methods = dict(recording.limits[name]["methods"]) if name in recording.limits else {}
+    if "speed" in methods:
+        methods["speed"] = "; ".join([methods["speed"], *pace.describe_pace(recording, name)])
     return SiteResult.model_validate(
         {
             **recording.limits.get(name, {}),
+            **(memory_figures(recording.usage[name]) if name in recording.usage else {}),
+            "methods": methods | ({"energy": describe_energy(energy)} if energy else {}),
+            "achieved_slowdown": pace.achieved_slowdown(recording, name),
+            "slowdown_range": pace.slowdown_range(recording, name),
+            "host_speed": pace.host_speed(recording, name),
+            "energy": energy,
             "group": site.group,
             "hardware": site.hardware and site.hardware.label,
             "metrics": {metric: measure.value for metric, measure in measures.items()},

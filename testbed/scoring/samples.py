@@ -1,20 +1,25 @@
 """The columns that are kept of sites' and links' samples."""
 
 from array import array
+from typing import cast
 
 import numpy as np
 
 from testbed.history.devices import UsageEvent
 from testbed.history.traffic import TrafficEvent
 
-USAGE = np.dtype([(name, "f8") for name in ("t", "memory", "peak", "starved")])
-TRAFFIC = np.dtype(
-    [(name, "f8") for name in ("t", "bytes", "offered", "delivered", "late_max", "late_total", "overrun")]
-)
+RADIO_STATES = ("waking", "active", "low", "idle")
+_OPTIONAL_USAGE = ("reread", "uncharged", "busy", "slowdown", "probe")
+_USAGE = ("t", "memory", "peak", "anon", "major_faults", "cpu", "starved", *_OPTIONAL_USAGE)
+_TRAFFIC = ("t", "bytes", "offered", "delivered", "late_max", "late_total", "overrun", "sent", "received")
+USAGE = np.dtype([(name, "f8") for name in _USAGE])
+TRAFFIC = np.dtype([(name, "f8") for name in (*_TRAFFIC, *RADIO_STATES)])
 
 
 def usage_sample(event: UsageEvent) -> "array[float]":
-    return array("d", [event["t"], event["memory"], event["memory_peak"], event["starved"]])
+    sample = [event["t"], event["memory"], event["memory_peak"], event["memory_anon"]]
+    sample += [event["major_faults"], event["cpu"], event["starved"]]
+    return array("d", [*sample, *(cast(float, event.get(name, 0)) for name in _OPTIONAL_USAGE)])
 
 
 def traffic_sample(event: TrafficEvent) -> "array[float]":
@@ -27,5 +32,8 @@ def traffic_sample(event: TrafficEvent) -> "array[float]":
         event["late_max"],
         event["late_total"],
         event["overrun"],
+        up["delivered_bytes"],
+        down["delivered_bytes"],
+        *(event.get("radio", {}).get(state, 0) for state in RADIO_STATES),
     ]
     return array("d", sample)

@@ -7,6 +7,8 @@ import numpy as np
 
 from testbed.scenario.plan import Condition
 from testbed.scenario.quantities import format_duration, format_share, format_size
+from testbed.scoring.memory import escape_doubts
+from testbed.scoring.pace import drift_doubts
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.remark import Remark
 from testbed.scoring.resources import RESTART_ALLOWANCE
@@ -47,6 +49,7 @@ def doubts(recording: Recording) -> list[Remark]:
     found += _faults(recording, allowance)
     if recording.status == "complete":
         found += [*_counts(recording), *_limits(recording), *_starvation(recording, allowance)]
+        found += [*escape_doubts(recording), *drift_doubts(recording)]
         for name, traffic in recording.traffic.items():
             found += _link(name, traffic, allowance)
     name = recording.condition.name

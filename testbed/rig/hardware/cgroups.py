@@ -62,13 +62,19 @@ class Cgroup:
         return self.folder(name.partition(".")[0]) / name
 
     def read(self, name: str) -> str:
-        return self.file(name).read_text().strip()
+        return read_small(self._quick_path(name)).decode().strip()
+
+    def _quick_path(self, name: str) -> str:
+        """As `file`, without pathlib, which would be most of the pacer's cost."""
+        controller = "" if self.unified else name.partition(".")[0]
+        return f"{ROOT}/{controller}/{self.path}/{name}"
 
     def write(self, name: str, value: object) -> None:
-        self.file(name).write_text(str(value))
+        with open(self._quick_path(name), "wb", buffering=0) as file:
+            file.write(str(value).encode())
 
     def table(self, name: str) -> dict[str, int]:
-        return read_table(self.file(name))
+        return read_table(self._quick_path(name))
 
     def create(self) -> None:
         if self.is_slice:
@@ -108,15 +114,24 @@ class Cgroup:
         return kill_members(self.folder("freezer"))
 
 
-def read_table(path: Path) -> dict[str, int]:
-    return {name: int(value) for name, value in map(str.split, path.read_text().splitlines())}
+def read_small(path: Path | str) -> bytes:
+    """One of the kernel's short files, in three system calls."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 16384)
+    finally:
+        os.close(descriptor)
+
+
+def read_table(path: Path | str) -> dict[str, int]:
+    return {name: int(value) for name, value in map(str.split, read_small(path).decode().splitlines())}
 
 
 def members(folder: Path, file: str) -> set[int]:
     found: set[int] = set()
     for group, _, _ in os.walk(folder):
         with suppress(OSError):  # A container's group goes when it exits.
-            found.update(map(int, Path(group, file).read_text().split()))
+            found.update(map(int, Path(group, file).read_bytes().split()))
     return found - {0}  # A process of another PID namespace reads as 0, and killing 0 kills our own group.
 
 

@@ -1,40 +1,65 @@
 """Reads what a site's services use."""
 
+import os
 from contextlib import suppress
 
 from testbed.rig.hardware.cgroups import Cgroup
+from testbed.rig.hardware.page_cache import most_mapped
+
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_SHARED_LIBRARIES = 32 * 2**20  # A local process may share this much with the host's other programs.
+_V1_NAMES = {"anon": "rss", "file": "cache", "file_mapped": "mapped_file"}
+_COUNTERS = ("anon", "file", "file_mapped", "shmem", "pgmajfault", "workingset_refault_file")
+
+
+def cpu_seconds(group: Cgroup) -> float:
+    if group.unified:
+        return group.table("cpu.stat")["usage_usec"] / 1e6
+    return int(group.read("cpuacct.usage")) / 1e9
+
+
+def _memory_counters(group: Cgroup) -> dict[str, int]:
+    stat = group.table("memory.stat")
+    counters = {n: stat.get(n if group.unified else f"total_{_V1_NAMES.get(n, n)}", 0) for n in _COUNTERS}
+    charged = group.read("memory.current" if group.unified else "memory.usage_in_bytes")
+    return counters | {"charged": int(charged)}
 
 
 class UsageMeter:
-    def __init__(self, group: Cgroup) -> None:
-        self._group = group
-        self._peak = 0
-        self._high_water = 0
-
-    def cpu(self) -> float:
-        if self._group.unified:
-            return self._group.table("cpu.stat")["usage_usec"] / 1e6
-        return int(self._group.read("cpuacct.usage")) / 1e9
+    def __init__(self, group: Cgroup, crowd: Cgroup | None) -> None:
+        """`crowd` holds the other work of `pressure` faults, whose memory is not the services'."""
+        self._group, self._crowd = group, crowd
+        self._peak = self._high_water = self._crowded = 0
+        self.taken = 0  # What could not simply be dropped at the last reading, the crowd's included.
 
     def memory(self) -> dict[str, int]:
-        group = self._group
-        stat = group.table("memory.stat")
-        if group.unified:
-            names = ("anon", "file", "file_mapped", "shmem", "pgmajfault")
-        else:
-            names = ("total_rss", "total_cache", "total_mapped_file", "total_shmem", "total_pgmajfault")
-        anon, cache, mapped, shared, major_faults = (stat.get(name, 0) for name in names)
+        # Read on both sides of the cgroup's count, so that a mapping that comes or goes is not taken for one
+        # that another cgroup pays for.
+        processes = self._group.processes()
+        mapped_before = most_mapped(processes)
+        counters = _memory_counters(self._group)
+        uncharged = min(mapped_before, most_mapped(processes)) - counters["file_mapped"]
+        uncharged = uncharged if uncharged > _SHARED_LIBRARIES else 0
+        self.taken = counters["anon"] + counters["shmem"]
+        crowded_before, self._crowded = self._crowded, 0
+        if self._crowd is not None:
+            theirs = _memory_counters(self._crowd)
+            counters = {name: max(0, count - theirs[name]) for name, count in counters.items()}
+            self._crowded = theirs["charged"]
         # Shared memory counts as mapped while it is, so adding the two would count it twice.
-        held = anon + max(mapped, shared)
-        charged = int(group.read("memory.current" if group.unified else "memory.usage_in_bytes"))
+        held = counters["anon"] + max(counters["file_mapped"], counters["shmem"])
         # The kernel's mark sees peaks between samples, but includes cache that nobody holds.
-        self._peak = max(self._peak, held, self._new_high_water() - max(0, charged - held))
+        not_held = max(0, counters["charged"] - held) + max(crowded_before, self._crowded)
+        self._peak = max(self._peak, held + uncharged, self._new_high_water() - not_held)
         return {
-            "memory": held,
-            "memory_anon": anon,
-            "memory_file": cache,
+            "memory": held + uncharged,
+            "uncharged": uncharged,
+            "memory_anon": counters["anon"],
+            "memory_file": counters["file"],
             "memory_peak": self._peak,
-            "major_faults": major_faults,
+            "major_faults": counters["pgmajfault"],
+            # Before Linux 5.9 only the faults are counted, and not what was read ahead of them.
+            "reread": (counters["workingset_refault_file"] or counters["pgmajfault"]) * _PAGE,
         }
 
     def _new_high_water(self) -> int:

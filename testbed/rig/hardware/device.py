@@ -1,0 +1,189 @@
+"""One site's cgroups, limits and pacing, and the record of what it used."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+from testbed.history.devices import UsageEvent
+from testbed.rig.control import Control
+from testbed.rig.hardware import crowd, methods
+from testbed.rig.hardware.cgroups import Cgroup
+from testbed.rig.hardware.limits import Limits, cpu_list
+from testbed.rig.hardware.oom import OomWatch
+from testbed.rig.hardware.usage import UsageMeter, cpu_seconds
+from testbed.rig.hardware.views import (
+    ARMV7_CPU,
+    DEFAULT_CPU,
+    arm_cpuinfo,
+    meminfo,
+    native_cpuinfo,
+    write_views,
+)
+from testbed.rig.job import Job
+from testbed.scenario.hardware import Hardware
+from testbed.scenario.pressure import Pressure
+from testbed.scenario.quantities import format_duration
+
+# What a `pressure` fault leaves, so that the process which takes the memory has room to do so.
+_SPARE = 4 * 2**20
+
+
+class Device:
+    """One site that has services."""
+
+    def __init__(self, control: Control, job: Job, site: str, group: Cgroup, cpus: list[int]) -> None:
+        self._control, self._images = control, job.images
+        condition = job.condition
+        self.site, self.group, self.cpus = site, group, cpus
+        self.limited = condition.sites[site].hardware is not None
+        self.hardware = condition.sites[site].hardware or Hardware()
+        names = [name for name, service in condition.services.items() if service.site == site]
+        self.services = {name: group.child(f"v{number}") for number, name in enumerate(names)}
+        self.emulated = [name for name in names if name in job.images and job.images[name].emulated]
+        # qemu is slower than any device already.
+        self.slowdown = 1.0 if self.emulated else self.hardware.slowdown or 1.0
+        pressures = [
+            fault.spec
+            for fault in condition.faults
+            if isinstance(fault.spec, Pressure) and site in condition.sites_named(fault.spec.site)
+        ]
+        self.is_ever_slowed = self.slowdown > 1 or any(spec.slowdown for spec in pressures)
+        self.ask_pacer: Callable[[object], Any] | None = None
+        self.limits = Limits(group, self.hardware.budget, cpus if self.hardware.cores else None)
+        self.oom = OomWatch(control, site, group, self.services)
+        self._crowd = group.child("crowd") if any(spec.cpu or spec.memory for spec in pressures) else None
+        self._meter = UsageMeter(group, self._crowd)
+        self._heat: list[float] = []
+        self._sampling = threading.Lock()
+        self._meminfos: list[Path] = []
+        self._hosts_meminfo = Path("/proc/meminfo").read_text()
+        self._limits_seen = control.now()
+        self._quota_resets = 0
+
+    def create(self) -> None:
+        self.group.create()
+        self.limits.apply()
+        for group in filter(None, [*self.services.values(), self._crowd]):
+            group.create()
+        self.oom.start()
+        self._keep_limits()
+        if self.limited:
+            self._record_limits()
+
+    def _cpu_model(self, service: str) -> str:
+        is_32_bit = self._images[service].arch == "armv7"
+        return ARMV7_CPU if is_32_bit else self.hardware.cpu or DEFAULT_CPU
+
+    def environment(self, service: str) -> dict[str, str]:
+        return {"QEMU_CPU": self._cpu_model(service)} if service in self.emulated else {}
+
+    def views(self, service: str, scratch: Path) -> dict[str, Path]:
+        """The files to mount in a service, by the path that each covers."""
+        contents = {}
+        if self.hardware.cores:
+            contents["/sys/devices/system/cpu/online"] = cpu_list(self.cpus) + "\n"
+            contents["/proc/cpuinfo"] = native_cpuinfo(Path("/proc/cpuinfo").read_text(), self.cpus)
+        if service in self.emulated:
+            contents["/proc/cpuinfo"] = arm_cpuinfo(self._cpu_model(service), self.cpus)
+        if self.hardware.memory:
+            contents["/proc/meminfo"] = self._meminfo(0)
+        written = write_views(scratch / f"views-{service}", contents)
+        self._meminfos += [written["/proc/meminfo"]] if self.hardware.memory else []
+        return written
+
+    def _meminfo(self, cached: int) -> str:
+        taken = self.hardware.kept_by_os + self._meter.taken
+        return meminfo(self._hosts_meminfo, self.hardware.memory or 0, taken, cached)
+
+    def _record_limits(self) -> None:
+        hardware, control = self.hardware, self._control
+        models = {f"{self._images[n].arch} under qemu, as {self._cpu_model(n)}" for n in self.emulated}
+        control.emit(
+            {
+                "type": "limits",
+                "t": control.now(),
+                "site": self.site,
+                "memory": hardware.memory,
+                "reserved": hardware.kept_by_os,
+                "cores": len(self.cpus),
+                "slowdown": self.slowdown,
+                "methods": {
+                    "size": methods.size_method(hardware, len(self.cpus), self.group.unified),
+                    "speed": "qemu's, not the device's" if models else methods.speed_method(hardware),
+                    "instruction_set": "; ".join(sorted(models)) or "this host's",
+                },
+                "emulated": bool(self.emulated),
+            }
+        )
+        for kind, detail in methods.shortfalls(self.site, hardware, len(self.cpus)):
+            control.note(kind, detail)
+
+    def _keep_limits(self) -> None:
+        control = self._control
+        lapsed = self.limits.restore()
+        if lapsed and (refused := self.limits.unenforced()):
+            names = " and ".join(refused)
+            control.doubt("limit_not_enforced", f"{self.site}: {names} did not hold; see `testbed doctor`")
+            self.limits = Limits(self.group, None, None)  # Once is enough.
+        elif lapsed:
+            gap = format_duration(control.now() - self._limits_seen)
+            detail = (
+                f"something reset {' and '.join(lapsed)} of {self.site}, and it was put back within {gap}"
+            )
+            control.note("limit_restored", detail)
+        self._limits_seen = control.now()
+
+    def _pace(self) -> dict[str, float]:
+        if self.ask_pacer is None:
+            return {"starved": 0}
+        slowdown = self.slowdown * math.prod(self._heat)
+        paced: dict[str, float] = self.ask_pacer({"site": self.site, "slowdown": slowdown})
+        resets = int(paced.pop("resets"))
+        if resets and not self._quota_resets:
+            detail = f"something reset the CPU quota of {self.site}, as systemd does when it reloads"
+            self._control.note(
+                "limit_restored", f"{detail}; it was put back within about 10 ms of its next work"
+            )
+        self._quota_resets = resets
+        return paced | {"slowdown": slowdown}
+
+    def sample(self) -> None:
+        with self._sampling:
+            self.oom.look()
+            self._keep_limits()
+            usage: dict[str, Any] = {"type": "usage", "t": self._control.now(), "site": self.site}
+            usage |= self._pace() | {"cpu": cpu_seconds(self.group)}
+            usage |= self._meter.memory()
+            for path in self._meminfos:
+                with path.open("r+") as file:
+                    file.write(self._meminfo(usage["memory_file"]))
+            self._control.emit(cast(UsageEvent, usage))
+
+    @contextmanager
+    def heated(self, factor: float) -> Iterator[None]:
+        self._heat.append(factor)
+        try:
+            self.sample()
+            yield
+        finally:
+            self._heat.remove(factor)
+            self.sample()
+
+    @contextmanager
+    def crowded(self, spec: Pressure) -> Iterator[None]:
+        assert self._crowd is not None
+        with ExitStack() as crowding:
+            if spec.memory:
+                budget = self.hardware.budget or 0
+                size = max(1, min(spec.bytes_of(budget), budget - _SPARE))
+                crowding.enter_context(crowd.held_memory([str(self._crowd.folder("memory"))], size))
+                self.sample()  # However short the fault, the meter must see whose memory this is.
+            if spec.cpu:
+                # On v1 the spinners stay out of the memory cgroup, and so out of the OOM killer's reach.
+                memory = None if self._crowd.unified else self._crowd.folder("memory").resolve()
+                folders = [str(folder) for folder in self._crowd.folders() if folder != memory]
+                crowding.enter_context(crowd.busy_cores(folders, self.cpus, spec.cpu))
+            yield
