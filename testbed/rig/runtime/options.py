@@ -1,0 +1,56 @@
+"""A service's further Compose keys, as arguments for the Docker SDK. Each goes over the rig's own."""
+
+import io
+import tarfile
+from typing import Any
+
+from testbed.scenario.container_options import ContainerOptions
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value}
+
+
+def _sysctls(service: ContainerOptions, *, of_network: bool) -> dict[str, str]:
+    return {name: value for name, value in service.sysctls.items() if name.startswith("net.") == of_network}
+
+
+def host_config(service: ContainerOptions) -> dict[str, Any]:
+    """For `create_host_config`. It holds `init` only to turn it off: `{"init": True} | host_config(...)`."""
+    ulimits = [{"name": name, "soft": to.soft, "hard": to.hard} for name, to in service.ulimits.items()]
+    return ({} if service.init else {"init": False}) | _given(
+        tmpfs=service.tmpfs,
+        shm_size=service.shm_size,
+        mem_limit=service.mem_limit,
+        memswap_limit=service.mem_limit,
+        pids_limit=service.pids_limit,
+        ulimits=ulimits,
+        cap_add=service.cap_add,
+        cap_drop=service.cap_drop,
+        group_add=service.group_add,
+        security_opt=service.security_opt,
+        read_only=service.read_only,
+        sysctls=_sysctls(service, of_network=False),
+    )
+
+
+def container_config(service: ContainerOptions) -> dict[str, Any]:
+    """For `create_container`. Without `detach`, the engine would close an open stdin after one client."""
+    return _given(tty=service.tty, stdin_open=service.stdin_open, detach=service.stdin_open)
+
+
+def holder_config(service: ContainerOptions) -> dict[str, Any]:
+    """For the holder's `create_host_config`. The holder also takes `service.hostname`, where there is one."""
+    return _given(extra_hosts=service.extra_hosts, sysctls=_sysctls(service, of_network=True))
+
+
+def files_archive(service: ContainerOptions) -> bytes:
+    """For `put_archive(container, "/", ...)` before the first start, where `service.files` has any."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path, text in service.files.items():
+            content = text.encode()
+            member = tarfile.TarInfo(path.lstrip("/"))
+            member.size, member.mode = len(content), 0o444
+            tar.addfile(member, io.BytesIO(content))
+    return archive.getvalue()
