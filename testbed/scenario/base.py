@@ -56,7 +56,7 @@ class Model(BaseModel):
         return data
 
 
-def _as_text(value: object) -> object:
+def as_text(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int | float) else value
@@ -81,7 +81,7 @@ def _existing(path: str, info: ValidationInfo) -> str:
     return found
 
 
-Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
+Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float | bool)]
 ExistingPath = Annotated[str, AfterValidator(_existing)]
 # Names become host names, file names and cgroup names.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")]

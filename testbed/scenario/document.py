@@ -13,6 +13,8 @@ from testbed.scenario.base import Location
 LARGEST_FILE = 2**20
 DEEPEST_NESTING = 40
 MOST_VALUES = 100_000
+MOST_TEXT = 16 * 2**20
+RESET, OVERRIDE = "!reset", "!override"
 
 
 class _TypedFloat(float):
@@ -29,6 +31,7 @@ class Document:
     source: str
     data: Any = None
     places: dict[Location, str] = field(default_factory=dict)
+    tags: dict[Location, str] = field(default_factory=dict)  # Compose's `!reset` and `!override`.
 
     def error(self, location: Location, message: str) -> InputError:
         """An error at the deepest part of `location` that the file has."""
@@ -89,7 +92,7 @@ class _Builder:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._values = 0
+        self._values = self._text = 0
 
     def _place(self, node: yaml.Node) -> str:
         return f"{self._document.source}:{node.start_mark.line + 1}"
@@ -104,6 +107,10 @@ class _Builder:
     def build(self, node: yaml.Node, location: Location) -> Any:
         self._count(node, len(location))
         if isinstance(node, yaml.ScalarNode):
+            self._text += len(node.value)
+            if self._text > MOST_TEXT:
+                limit = f"more than {MOST_TEXT // 2**20} MB of text once aliases are expanded"
+                raise InputError(f"{self._place(node)}: {limit}")
             return _scalar(node)
         if isinstance(node, yaml.SequenceNode):
             return [self._child(item, item, (*location, i)) for i, item in enumerate(node.value)]
@@ -112,6 +119,8 @@ class _Builder:
 
     def _child(self, key: yaml.Node, value: yaml.Node, location: Location) -> Any:
         self._document.places[location] = self._place(key)
+        if value.tag in (RESET, OVERRIDE):
+            self._document.tags[location] = value.tag
         return self.build(value, location)
 
     def _pairs(self, node: yaml.Node, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
