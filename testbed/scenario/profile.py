@@ -64,7 +64,8 @@ def _figures(profile: Profile) -> tuple[object, ...]:
 
 
 def profile_schema() -> dict[str, Any]:
-    schema = Profile.model_json_schema()
+    schema = Profile.model_json_schema(mode="serialization")
+    del schema["required"]  # Only `tags`, which a profile written by hand need not have.
     tags = {"type": "array", "items": {"enum": list(TESTED_TAGS)}, "readOnly": True}
     schema["properties"] |= {"tags": tags, "$schema": {"type": "string"}}
     description = "A deployment profile. Numbers are in seconds, bytes, bits a second and fractions."

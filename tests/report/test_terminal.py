@@ -35,6 +35,9 @@ def test_the_summary_tells_what_happened_in_80_columns(tmp_path):
     assert f"|{' ' * 20}{'#' * 15}{' ' * 25}|" in text
     for part in (">= 5 s", "contains, right at >= 100%", "uncalibrated", "FAIL: 1 of 2 gates failed"):
         assert part in text
+    assert "68-84%" in text
+    # The mean of 76.7% right, 2 of 30 and 1 - 28 of 30 in the blackout, and a 95th percentile that timed out.
+    assert "Suitability 22 of 100 (1 gate failed; footprint unmeasured)" in text
     assert "…" not in text
 
 

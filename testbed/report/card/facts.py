@@ -4,7 +4,7 @@ from testbed.report import words
 from testbed.report.card.rollout import is_stressful
 from testbed.report.saved_run import SavedRun
 from testbed.report.text import counted, metric_of
-from testbed.scenario.plan import REFERENCE
+from testbed.scenario.plan import REFERENCE, SEVERE
 from testbed.scenario.quantities import format_duration
 from testbed.scenario.topology import DEVICE
 from testbed.scoring.result import ConditionResult
@@ -82,6 +82,8 @@ def headline(run: SavedRun) -> str:
     if met:
         worst = min(met, key=lambda name: met[name].metrics["success_rate"] or 0)
         line += f"; in the worst fault, {metric_of(met[worst], 'success_rate')}"
+    if run.focus != SEVERE and SEVERE in run.played:
+        line += f"; under severe stress, {metric_of(run.played[SEVERE], 'success_rate')}"
     return line + "."
 
 

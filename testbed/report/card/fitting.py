@@ -26,6 +26,7 @@ def height(texts: Iterable[str | None], width: int, most: int, label: int = 0) -
     """A generous guess at the lines that paragraphs take, each `width` letters wide and clamped to `most`."""
 
     def letters(text: str) -> float:
-        return label + cell_len(text) + 0.7 * sum(map(str.isupper, text))
+        # Capitals are up to twice as wide, and a long word leaves the end of a line empty.
+        return label + cell_len(text) + sum(map(str.isupper, text)) + max(map(len, text.split()), default=0)
 
     return sum(min(most, math.ceil(letters(text or "not stated") / width)) for text in texts)

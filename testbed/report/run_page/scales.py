@@ -50,7 +50,8 @@ def round_up(value: float) -> float:
 
 def steps(xs: Numbers, ys: Numbers) -> str:
     """An SVG path on which `ys[i]` holds from `xs[i]` to `xs[i + 1]`. It breaks where `ys` is NaN."""
-    parts, last = [], math.nan
+    parts: list[str] = []
+    last = math.nan
     for start, end, y in zip(xs[:-1].tolist(), xs[1:].tolist(), ys.tolist(), strict=True):
         if y == last:
             parts.pop()
