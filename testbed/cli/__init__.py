@@ -8,7 +8,7 @@ import typer
 
 from testbed.cli import commands
 from testbed.cli.console import complain
-from testbed.errors import ExitCode, InputError, RigError
+from testbed.errors import ExitCode, InputError, RigError, StartError
 from testbed.run.interrupts import on_interrupt, raise_interrupt
 
 app = typer.Typer(
@@ -42,6 +42,9 @@ def main() -> None:
     except InputError as error:
         complain(str(error))
         sys.exit(ExitCode.BAD_INPUT)
+    except StartError as error:
+        complain(str(error))
+        sys.exit(ExitCode.FAIL)
     except (RigError, OSError) as error:
         complain(str(error))
         sys.exit(ExitCode.BROKEN)

@@ -1,6 +1,7 @@
 """The rig's process. It reads a job on stdin and writes events on stdout; when stdin closes, it tears down.
 
-`python -m testbed.rig play RUN_ID` plays a condition. `clean`, `doctor` and `emulate` write one JSON line.
+`python -m testbed.rig ACTION RUN_ID`. The actions `play`, `hold` and `prepare` take a job. `clean`, `doctor`
+and `emulate` write one JSON line.
 """
 
 import json
@@ -11,17 +12,18 @@ import sys
 from contextlib import suppress
 
 from testbed.errors import RigError
+from testbed.rig.arrival import unpack
 from testbed.rig.checks import check_host
 from testbed.rig.control import Control, Interrupted
 from testbed.rig.engine import ENGINE_ERRORS, connect, explain
 from testbed.rig.hardware.qemu import enable_emulation
 from testbed.rig.job import Job
 from testbed.rig.leftovers import remove_leftovers, scratch_root
-from testbed.rig.owner import is_live, tag_of
-from testbed.rig.play import play
+from testbed.rig.lifecycle import JOBS, carry_out
+from testbed.rig.owner import is_dead, tag_of
 
 
-def _play(run_id: str) -> None:
+def _work(action: str, tag: str) -> None:
     line = sys.stdin.buffer.readline()
     if not line.endswith(b"\n"):
         return
@@ -30,17 +32,17 @@ def _play(run_id: str) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: control.stop(Interrupted()))
 
-    def await_close() -> None:
-        while os.read(0, 4096):
-            pass
+    def take_orders() -> None:
+        for order in sys.stdin.buffer:
+            control.orders.put(order)
         control.stop(Interrupted())
 
-    control.spawn(await_close)
+    control.spawn(take_orders)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     with suppress(PermissionError):
         os.nice(-5)
-    play(control, job, tag_of(run_id, os.getpid()))
+    carry_out(action, control, job, tag)
 
 
 def _clean() -> dict[str, object]:
@@ -49,7 +51,7 @@ def _clean() -> dict[str, object]:
     except RigError:
         api = None  # With no engine there are still cgroups and folders to remove.
     try:
-        return {"removed": remove_leftovers(api, lambda tag: not is_live(tag))}
+        return {"removed": remove_leftovers(api, is_dead)}
     except ENGINE_ERRORS as error:
         return {"error": explain(error)}
     except (RigError, OSError) as error:
@@ -60,10 +62,10 @@ def _emulate(tag: str) -> None:
     """Lets the engine run ARM programs until stdin closes, so that it can build ARM images."""
     try:
         (scratch_root() / tag).mkdir(mode=0o700)
-        for arch in json.loads(sys.stdin.readline() or "[]"):
+        for arch in json.loads(sys.stdin.buffer.readline() or "[]"):
             enable_emulation(arch, tag, scratch_root() / tag)
         print("{}", flush=True)
-        sys.stdin.read()
+        sys.stdin.buffer.read()
     except (RigError, OSError) as error:
         print(json.dumps({"error": str(error)}), flush=True)
     finally:
@@ -71,11 +73,12 @@ def _emulate(tag: str) -> None:
 
 
 if __name__ == "__main__":
-    action, run = sys.argv[1:]
-    if action == "play":
-        _play(run)
+    action, own_tag = sys.argv[1], tag_of(sys.argv[2], os.getpid())
+    unpack(sys.stdin.buffer)
+    if action in JOBS:
+        _work(action, own_tag)
     elif action == "emulate":
-        _emulate(tag_of(run, os.getpid()))
+        _emulate(own_tag)
     else:
-        print(json.dumps(_clean() if action == "clean" else check_host(tag_of(run, os.getpid()))), flush=True)
+        print(json.dumps(_clean() if action == "clean" else check_host(own_tag)), flush=True)
     os._exit(0)  # Threads that wait on the engine must not hold the process open.

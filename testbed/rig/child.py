@@ -23,7 +23,7 @@ class Child:
         control: Control,
         title: str,
         module: str,
-        *,
+        *arguments: str,
         priority: int = 0,
         descriptors: Sequence[int] = (),
         consume: Callable[[bytes], bool] = lambda line: False,
@@ -35,7 +35,7 @@ class Child:
         self._asking = threading.Lock()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the child)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module],
+            [sys.executable, "-P", "-m", module, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,

@@ -1,6 +1,7 @@
 """The rig's one clock, its event stream, and the signal that stops every thread."""
 
 import json
+import queue
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +19,7 @@ class Control:
         self.origin = time.monotonic()
         self._output = output
         self.overhear: Callable[[bytes], None] = lambda line: None
+        self.orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()  # The lines that follow the job.
         self._writing = threading.Lock()
         self._stopped = threading.Event()
         self._reason: Exception = Interrupted()

@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from testbed.load.workload import Workload
 from testbed.scenario.plan import Condition
+from testbed.scenario.prepare import PrepareStep
 from testbed.scenario.traces import Trace
 
 
@@ -20,3 +21,6 @@ class Job(BaseModel):
     workloads: list[Workload]
     images: dict[str, Image]
     traces: dict[str, Trace]
+    prepare: list[PrepareStep] = []  # Only for the rig that fills the volumes.
+    prepared: dict[str, str] = {}  # The engine's name for each volume that was filled.
+    is_remote: bool = False  # The engine lacks the user's files.

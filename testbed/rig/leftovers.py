@@ -1,7 +1,7 @@
 """Removes what rigs made. A rig's own teardown and `testbed clean` are both this."""
 
 import shutil
-import tempfile
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,15 +13,17 @@ import docker
 from testbed.rig.hardware.cgroups import hierarchies, kill_members, remove_tree
 from testbed.rig.hardware.qemu import BINFMT
 from testbed.rig.hardware.systemd import systemctl
-from testbed.rig.owner import LABEL, TAG
+from testbed.rig.owner import LABEL, LAUNCHER_LABEL, TAG, is_dead
 
 _SYSTEMD_SETTINGS = Path("/run/systemd/system.control")
+_LONGEST_LAUNCH = 120
 
 Chooser = Callable[[str], bool]
 
 
 def scratch_root() -> Path:
-    return Path(tempfile.gettempdir())
+    """The same for every user and launcher, so that each can clean up after another; and seldom in memory."""
+    return Path("/var/tmp")
 
 
 def _chosen(name: str, chosen: Chooser) -> bool:
@@ -38,13 +40,13 @@ def remove_leftovers(api: Any | None, chosen: Chooser) -> list[str]:
     for group in _inside(hierarchies(), chosen):
         kill_members(group)
     try:
-        removed = _remove_from_engine(api, chosen) if api is not None else []
+        removed = _remove_from_engine(api, chosen, chosen is is_dead) if api is not None else []
     finally:
         from_host = _remove_from_host(chosen)
     return removed + from_host
 
 
-def _remove_from_engine(api: Any, chosen: Chooser) -> list[str]:
+def _remove_from_engine(api: Any, chosen: Chooser, stale: bool) -> list[str]:
     def remove(container: dict[str, Any]) -> str:
         try:
             api.remove_container(container["Id"], v=True, force=True)
@@ -59,6 +61,11 @@ def _remove_from_engine(api: Any, chosen: Chooser) -> list[str]:
     containers = [
         c for c in api.containers(all=True, filters=labelled) if _chosen(c["Labels"][LABEL], chosen)
     ]
+    # The engine removes a rig's own container when it ends, but not one that was never started.
+    unstarted = (
+        api.containers(all=True, filters={"label": LAUNCHER_LABEL, "status": "created"}) if stale else []
+    )
+    containers += [c for c in unstarted if time.time() - c["Created"] > _LONGEST_LAUNCH]
     with ThreadPoolExecutor(8) as pool:
         removed = list(pool.map(remove, containers))
     for volume in api.volumes(filters=labelled)["Volumes"] or []:

@@ -5,6 +5,7 @@ import secrets
 from pathlib import Path
 
 LABEL = "testbed.rig"
+LAUNCHER_LABEL = "testbed.launcher"  # On the rig's own container, whose pid is not known when it is made.
 TAG = re.compile(r"testbed_([0-9a-f]{8})_(\d+)")
 
 
@@ -16,11 +17,11 @@ def tag_of(run_id: str, pid: int) -> str:
     return f"testbed_{run_id}_{pid}"
 
 
-def is_live(tag: str) -> bool:
+def is_dead(tag: str) -> bool:
     """A rig has its run's id among its arguments, which tells it from a later process with its pid."""
     match = TAG.fullmatch(tag)
     assert match is not None
     try:
-        return match[1].encode() in Path(f"/proc/{match[2]}/cmdline").read_bytes().split(b"\0")
+        return match[1].encode() not in Path(f"/proc/{match[2]}/cmdline").read_bytes().split(b"\0")
     except OSError:
-        return False
+        return True

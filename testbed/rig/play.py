@@ -1,14 +1,10 @@
-"""One condition, from an empty host and back to one. Every path out goes through the teardown."""
+"""Plays one condition's load and faults on a stage."""
 
-import traceback
-from typing import Any, cast
+from typing import Any
 
-from testbed.errors import RigError, StartError
-from testbed.history.events import EndEvent, PhaseEvent
-from testbed.rig.control import Control, Interrupted
-from testbed.rig.engine import ENGINE_ERRORS, explain
+from testbed.history.events import PhaseEvent
+from testbed.rig.control import Control
 from testbed.rig.generators import Generators
-from testbed.rig.job import Job
 from testbed.rig.setup import run_setup
 from testbed.rig.stage import Stage
 from testbed.rig.timeline import Timeline
@@ -16,25 +12,7 @@ from testbed.rig.timeline import Timeline
 _HEAD_START = 0.2  # For every generator to hear the starting time before it comes.
 
 
-def play(control: Control, job: Job, tag: str) -> None:
-    stage = Stage(control, job, tag)
-    ending = {"status": "complete"}
-    try:
-        _phase(control, "starting")
-        stage.build()
-        _run_load(stage)
-    except Exception as error:
-        ending = _ending(error)
-    try:
-        _phase(control, "stopping")
-        stage.close()
-    except Exception as error:
-        if ending["status"] != "broken":
-            ending = {"status": "broken", "detail": f"while cleaning up: {_ending(error).get('detail')}"}
-    control.emit(cast(EndEvent, {"type": "end", "t": control.now()} | ending))
-
-
-def _run_load(stage: Stage) -> None:
+def play(stage: Stage) -> None:
     control, condition = stage.control, stage.condition
     generators = Generators(stage)
     # Before the services start, so that loading Locust does not lengthen their start-up.
@@ -68,16 +46,3 @@ def _run_load(stage: Stage) -> None:
 
 def _phase(control: Control, phase: Any) -> None:
     control.emit(PhaseEvent(type="phase", t=control.now(), phase=phase))
-
-
-def _ending(error: Exception) -> dict[str, str]:
-    if isinstance(error, Interrupted):
-        return {"status": "interrupted"}
-    if isinstance(error, StartError):
-        return {"status": "start_failed", "detail": str(error)}
-    if isinstance(error, ENGINE_ERRORS):
-        return {"status": "broken", "detail": explain(error)}
-    if isinstance(error, RigError | OSError):
-        return {"status": "broken", "detail": str(error)}
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return {"status": "broken", "detail": f"{error!r}, at {place.filename}:{place.lineno}"}

@@ -2,12 +2,13 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
+from testbed.errors import RigError
 from testbed.rig.control import Control, Interrupted
-from testbed.rig.engine import arch_name, connect
+from testbed.rig.engine import ENGINE_ERRORS, arch_name, connect
 from testbed.rig.hardware.devices import Devices
 from testbed.rig.job import Job
 from testbed.rig.leftovers import remove_leftovers, scratch_root
@@ -15,14 +16,18 @@ from testbed.rig.network.calls import CallWatch
 from testbed.rig.network.fabric import GENERATOR_SETTINGS, Fabric, Host
 from testbed.rig.network.links import Links
 from testbed.rig.network.resolver import Resolver
+from testbed.rig.owner import is_dead
 from testbed.rig.proxies.front import Fronts
 from testbed.rig.runtime.container import Container, start_holder
+from testbed.rig.runtime.external import ExternalRelay
 from testbed.rig.runtime.holder import ensure_holder_image
 from testbed.rig.runtime.instance import Instance, Placement
 from testbed.rig.runtime.process import LocalProcess
 from testbed.rig.runtime.readiness import await_ready, note_restarts
 from testbed.rig.runtime.supervisor import Supervisor
 from testbed.rig.storage.sites import Storage
+from testbed.scenario.external import external_note
+from testbed.scenario.topology import DEVICE
 
 _SAMPLING = 0.5
 
@@ -63,6 +68,8 @@ class Stage(ExitStack):
             engine = self.api.info()
             as_slices = engine["CgroupDriver"] == "systemd"
             ensure_holder_image(self.api, arch_name(engine["Architecture"]))
+        with suppress(RigError, OSError, *ENGINE_ERRORS):  # What a crashed run left would disturb this one.
+            remove_leftovers(self.api, is_dead)
         self.fabric = self.enter_context(Fabric(self.condition))
         self.links = self.enter_context(Links(control, self.fabric, job))
         self.links.start()
@@ -88,7 +95,11 @@ class Stage(ExitStack):
     def _add_hosts(self) -> None:
         def hold(name: str) -> Any:
             self.control.sleep(0)
-            return start_holder(self.api, self.tag, name) if name in self.job.images else (None, None)
+            return (
+                start_holder(self.api, self.tag, name, self.condition.services[name])
+                if name in self.job.images
+                else (None, None)
+            )
 
         services = self.condition.services
         with ThreadPoolExecutor(4) as pool:
@@ -112,9 +123,9 @@ class Stage(ExitStack):
         )
         instance: Instance
         if name in self._holders:
-            instance = Container(
-                self.api, self.tag, placement, self.job.images[name].id, self._holders[name], self.storage
-            )
+            instance = Container(self.api, self.tag, self.job, placement, self._holders[name], self.storage)
+        elif service.external:
+            instance = ExternalRelay(placement, self.condition, self.job.folder, self.scratch)
         else:
             instance = LocalProcess(placement, self.job.folder, self.scratch)
         return Supervisor(self.control, placement, instance, device.oom, emulated=name in device.emulated)
@@ -123,6 +134,10 @@ class Stage(ExitStack):
         """Starts each service once those that it depends on are ready, and waits for them all."""
         control = self.control
         ready: set[str] = set()
+        for name, service in self.condition.services.items():
+            if service.external:
+                note = external_note(name, service.external, is_behind_a_link=service.site != DEVICE)
+                control.note("external", note)
 
         def bring_up(name: str) -> None:
             while not ready.issuperset(self.condition.services[name].depends_on):

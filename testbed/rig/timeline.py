@@ -3,11 +3,14 @@
 import math
 import threading
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
+from typing import Any, cast
 
 from pyroute2 import NetlinkError
 
 from testbed.errors import RigError
+from testbed.history.events import FaultEvent
 from testbed.rig.faults import ACTIONS
 from testbed.rig.stage import Stage
 from testbed.rig.writes import Writes
@@ -29,7 +32,9 @@ class Timeline:
         for fault in self._stage.condition.faults:
             self._control.sleep_until(self._zero + fault.start)
             self._threads = [thread for thread in self._threads if thread.is_alive()]
-            self._threads.append(self._control.spawn(partial(self._inject, fault)))
+            self._threads.append(
+                self._control.spawn(partial(inject, self._stage, fault, partial(self._last, fault)))
+            )
 
     def finish(self) -> None:
         """Ends the faults that are still active, and then waits for writes to arrive."""
@@ -40,27 +45,29 @@ class Timeline:
             raise RigError("a fault could not be undone in time")
         self._writes.finish()
 
-    def _inject(self, fault: Fault) -> None:
-        control, stage = self._control, self._stage
+    def _last(self, fault: Fault) -> None:
+        control = self._control
         end = math.inf if fault.end is None else self._zero + fault.end
-        touched: Counter[str] = Counter()
-        try:
-            with ACTIONS[fault.spec.fault](stage, fault, fault.spec, touched):
-                control.emit({"type": "fault", "t": control.now(), "id": fault.id, "event": "start"})
-                while control.now() < end and not stage.is_over:
-                    control.sleep(min(0.1, end - control.now()))
-        except (RigError, OSError, NetlinkError) as error:
-            control.sleep(0)
-            control.emit(
-                {"type": "fault", "t": control.now(), "id": fault.id, "event": "failed", "detail": str(error)}
-            )
-        else:
-            control.emit(
-                {
-                    "type": "fault",
-                    "t": control.now(),
-                    "id": fault.id,
-                    "event": "end",
-                    "touched": dict(touched),
-                }
-            )
+        while control.now() < end and not self._stage.is_over:
+            control.sleep(min(0.1, end - control.now()))
+
+
+def inject(stage: Stage, fault: Fault, last: Callable[[], None]) -> None:
+    """Applies a fault, undoes it when `last` returns, and records both."""
+    control = stage.control
+    touched: Counter[str] = Counter()
+
+    def record(event: Any, **more: Any) -> None:
+        control.emit(
+            cast(FaultEvent, {"type": "fault", "t": control.now(), "id": fault.id, "event": event} | more)
+        )
+
+    try:
+        with ACTIONS[fault.spec.fault](stage, fault, fault.spec, touched):
+            record("start")
+            last()
+    except (RigError, OSError, NetlinkError) as error:
+        control.sleep(0)
+        record("failed", detail=str(error))
+    else:
+        record("end", touched=dict(touched))

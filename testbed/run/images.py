@@ -3,7 +3,6 @@
 import hashlib
 import json
 import platform
-import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
@@ -15,34 +14,16 @@ import docker
 from testbed.errors import InputError, RigError
 from testbed.rig.engine import arch_name, connect
 from testbed.rig.job import Image
+from testbed.run.docker_command import DockerFailed, docker_command
 from testbed.run.launcher import Rig
 from testbed.scenario.plan import Condition
 from testbed.scenario.services import Build, Service
 
 _PLATFORMS = {"amd64": "linux/amd64", "arm64": "linux/arm64", "armv7": "linux/arm/v7"}
-_BUILD_DEADLINE = 2 * 3600
 
 
 class NoImage(Exception):
     """An image could not be found, pulled or built."""
-
-
-def _docker(*arguments: str, seconds: float = _BUILD_DEADLINE) -> str:
-    """The command, unlike the SDK, has BuildKit and the user's credential helpers."""
-    try:
-        done = subprocess.run(
-            ["docker", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=seconds,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise RigError(f"`docker {arguments[0]}` did not run to its end: {error}") from error
-    if done.returncode != 0:
-        lines = (done.stdout + done.stderr).decode(errors="replace").strip().splitlines()
-        raise NoImage("\n  ".join(line for line in lines[-12:] if line.strip()))
-    return done.stdout.decode(errors="replace")
 
 
 class Images(ExitStack):
@@ -103,8 +84,8 @@ class Images(ExitStack):
         except docker.errors.NotFound:
             self._say(f"Pulling {reference}")
             try:
-                _docker("pull", "--quiet", "--", reference)
-            except NoImage as error:
+                docker_command("pull", "--quiet", "--", reference)
+            except DockerFailed as error:
                 raise NoImage(
                     f"the image {reference} is not here, and could not be pulled:\n  {error}"
                 ) from error
@@ -123,8 +104,8 @@ class Images(ExitStack):
                 f"{reference} is a local image for {self.host_arch} only; name its ARM build in `arm_image`"
             )
         try:
-            index = json.loads(_docker("manifest", "inspect", "--", digests[0], seconds=120))
-        except NoImage as error:
+            index = json.loads(docker_command("manifest", "inspect", "--", digests[0], seconds=120))
+        except DockerFailed as error:
             raise RigError(
                 f"the registry could not be asked for an ARM build of {reference}: {error}"
             ) from error
@@ -153,8 +134,8 @@ class Images(ExitStack):
             f"--build-arg={key}={value}" for key, value in ({"TARGETARCH": arch} | build.args).items()
         ]
         try:
-            _docker("build", "--force-rm", f"--tag={tag}", *options, build.context)
-        except NoImage as error:
+            docker_command("build", "--force-rm", f"--tag={tag}", *options, build.context)
+        except DockerFailed as error:
             raise NoImage(f"the build for {arch} failed:\n  {error}") from error
         self._built[key] = self._find(tag)
         return self._built[key]

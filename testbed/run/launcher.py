@@ -1,34 +1,38 @@
 """Starts the rig's process, and reads its lines."""
 
 import json
-import os
 import queue
 import subprocess
-import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, Self
 
-from testbed.errors import RigError
+from testbed.errors import InputError, RigError
+from testbed.rig.arrival import pack
+from testbed.rig.job import Job
+from testbed.run.luggage import environment_for, files_needed
+from testbed.run.placement import Mode, choose_mode, python_command
 
 # A working rig reports twice a second; the engine's slowest call takes two minutes to time out.
 _LONGEST_SILENCE = 300
 _TEARDOWN_DEADLINE = 120
 
 
-def rig_command(action: str, run_id: str) -> list[str]:
-    if sys.platform != "linux" or os.geteuid() != 0:
-        raise RigError("the rig makes network namespaces and cgroups, so it needs root on Linux: use sudo")
-    return [sys.executable, "-P", "-m", "testbed.rig", action, run_id]
-
-
 class Rig:
     """The rig tears down when its input closes, so it ends with this process however this process ends."""
 
-    def __init__(self, action: str, run_id: str) -> None:
-        command = rig_command(action, run_id)
+    def __init__(
+        self, action: str, run_id: str, job: Job | None = None, *, modes: Collection[Mode] = tuple(Mode)
+    ) -> None:
+        self._mode = choose_mode(uses_engine=job and bool(job.images))
+        if self._mode not in modes:
+            raise InputError(
+                "this needs a Docker engine on this machine, since it listens on the engine's loopback"
+            )
+        self._job, self._paths = job, files_needed(job, self._mode) if job else []
+        command = [*python_command(self._mode, run_id, self._paths), "-m", "testbed.rig", action, run_id]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
         # Its own session keeps the terminal's Ctrl-C from reaching it and its services directly.
         self._process = subprocess.Popen(
@@ -43,6 +47,14 @@ class Rig:
         threading.Thread(target=self._read, daemon=True).start()
 
     def __enter__(self) -> Self:
+        is_remote = self._mode is Mode.IMAGE
+        try:
+            pack(self.send, environment_for(self._mode), self._paths if is_remote else ())
+            if self._job is not None:
+                self.send(self._job.model_copy(update={"is_remote": is_remote}).model_dump_json())
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -94,7 +106,8 @@ class Rig:
     def death(self) -> str:
         code = self._process.wait(_TEARDOWN_DEADLINE)
         self._errors.seek(0)
-        last = "".join(self._errors.read().decode(errors="replace").strip().splitlines()[-1:])
+        lines = self._errors.read().decode(errors="replace").strip().splitlines()
+        last = "".join([line for line in lines if line.strip() and "--help" not in line][-1:])
         return f"the rig died ({f'signal {-code}' if code < 0 else f'exit code {code}'}) {last}".strip()
 
 

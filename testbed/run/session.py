@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -13,19 +13,18 @@ from testbed.errors import InputError, RigError
 from testbed.history.events import Event
 from testbed.history.folder import HistoryWriter, RunFolder
 from testbed.history.manifest import ARM_CHECK, Manifest
-from testbed.load.prepare import input_files, prepare_workloads
+from testbed.load.prepare import input_files
 from testbed.report.files import write_reports
 from testbed.rig.engine import ENGINE_ERRORS, explain
 from testbed.rig.job import Job
-from testbed.rig.owner import new_run_id
 from testbed.run.arm_check import plan_arm_check
-from testbed.run.images import Images
 from testbed.run.interrupts import on_interrupt
 from testbed.run.launcher import Rig, ask_rig
+from testbed.run.ownership import give_to_sudo_user
+from testbed.run.preparation import Preparation
 from testbed.run.provenance import host_facts, input_hashes, versions
-from testbed.run.speed import with_slowdowns
-from testbed.run.trace_files import read_traces
 from testbed.scenario.plan import REFERENCE, STRESSED, Condition, Plan
+from testbed.scenario.secrets import Secrets
 from testbed.scoring.result import Result
 from testbed.scoring.run import score_run
 
@@ -45,44 +44,30 @@ class Observer:
 def run_plan(plan: Plan, scenario: Path, out: Path | None, observer: Observer) -> tuple[RunFolder, Result]:
     if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and a run is never overwritten; choose another --out")
-    try:
-        manifest, jobs = _prepare(plan, scenario, observer)
-    except ENGINE_ERRORS as error:
-        raise RigError(explain(error)) from error
-    return _Playback(manifest, observer).run(jobs, out)
+    with Preparation(plan, observer.say) as preparation:
+        try:
+            manifest, jobs = _describe(preparation, scenario)
+        except ENGINE_ERRORS as error:
+            raise RigError(explain(error)) from error
+        return _Playback(manifest, preparation.secrets, observer).run(jobs, out)
 
 
-def _prepare(plan: Plan, scenario: Path, observer: Observer) -> tuple[Manifest, dict[str, Job]]:
-    run_id = new_run_id()
-    # Every file is read before anything is built or started.
-    inputs = {name: (prepare_workloads(c, plan.seed), read_traces(c)) for name, c in plan.conditions.items()}
-    plan = with_slowdowns(plan, observer.say)
-    with Images(run_id, observer.say) as images:
-        jobs = {
-            name: Job(
-                seed=plan.seed,
-                folder=plan.folder,
-                condition=condition,
-                workloads=inputs[name][0],
-                traces=inputs[name][1],
-                images=images.for_condition(condition),
-            )
-            for name, condition in plan.conditions.items()
-        }
-        arm_check, arm_job = (
-            plan_arm_check(jobs[STRESSED], images, run_id) if STRESSED in jobs else (None, None)
-        )
-        engine = images.api.info() if any(job.images for job in jobs.values()) else None
+def _describe(preparation: Preparation, scenario: Path) -> tuple[Manifest, dict[str, Job]]:
+    jobs, images, run_id = preparation.jobs(), preparation.images, preparation.run_id
+    plan, hide = preparation.plan, preparation.secrets.hide
+    arm_check, arm_job = plan_arm_check(jobs[STRESSED], images, run_id) if STRESSED in jobs else (None, None)
+    engine = images.api.info() if any(job.images for job in jobs.values()) else None
     if arm_job is not None:
         jobs[ARM_CHECK] = arm_job
-    files = [path for condition in plan.conditions.values() for path in input_files(condition)]
+    files = [str(scenario.resolve())]
+    files += [path for condition in plan.conditions.values() for path in input_files(condition)]
     files += [key.split(":", 2)[2] for job in jobs.values() for key in job.traces]
     manifest = Manifest(
         run_id=run_id,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         scenario=str(scenario.resolve()),
-        plan=plan,
-        arm_check=arm_check,
+        plan=hide(plan),
+        arm_check=arm_check and hide(arm_check),
         images={f"{name}/{key}": image.id for name, job in jobs.items() for key, image in job.images.items()},
         inputs=input_hashes(files),
         versions=versions(engine),
@@ -92,8 +77,8 @@ def _prepare(plan: Plan, scenario: Path, observer: Observer) -> tuple[Manifest, 
 
 
 class _Playback:
-    def __init__(self, manifest: Manifest, observer: Observer) -> None:
-        self._manifest, self._observer = manifest, observer
+    def __init__(self, manifest: Manifest, secrets: Secrets, observer: Observer) -> None:
+        self._manifest, self._secrets, self._observer = manifest, secrets, observer
         self._interrupted = False
         self._rig: Rig | None = None
 
@@ -104,9 +89,9 @@ class _Playback:
 
     def run(self, jobs: dict[str, Job], out: Path | None) -> tuple[RunFolder, Result]:
         manifest = self._manifest
-        ask_rig("clean", manifest.run_id)  # What a crashed run left would disturb this one.
-        with on_interrupt(self._interrupt):
+        with on_interrupt(self._interrupt), ExitStack() as afterwards:
             folder = _new_folder(out, manifest.plan.name)
+            afterwards.callback(give_to_sudo_user, folder.path)
             folder.write("manifest.json", manifest.model_dump_json(indent=2))
             manifest.status = "complete"
             for name, job in jobs.items():
@@ -126,12 +111,11 @@ class _Playback:
         with (
             HistoryWriter(folder, job.condition.name) as history,
             self._observer.watch(job.condition) as listener,
-            Rig("play", self._manifest.run_id) as self._rig,
+            Rig("play", self._manifest.run_id, job) as self._rig,
         ):
             if self._interrupted:
                 self._rig.stop()
-            self._rig.send(job.model_dump_json())
-            for event in self._rig.messages():
+            for event in map(self._secrets.hide_in_event, self._rig.messages()):
                 history.write(event)
                 if listener is not None:
                     listener.on_event(event)

@@ -11,6 +11,7 @@ from testbed.scenario.faults import Fault
 from testbed.scenario.gates import Gate
 from testbed.scenario.links import Link
 from testbed.scenario.load import Load
+from testbed.scenario.prepare import PrepareStep
 from testbed.scenario.profile import Profile
 from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Application
@@ -54,6 +55,7 @@ class Plan(Model):
     folder: str
     profile: Profile
     conditions: dict[str, Condition]
+    prepare: list[PrepareStep] = []
     card: Card = Card()
     weights: Weights = Weights()
     variables: dict[str, str] = Field({}, exclude=True, description="What `${VAR}` gave; never saved")

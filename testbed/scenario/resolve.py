@@ -19,6 +19,7 @@ from testbed.scenario.load import Load
 from testbed.scenario.messages import problems_of
 from testbed.scenario.overrides import apply_setting, merged, set_value
 from testbed.scenario.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
+from testbed.scenario.prepare import check_prepare
 from testbed.scenario.profile import Profile, read_profile
 from testbed.scenario.references import check_references, resolve_gates, service_at
 from testbed.scenario.requests import SetupStep
@@ -29,7 +30,17 @@ from testbed.scenario.topology import DEVICE, UPLINK, resolve_links, resolve_sit
 from testbed.scenario.variables import Variables
 
 _MOST_ERRORS_SHOWN = 5
-_WHOLE_RUN_KEYS = ("version", "name", "seed", "application", "reference", "severe", "card", "weights")
+_WHOLE_RUN_KEYS = (
+    "prepare",
+    "version",
+    "name",
+    "seed",
+    "application",
+    "reference",
+    "severe",
+    "card",
+    "weights",
+)
 
 
 def load_plan(
@@ -58,6 +69,7 @@ def load_plan(
     with _located(document):
         scenario = Scenario.from_typed(document.data, folder)
         stressed, declared = _condition(STRESSED, scenario, folder, as_processes)
+        check_prepare(scenario.prepare, {stressed.copies.get(k, k): s for k, s in stressed.services.items()})
     conditions = {STRESSED: stressed}
     if scenario.reference is not None:
         conditions = {REFERENCE: _reference(stressed, scenario.reference.duration)} | conditions
@@ -70,6 +82,7 @@ def load_plan(
         folder=str(folder),
         profile=_as_played(declared, stressed),
         conditions=conditions,
+        prepare=scenario.prepare,
         card=scenario.card,
         weights=scenario.weights,
         variables=variables.used,

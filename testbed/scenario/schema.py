@@ -9,6 +9,7 @@ from testbed.scenario.card import Card, Weights
 from testbed.scenario.faults import FaultSpec
 from testbed.scenario.links import LinkSpec
 from testbed.scenario.load import Load
+from testbed.scenario.prepare import PrepareStep
 from testbed.scenario.quantities import Duration, PositiveDuration
 from testbed.scenario.requests import MOST_STEPS, SetupStep
 from testbed.scenario.services import Service
@@ -38,6 +39,7 @@ class Scenario(Model):
     sites: dict[Name, Annotated[SiteSpec, BeforeValidator(_or_empty)]] = {}
     links: dict[Name, LinkSpec] = {}
     services: dict[Name, Service] = Field(min_length=1)
+    prepare: Annotated[list[PrepareStep], BeforeValidator(_items)] = []
     setup: Annotated[list[SetupStep], Field(max_length=MOST_STEPS), BeforeValidator(_items)] = []
     load: Annotated[list[Load], Field(min_length=1), BeforeValidator(as_list, Load | list[Load])]
     warmup: Duration = 0

@@ -12,7 +12,9 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from testbed.scenario.base import ExistingPath, Model, Name, Problem, Text, absolute, as_list, is_resolved
 from testbed.scenario.builtin import BUILTIN_PORT, Simulated
+from testbed.scenario.container_options import ContainerOptions
 from testbed.scenario.document import LARGEST_FILE, read_text
+from testbed.scenario.external import External, endpoint_of
 from testbed.scenario.quantities import Duration, PositiveDuration
 
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -119,7 +121,7 @@ class Dependency(Model):
     )
 
 
-class Service(Simulated):
+class Service(Simulated, ContainerOptions):
     site: Name = "device"
     image: str | None = None
     arm_image: str | None = Field(None, description="The ARM build, where `image` has only one platform")
@@ -133,6 +135,7 @@ class Service(Simulated):
         ]
         | None
     ) = None
+    external: External | None = Field(None, description="HOST:PORT or a URL: a real endpoint outside the run")
     command: Command | None = None
     entrypoint: Command | None = None
     environment: Pairs = {}
@@ -160,10 +163,13 @@ class Service(Simulated):
         for key in ("image", "build", "command", "entrypoint") if self.builtin else ():
             if getattr(self, key):
                 raise Problem("a `builtin` service is the testbed's own program, so leave this out", key)
+        for key in ("image", "build", "command", "entrypoint", "builtin") if self.external else ():
+            if getattr(self, key):
+                raise Problem("an `external` service runs elsewhere, so leave this out", key)
         if self.is_container:
             return self
-        if not self.command and not self.builtin:
-            raise ValueError("needs an image, a build, a command or `builtin: llm`")
+        if not (self.command or self.builtin or self.external):
+            raise ValueError("needs an image, a build, a command, `external` or `builtin: llm`")
         for key in ("volumes", "arm_image"):
             if getattr(self, key):
                 raise Problem("is for containers; a local process uses the host's own files", key)
@@ -173,6 +179,11 @@ class Service(Simulated):
         if self.builtin is None or self.ready.port is not None or self.ready.http is not None:
             return self
         return self.model_copy(update={"ready": self.ready.model_copy(update={"port": BUILTIN_PORT})})
+
+    def host_names(self) -> list[str]:
+        """Those by which it is reached, beside its own name."""
+        endpoint = endpoint_of(self.external) if self.external else None
+        return [*self.aliases, *([endpoint.host] if endpoint and not endpoint.scheme else [])]
 
     def with_env_files_read(self) -> Self:
         values: dict[str, str] = {}

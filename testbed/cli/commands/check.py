@@ -23,6 +23,7 @@ def check(
     from testbed.report.plans import describe_plan
     from testbed.run.trace_files import read_traces
     from testbed.scenario.resolve import load_plan
+    from testbed.scenario.secrets import Secrets
 
     as_processes = runtime is Runtime.PROCESS
     plan = load_plan(scenario, profile=profile, seed=seed, settings=settings or (), as_processes=as_processes)
@@ -30,6 +31,7 @@ def check(
     for name, condition in plan.conditions.items():
         read_traces(condition)
         requests[name] = sum(workload.scheduled for workload in prepare_workloads(condition, plan.seed))
+    plan = Secrets(plan).hide(plan)
     if as_json:
         print(plan.model_dump_json(indent=2))
     else:

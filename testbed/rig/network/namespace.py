@@ -2,25 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 from pyroute2 import IPRoute
 
-from testbed.rig.syscalls import CLONE_NEWNET, setns, unshare
-
-_OWN = "/proc/thread-self/ns/net"
-
-
-@contextmanager
-def _returning() -> Iterator[None]:
-    home = os.open(_OWN, os.O_RDONLY)
-    try:
-        yield
-    finally:
-        setns(home, CLONE_NEWNET)
-        os.close(home)
+from testbed.rig.network.entering import OWN_NAMESPACE, entered, returning
+from testbed.rig.syscalls import CLONE_NEWNET, unshare
 
 
 class Namespace:
@@ -29,20 +18,16 @@ class Namespace:
 
     @classmethod
     def new(cls) -> Self:
-        with _returning():
+        with returning():
             unshare(CLONE_NEWNET)
-            return cls(os.open(_OWN, os.O_RDONLY))
+            return cls(os.open(OWN_NAMESPACE, os.O_RDONLY))
 
     @classmethod
     def of_process(cls, pid: int) -> Self:
         return cls(os.open(f"/proc/{pid}/ns/net", os.O_RDONLY))
 
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """Moves this thread in. Sockets and processes made meanwhile stay there."""
-        with _returning():
-            setns(self.descriptor, CLONE_NEWNET)
-            yield
+    def entered(self) -> AbstractContextManager[None]:
+        return entered(self.descriptor)
 
     @contextmanager
     def netlink(self) -> Iterator[Any]:

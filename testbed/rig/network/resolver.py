@@ -32,7 +32,7 @@ class Resolver(ExitStack):
         self.failures: list[Failure] = []
         self._names: dict[str, list[Host]] = {}
         for key, host in services.items():
-            for name in (key, condition.copies.get(key, key)):
+            for name in (key, condition.copies.get(key, key), *condition.services[key].host_names()):
                 self._names.setdefault(name.lower(), []).append(host)
         self._selector = self.enter_context(selectors.DefaultSelector())
         for host in hosts:

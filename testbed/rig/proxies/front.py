@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
+from testbed.errors import RigError
 from testbed.rig.child import Child
 from testbed.rig.control import Control
 from testbed.rig.engine import connect
@@ -12,6 +13,8 @@ from testbed.rig.job import Job
 from testbed.rig.network.fabric import Fabric, Host
 from testbed.rig.proxies.toxiproxy import ToxiproxyApi, find_server, start_server
 from testbed.scenario.proxied import HttpFault, Proxied, Toxic
+
+_PROXIES: dict[type, str] = {HttpFault: "http", Toxic: "toxiproxy"}
 
 
 class Front:
@@ -34,7 +37,13 @@ class Fronts(ExitStack):
         self._fronts: dict[tuple[str, int | None], Front] = {}
 
     def of(self, spec: Proxied) -> list[Front]:
-        return [self._fronts[name, spec.port] for name in self._condition.services_named(spec.service)]
+        found = [self._fronts.get((name, spec.port)) for name in self._condition.services_named(spec.service)]
+        fronts = [front for front in found if front and hasattr(front, _PROXIES[type(spec)])]
+        if not fronts:  # Only `up` can ask for a fault that was not known at the start.
+            raise RigError(
+                f"no proxy stands before {spec.service}:{spec.port}; give the timeline such a fault too"
+            )
+        return fronts
 
     def start(self, fabric: Fabric, hosts: dict[str, Host]) -> None:
         wanted: dict[tuple[str, int], list[Proxied]] = {}

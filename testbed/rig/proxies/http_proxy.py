@@ -1,17 +1,14 @@
 """The `http` fault's process. What no fault hits is passed on byte for byte, as it comes."""
 
 import asyncio
-import socket
-import struct
 from collections.abc import Coroutine
-from contextlib import suppress
 from typing import Any
 
 import h11
 
 from testbed.rig.channel import STDIN, Channel
 from testbed.rig.proxies.http_faults import ActiveFault, Call
-from testbed.rig.proxies.messages import Incoming, NotHttp
+from testbed.rig.proxies.messages import Incoming, NotHttp, reset
 
 _MOST_PIPELINED = 2**20
 
@@ -168,10 +165,8 @@ class Proxy:
         except Hangup:
             pass
         except OSError:
-            for each in writers:  # A reset or a refusal on one side is a reset on the other.
-                with suppress(OSError):
-                    linger = struct.pack("ii", 1, 0)
-                    each.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            for each in writers:
+                reset(each)
         finally:
             self._relays.discard(relay)
             for each in writers:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import docker
@@ -10,27 +11,30 @@ from docker.types import LogConfig, Mount
 
 from testbed.errors import RigError, StartError
 from testbed.rig.engine import ENGINE_ERRORS
+from testbed.rig.job import Job
 from testbed.rig.network.namespace import Namespace
 from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.holder import IMAGE
 from testbed.rig.runtime.instance import Placement
+from testbed.rig.runtime.mounts import Mounts
+from testbed.rig.runtime.options import container_config, files_archive, holder_config, host_config
 from testbed.rig.storage.sites import Storage
-from testbed.scenario.services import Volume
+from testbed.scenario.services import Service
 
 _MOST_EXEC_OUTPUT = 4096
 _NO_LOGS = LogConfig(type="none")  # The rig reads the output as it comes.
 
 
-def start_holder(api: Any, tag: str, service: str) -> tuple[str, Namespace]:
+def start_holder(api: Any, tag: str, name: str, service: Service) -> tuple[str, Namespace]:
     settings = api.create_host_config(
-        network_mode="none", dns=[ADDRESS], dns_search=["."], log_config=_NO_LOGS
+        network_mode="none", dns=[ADDRESS], dns_search=["."], log_config=_NO_LOGS, **holder_config(service)
     )
     holder = api.create_container(
         IMAGE,
         ["/hold"],
-        name=f"{tag}_net_{service}",
-        hostname=service,
+        name=f"{tag}_net_{name}",
+        hostname=service.hostname or name,
         labels={LABEL: tag},
         host_config=settings,
     )["Id"]
@@ -44,67 +48,80 @@ def start_holder(api: Any, tag: str, service: str) -> tuple[str, Namespace]:
     )
 
 
+def create_container(
+    api: Any, tag: str, name: str, service: Service, image: str, mounts: Mounts, *, role: str, **placing: Any
+) -> str:
+    """`placing` goes into its host settings. With none, it is on Docker's usual network, with no limits."""
+    # As PID 1, a process that crashes under qemu never exits.
+    settings = (
+        {"init": True, "mounts": mounts.mounts, "log_config": _NO_LOGS} | host_config(service) | placing
+    )
+    try:
+        container: str = api.create_container(
+            image,
+            service.command,
+            name=f"{tag}_{role}_{name}",
+            entrypoint=[""] if service.entrypoint == [] else service.entrypoint,
+            environment={"PYTHONUNBUFFERED": "1"} | service.environment,
+            working_dir=service.working_dir,
+            user=service.user,
+            labels={LABEL: tag},
+            healthcheck={"test": ["NONE"]},  # The rig runs the check itself, until it first passes.
+            host_config=api.create_host_config(**settings),
+            use_config_proxy=not placing,
+            **container_config(service),
+        )["Id"]
+        mounts.copy_into(container)
+        if service.files:
+            api.put_archive(container, "/", files_archive(service))
+    except docker.errors.APIError as error:
+        raise _refusal(name, error) from error
+    return container
+
+
+def start_container(api: Any, container: str, name: str) -> Iterator[bytes]:
+    output: Iterator[bytes] = api.attach(container, stream=True)
+    try:
+        api.start(container)
+    except docker.errors.APIError as error:
+        raise _refusal(name, error) from error
+    return output
+
+
+def _refusal(name: str, error: Any) -> Exception:
+    cause = str(error.explanation)
+    theirs = ("no command specified", "unable to find user", "exec:", "not a directory", "oom-killed")
+    blamed = StartError if any(words in cause.lower() for words in theirs) else RigError
+    return blamed(f"Docker could not start {name}: {cause}")
+
+
 class Container:
     def __init__(
-        self, api: Any, tag: str, placement: Placement, image: str, holder: str, storage: Storage
+        self, api: Any, tag: str, job: Job, placement: Placement, holder: str, storage: Storage
     ) -> None:
-        self._api, self._storage, self._name = api, storage, placement.name
-        service = placement.service
+        self._api, self._name = api, placement.name
+        image, site = job.images[self._name].id, placement.host.site
         config = api.inspect_image(image)["Config"] or {}
         self.health_test: list[str] = (config.get("Healthcheck") or {}).get("Test") or []
-        self.exposed_ports = [int(p[:-4]) for p in config.get("ExposedPorts") or {} if p.endswith("/tcp")]
-        mounts = [
-            self._mount(placement, number, volume)
-            for number, volume in enumerate(storage.volumes_of(self._name))
-        ]
-        mounts += [
-            Mount(target, str(view), "bind", read_only=True) for target, view in placement.views.items()
-        ]
-        settings = api.create_host_config(
+        declared = [int(p[:-4]) for p in config.get("ExposedPorts") or {} if p.endswith("/tcp")]
+        self.exposed_ports = list(dict.fromkeys(placement.service.expose + declared))
+        mounts = Mounts(api, job, self._name, partial(storage.volume, site))
+        mounts.mounts += [Mount(path, str(view), "bind", True) for path, view in placement.views.items()]
+        self._id = create_container(
+            api,
+            tag,
+            self._name,
+            placement.service.model_copy(update={"environment": placement.environment}),
+            image,
+            mounts,
+            role="run",
             network_mode=f"container:{holder}",
             cgroup_parent=placement.group.docker_parent,
-            mounts=mounts,
-            # As PID 1, a process that crashes under qemu never exits.
-            init=True,
-            log_config=_NO_LOGS,
-            **storage.container_limits(placement.host.site),
+            **storage.container_limits(site),
         )
-        try:
-            self._id = api.create_container(
-                image,
-                service.command,
-                name=f"{tag}_run_{placement.name}",
-                entrypoint=[""] if service.entrypoint == [] else service.entrypoint,
-                environment={"PYTHONUNBUFFERED": "1"} | placement.environment,
-                working_dir=service.working_dir,
-                user=service.user,
-                labels={LABEL: tag},
-                healthcheck={"test": ["NONE"]},  # The rig runs the check itself, until it first passes.
-                host_config=settings,
-                use_config_proxy=False,
-            )["Id"]
-        except docker.errors.APIError as error:
-            raise self._refusal(error) from error
-
-    def _mount(self, placement: Placement, number: int, volume: Volume) -> Any:
-        source = volume.source
-        if volume.type == "volume":
-            source = self._storage.volume(placement.host.site, source or f"{placement.name}.{number}")
-        return Mount(volume.target, source, volume.type, read_only=volume.read_only)
-
-    def _refusal(self, error: Any) -> Exception:
-        cause = str(error.explanation)
-        theirs = ("no command specified", "unable to find user", "exec:", "not a directory", "oom-killed")
-        blamed = StartError if any(words in cause.lower() for words in theirs) else RigError
-        return blamed(f"Docker could not start {self._name}: {cause}")
 
     def start(self) -> Iterator[bytes]:
-        output: Iterator[bytes] = self._api.attach(self._id, stream=True)
-        try:
-            self._api.start(self._id)
-        except docker.errors.APIError as error:
-            raise self._refusal(error) from error
-        return output
+        return start_container(self._api, self._id, self._name)
 
     def wait(self) -> int:
         return int(self._api.wait(self._id, timeout=None)["StatusCode"])

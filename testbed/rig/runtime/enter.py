@@ -18,6 +18,7 @@ from testbed.rig.syscalls import (
     unshare,
 )
 
+OWNER = "TESTBED_OWNER"  # The user's id, and then the groups'.
 FAILED_TO_ENTER = "testbed could not place the process: "
 
 
@@ -38,6 +39,11 @@ def enter(namespace: int, views: dict[str, str], cgroups: list[str]) -> None:
         with open(f"{folder}/cgroup.procs", "w") as file:
             file.write("0")
     os.setpriority(os.PRIO_PROCESS, 0, 0)
+    if owner := os.environ.get(OWNER):  # The rig is root in a container, but the process is the user's.
+        user, group, *others = map(int, owner.split())
+        os.setgroups(others)
+        os.setgid(group)
+        os.setuid(user)
     for ignored in (signal.SIGPIPE, signal.SIGINT, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
 

@@ -28,6 +28,10 @@ class Output:
         if partial:
             self._record(partial)
 
+    def tail(self) -> str:
+        lines = "".join(f"\n  {line[:300]}" for line in self.last_lines)
+        return f"Its last log lines:{lines}" if lines else "It logged nothing."
+
     def _record(self, raw: bytes) -> None:
         line = raw[:LONGEST_LINE].decode(errors="replace").rstrip("\r")
         self.last_lines.append(line)

@@ -90,11 +90,7 @@ class Supervisor:
         return self.start_error(f"{_HOW_IT_ENDED.get(cause, f'exited with code {code}')} while starting")
 
     def start_error(self, what_happened: str) -> StartError:
-        lines = "".join(f"\n  {line[:300]}" for line in self.output.last_lines)
-        return StartError(
-            f"{self.name} {what_happened}. "
-            + (f"Its last log lines:{lines}" if lines else "It logged nothing.")
-        )
+        return StartError(f"{self.name} {what_happened}. {self.output.tail()}")
 
     def _supervise(self) -> None:
         control, policy = self._control, self.placement.service.restart

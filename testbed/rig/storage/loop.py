@@ -12,16 +12,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from testbed.errors import RigError
+from testbed.rig.leftovers import scratch_root
 
-# Unlike /tmp, this is a real disk on most hosts, so what is written does not count as memory.
-ON_DISK = "/var/tmp"
 _GET_FREE, _SET_FILE, _SET_STATUS, _SET_DIRECT_IO = 0x4C82, 0x4C00, 0x4C04, 0x4C08
 _AUTOCLEAR = struct.pack("52xI176x", 4)
 
 
 class LoopDevice:
     def __init__(self, size: int) -> None:
-        with tempfile.TemporaryFile(dir=ON_DISK) as file:
+        with tempfile.TemporaryFile(dir=scratch_root()) as file:
             file.truncate(size)
             _format(file.fileno())
             try:
@@ -60,14 +59,17 @@ def _format(descriptor: int) -> None:
         raise RigError(f"mkfs.ext4 failed: {done.stderr.strip()}")
 
 
+def _node(path: str, kind: int, numbers: str) -> str:
+    with suppress(FileExistsError):  # A container's /dev starts without it.
+        os.mknod(path, kind | 0o600, os.makedev(*map(int, numbers.split(":"))))
+    return path
+
+
 def _attach(file: int) -> tuple[str, int]:
     for _ in range(100):  # Another process may take the free device first.
-        with open("/dev/loop-control") as control:
+        with open(_node("/dev/loop-control", stat.S_IFCHR, "10:237")) as control:
             name = f"loop{fcntl.ioctl(control, _GET_FREE)}"
-        path = f"/dev/{name}"
-        with suppress(FileExistsError):  # A container's /dev starts without it.
-            major, minor = map(int, Path("/sys/block", name, "dev").read_text().split(":"))
-            os.mknod(path, stat.S_IFBLK | 0o600, os.makedev(major, minor))
+        path = _node(f"/dev/{name}", stat.S_IFBLK, Path("/sys/block", name, "dev").read_text())
         device = os.open(path, os.O_RDWR)
         try:
             fcntl.ioctl(device, _SET_FILE, file)

@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from testbed.errors import RigError
@@ -12,9 +11,12 @@ from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.device import Device
 from testbed.rig.job import Job
+from testbed.rig.leftovers import scratch_root
 from testbed.rig.owner import LABEL
+from testbed.rig.runtime.mounts import volumes_of
 from testbed.rig.storage.disk import SiteDisk
-from testbed.rig.storage.loop import ON_DISK, LoopDevice
+from testbed.rig.storage.loop import LoopDevice
+from testbed.rig.storage.prepared import copy_volume
 from testbed.rig.storage.rates import Rates
 from testbed.scenario.disk import Disk
 from testbed.scenario.faults import PowerCut
@@ -38,6 +40,8 @@ class Storage(ExitStack):
         self._disks: dict[str, SiteDisk] = {}
         self._container_limits: dict[str, dict[str, Any]] = {}
         self._cuts: Counter[str] = Counter()
+        self._volumes: set[str] = set()
+        self._making = threading.Lock()
         self._switching = threading.Lock()
 
     def start(self, devices: dict[str, Device]) -> None:
@@ -64,20 +68,9 @@ class Storage(ExitStack):
     def _label(self, site: str) -> str:
         return self._condition.sites[site].group
 
-    def volumes_of(self, name: str) -> list[Volume]:
-        """The service's own, and those that its image declares."""
-        volumes = self._condition.services[name].volumes
-        if name not in self._job.images:
-            return volumes
-        declared = (self._api.inspect_image(self._job.images[name].id)["Config"] or {}).get("Volumes") or {}
-        taken = {Path(volume.target) for volume in volumes}
-        return volumes + [
-            Volume(target=path) for path in declared if Path(path) not in taken and path[:1] == "/"
-        ]
-
     def _volumes_on(self, site: str) -> list[Volume]:
         names = [name for name, service in self._condition.services.items() if service.site == site]
-        return [volume for name in names for volume in self.volumes_of(name)]
+        return [volume for name in names for volume in volumes_of(self._api, self._job, name)]
 
     def _add_disk(self, site: str, disk: Disk) -> str | None:
         """Says why not, if it cannot."""
@@ -120,7 +113,7 @@ class Storage(ExitStack):
             self._control.note(
                 "disk", "with this engine's storage driver, files of the image are read at full speed"
             )
-        for direction in rates.unproved(proof, own.folder if own else Path(ON_DISK)):
+        for direction in rates.unproved(proof, own.folder if own else scratch_root()):
             self._control.doubt(
                 "limit_not_enforced", f"{site}: a timed {direction} was not slowed to the disk's rate"
             )
@@ -130,9 +123,14 @@ class Storage(ExitStack):
 
     def volume(self, site: str, name: str) -> str:
         """The engine's name for a new volume. Sites are separate machines, so they never share one."""
-        options = self._disks[site].volume_options(name) if site in self._disks else None
         full_name = f"{self._tag}_volume_{list(self._condition.sites).index(site)}_{name}"
-        self._api.create_volume(full_name, driver_opts=options, labels={LABEL: self._tag})
+        with self._making:
+            if full_name not in self._volumes:
+                self._volumes.add(full_name)
+                options = self._disks[site].volume_options(name) if site in self._disks else None
+                self._api.create_volume(full_name, driver_opts=options, labels={LABEL: self._tag})
+                if name in self._job.prepared:
+                    copy_volume(self._api, self._tag, self._job.prepared[name], full_name)
         return full_name
 
     def settle(self) -> None:

@@ -74,7 +74,7 @@ def retry_findings(recording: Recording, name: str, faults: Sequence[Fault]) -> 
         caller, service = dependency.caller, dependency.service
         usual, faulty = comparison.usual(dependency), comparison.faulty(dependency)
         if not comparison.lack and usual and faulty >= _AMPLIFIED * usual:
-            text = f"during {name}, {caller} called {service} {faulty / usual:.1f} times as often for each request"
+            text = f"during {name}, {caller} called {service} {faulty / usual:.1f} times as much a request"
             extra = (faulty - usual) * comparison.requests
             if _calls_right_after_failures(dependency, comparison.spans) >= max(3, extra / 2):
                 text += f", within {format_duration(_AT_ONCE)} of a failure: retries without backoff"

@@ -80,7 +80,8 @@ def write_findings(recording: Recording) -> Iterator[Remark]:
         yield Remark(
             kind="lost_writes",
             text=f"{len(lost)} of {acknowledged} acknowledged writes were lost, "
-            f"having not arrived {within} after the run (such as {lost['id'][0]}){_before_a_power_cut(recording, lost)}",
+            f"having not arrived {within} after the run (such as {lost['id'][0]})"
+            + _before_a_power_cut(recording, lost),
         )
     if len(twice := writes[writes["count"] > 1]):
         text = f"{len(twice)} of the writes arrived more than once (such as {twice['id'][0]})"

@@ -1,0 +1,80 @@
+"""The Python interface. Nothing else in the package is public."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from testbed.errors import ExitCode, InputError, RigError, StartError
+from testbed.history.folder import RunFolder
+from testbed.run.holding import hold
+from testbed.run.session import Observer, run_plan
+from testbed.run.system import System
+from testbed.scenario.plan import Plan
+from testbed.scenario.resolve import load_plan
+from testbed.scoring.result import Result
+from testbed.scoring.run import score_run
+
+__all__ = ["InputError", "Result", "RigError", "StartError", "System", "run", "score", "up"]
+
+_Path = str | PathLike[str]
+_Runtime = Literal["docker", "process"]
+
+
+def _load(
+    scenario: _Path,
+    profile: str | None,
+    seed: int | None,
+    settings: Mapping[str, Any] | None,
+    runtime: _Runtime,
+    more: tuple[str, ...] = (),
+) -> Plan:
+    if runtime not in ("docker", "process"):
+        raise InputError(f"runtime is docker or process, not {runtime!r}")
+    typed = [f"{key}={json.dumps(value, default=str)}" for key, value in (settings or {}).items()]
+    as_processes = runtime == "process"
+    return load_plan(
+        Path(scenario), profile=profile, seed=seed, settings=[*typed, *more], as_processes=as_processes
+    )
+
+
+def run(
+    scenario: _Path,
+    *,
+    out: _Path | None = None,
+    only: str | None = None,
+    profile: str | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    runtime: _Runtime = "docker",
+) -> Result:
+    """Plays a scenario and saves the run, as `testbed run` does. `settings` is `--set`, as a mapping."""
+    plan = _load(scenario, profile, seed, settings, runtime).only(only)
+    _, result = run_plan(plan, Path(scenario), None if out is None else Path(out), Observer())
+    if result.exit_code is ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
+    return result
+
+
+def score(folder: _Path) -> Result:
+    """Scores a saved run again. It writes nothing."""
+    return score_run(RunFolder(Path(folder)))
+
+
+@contextmanager
+def up(
+    scenario: _Path,
+    *,
+    profile: str | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    runtime: _Runtime = "docker",
+) -> Iterator[System]:
+    """Holds the system up under its limits and links, with no load and no timeline."""
+    with ExitStack() as stack:
+        yield System(
+            hold(stack, partial(_load, scenario, profile, seed, settings, runtime), lambda message: None)
+        )

@@ -1,0 +1,43 @@
+"""An `external` service: a relay that listens inside the run, and connects from the host's own network."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from testbed.rig.runtime.instance import Placement
+from testbed.rig.runtime.process import LocalProcess
+from testbed.scenario.external import endpoint_of
+from testbed.scenario.plan import Condition
+from testbed.scenario.ports import ports_in_use
+
+
+class ExternalRelay(LocalProcess):
+    def __init__(self, placement: Placement, condition: Condition, folder: str, scratch: Path) -> None:
+        super().__init__(placement, folder, scratch)
+        endpoint = endpoint_of(str(placement.service.external))
+        used = ports_in_use(
+            condition.services, condition.loads, condition.copies.get(placement.name, placement.name)
+        )
+        self.exposed_ports = list(dict.fromkeys([*used, *([80] if endpoint.scheme else []), endpoint.port]))
+        self._order: dict[str, Any] = {
+            "namespace": placement.host.namespace.descriptor,
+            "ports": self.exposed_ports,
+            "host": endpoint.host,
+            "port": endpoint.port,
+            "tls": endpoint.scheme == "https",
+        } | ({"readdress": [endpoint.authority, endpoint.prefix]} if endpoint.scheme else {})
+
+    def start(self) -> Iterator[bytes]:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "testbed.rig.proxies.relay", json.dumps(self._order)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[self._order["namespace"]],
+        )
+        # So that faults and the teardown reach it.
+        (self._placement.group.folder("freezer") / "cgroup.procs").write_text(str(self._process.pid))
+        return self._output(self._process)

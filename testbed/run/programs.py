@@ -1,0 +1,20 @@
+"""Programs of others that a scenario needs."""
+
+import shutil
+from contextlib import suppress
+
+from testbed.errors import RigError
+from testbed.rig.engine import connect
+from testbed.rig.proxies.toxiproxy import MISSING, PROGRAM, official_image
+from testbed.scenario.plan import Plan
+from testbed.scenario.proxied import Toxic
+
+
+def require_toxiproxy(plan: Plan) -> None:
+    faults = [fault for condition in plan.conditions.values() for fault in condition.faults]
+    if not any(isinstance(fault.spec, Toxic) for fault in faults) or shutil.which(PROGRAM):
+        return
+    with suppress(RigError):
+        if official_image(connect()):
+            return
+    raise RigError(MISSING)
