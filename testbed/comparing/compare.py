@@ -18,7 +18,7 @@ from testbed.scenario.gates import METRIC_UNITS
 from testbed.scoring.remark import Prose
 
 FEWEST_RUNS = 3  # To test a metric of which a run has only one value.
-_TOO_LARGE_TO_PASS = 0.25  # An unclear fall in success_rate.
+_TOO_LARGE_TO_PASS = 0.25  # A fall in success_rate that the test cannot tell from chance.
 
 Tested = list[tuple[Change, Evidence]]
 
@@ -37,7 +37,7 @@ class Comparison(BaseModel):
     seeds: list[int] = []  # Of the runs that were paired.
     requests: int = 0
     changes: list[Change] = []
-    broken: list[Prose] = []  # Gates, starts and ARM checks that held in the baseline and now fail.
+    broken: list[Prose] = []  # Gates and other checks that held in the baseline, and now fail.
     obstacles: list[Prose] = []  # Why no verdict can be given.
     notes: list[Prose] = []
 
@@ -161,9 +161,9 @@ def _conclude(comparison: Comparison) -> None:
         return
     for change in comparison.changes:
         is_headline = change.metric == "success_rate" and change.during is None and change.is_for_the_worse
-        if is_headline and change.finding == "unclear" and change.size >= _TOO_LARGE_TO_PASS:
+        if is_headline and change.size >= _TOO_LARGE_TO_PASS:
             comparison.obstacles.append(
-                f"{change.condition}: success_rate fell far, but in a burst or two, which may not recur;"
+                f"{change.condition}: success_rate fell far, but in too few requests or bursts to be sure;"
                 " run both with --repeat 5"
             )
     if not comparison.requests:

@@ -38,8 +38,8 @@ _LINK = (
     Figure("burst", "loss burst", "{:g} packets".format, False),
     *(Figure(name, name, format_share, False) for name in ("loss", "reorder", "corrupt", "duplicate")),
 )
-_HARDWARE = (
-    Figure("memory", "memory", format_size),
+_HARDWARE: tuple[Figure, ...] = (
+    Figure("budget", "memory for services", format_size),
     Figure("cores", "core count", "{:g}".format),
     Figure("speed.mips", "core speed", "{:g} MIPS".format),
     Figure("slowdown", "slowdown", "{:g}".format, False),

@@ -8,6 +8,7 @@ from testbed.comparing.saved import SavedRun, distrust
 RunPair = tuple[SavedRun, SavedRun]  # The baseline's, and the candidate's.
 
 _MOVED_BY_SLOWNESS = ("timeout", "fallback", "declined", "error")
+_NEVER_WANTED = ("oom_kills", "restarts", "lost_writes", "duplicate_writes")
 
 
 def are_repeats(runs: Sequence[SavedRun]) -> bool:
@@ -75,6 +76,10 @@ def _checks(run: SavedRun) -> dict[str, bool]:
         for name, condition in result.conditions.items()
         if condition.status in ("complete", "start_failed")
     }
+    for name, condition in result.conditions.items():
+        for metric in _NEVER_WANTED:
+            if (count := condition.metrics.get(metric)) is not None:
+                checks[f"{name}: {metric} is no longer 0"] = not count
     for gate in result.gates:
         if gate.verdict != "inconclusive":
             checks[f"{gate.condition}: the gate `{gate.text}` now fails"] = gate.verdict == "pass"

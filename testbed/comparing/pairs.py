@@ -34,7 +34,7 @@ _MEANS: dict[str, Callable[[Table], NDArray[Any]]] = {
     "silent_failure_rate": lambda requests: (requests["outcome"] == Outcome.WRONG) & ~requests["marked"],
     "quality": lambda requests: requests["score"],
 }
-_PERCENTILES = {"latency_p50": 50, "latency_p95": 95}
+_PERCENTILES = {"latency_p50": 50, "latency_p95": 95, "ttft_p50": 50, "ttft_p95": 95}
 PAIRED_METRICS = (*_MEANS, *_PERCENTILES)
 
 
@@ -75,15 +75,24 @@ class Pairs:
 
     def _beyond(self, metric: str) -> NDArray[np.float64]:
         """Which run took longer than the percentile of both together. A timeout needs no value for that."""
-        outcomes = np.stack([self.baseline["outcome"], self.candidate["outcome"]])
-        latencies = np.stack([self.baseline["latency"], self.candidate["latency"]])
-        latencies[outcomes == Outcome.TIMEOUT] = np.inf
-        counted = ~np.isin(outcomes, (Outcome.DECLINED, Outcome.ERROR)).any(axis=0)
+        waits = np.stack([_waits(side, metric) for side in (self.baseline, self.candidate)])
+        counted = np.all(~np.isnan(waits), axis=0)
         if not counted.any():
-            return np.full(len(counted), np.nan)
-        cut = np.percentile(latencies[:, counted], _PERCENTILES[metric], method="inverted_cdf")
-        beyond = ((latencies > cut) | np.isinf(latencies)).astype(float)
+            return np.full(len(self.baseline), np.nan)
+        cut = np.percentile(waits[:, counted], _PERCENTILES[metric], method="inverted_cdf")
+        beyond = ((waits > cut) | np.isinf(waits)).astype(float)
         return np.where(counted, beyond[1] - beyond[0], np.nan)
+
+
+def _waits(requests: Table, metric: str) -> NDArray[np.float64]:
+    """Infinite where the deadline came first, and NaN for a request that the metric leaves out."""
+    timed_out = requests["outcome"] == Outcome.TIMEOUT
+    if metric.startswith("ttft"):
+        return np.where(
+            requests["streamed"] & timed_out & np.isnan(requests["ttft"]), np.inf, requests["ttft"]
+        )
+    is_refused = np.isin(requests["outcome"], (Outcome.DECLINED, Outcome.ERROR))
+    return np.select([timed_out, is_refused], [np.inf, np.nan], requests["latency"])
 
 
 def pair_requests(baseline: SavedRun, candidate: SavedRun, condition: str) -> Pairs:

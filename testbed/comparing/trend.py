@@ -62,7 +62,7 @@ def _series(runs: list[SavedRun], folder: Path) -> Series:
     for run, point in zip(runs, points, strict=True):
         point.untested = distrust(run.result)
         tests.append([] if point.untested else _tests(run, point, sound))
-        if not point.untested and run.result.conditions[run.condition].status == "complete":
+        if not distrust(run.result) and run.result.conditions[run.condition].status == "complete":
             sound.append(run)
     settle([test for tested in tests for test in tested])
     for point, tested in zip(points, tests, strict=True):

@@ -26,7 +26,7 @@ _LOCK = ".sweep.lock"
 
 class Sweep:
     def __init__(self, folder: Path, record: Record, digests: dict[str, str]) -> None:
-        self.folder, self.record, self._digests = folder, record, digests
+        self.folder, self.record, self.digests = folder, record, digests
         self.interrupted = False
 
     @classmethod
@@ -59,7 +59,7 @@ class Sweep:
                     if cell not in running.values() and runner.has_room():
                         probe = record.spec.probes(base)[0]
                         task = Task(
-                            spec=record.spec, cell=cell, probe=probe, digest=self._digests[describe(probe)]
+                            spec=record.spec, cell=cell, probe=probe, digest=self.digests[describe(probe)]
                         )
                         running[out := self._new_path(cell, list(running))] = cell
                         say(f"Playing {describe(cell)}")

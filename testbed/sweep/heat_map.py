@@ -114,7 +114,7 @@ def print_sweep(record: Record, metric: str, console: Console) -> None:
 
 
 def _square_text(square: Square) -> Text:
-    words = " ".join(filter(None, (square.value, square.run and square.run.verdict.upper())))
+    words = " ".join(filter(None, (square.value, square.run.verdict.upper() if square.run else "")))
     return Text(words, f"{square.shade[1]} on {square.shade[0]}" if square.shade else "")
 
 

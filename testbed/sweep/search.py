@@ -1,4 +1,4 @@
-"""Bisection for the hardest value at which the gates still pass. The next step follows from the results alone."""
+"""Bisection for the hardest value at which the gates still pass. Each step follows from the results."""
 
 import math
 import re
