@@ -63,6 +63,7 @@ def merge_services(document: Document, folder: Path, variables: Variables) -> Fi
             if project.names and name not in project.names and not _says_what_runs(spec):
                 raise document.error(("services", name), unknown("service", name, project.names))
     services = _active(services, project, list(own))
+    findings.inactive = [n for n, s in project.services.items() if n not in services and "profiles" in s.data]
 
     # `severe` is merged later and more simply, so it gets the whole of each service that it changes.
     if isinstance(harder := find(document.data, "severe", "services"), dict):

@@ -17,6 +17,8 @@ class Refusal:
 @dataclass
 class Findings:
     refusals: list[Refusal] = field(default_factory=list)
+    published: list[str] = field(default_factory=list)  # The services that have `ports`.
+    inactive: list[str] = field(default_factory=list)  # Those whose profiles are off.
     _subjects: dict[str, list[str]] = field(default_factory=dict)
 
     def refuse(self, spec: Spec, location: Location, reason: str, drop: Location | None = None) -> None:

@@ -73,7 +73,7 @@ def sift(spec: Spec, findings: Findings) -> None:
         spec.data.pop(key, None)
     for location, reason in _REFUSED.items():
         if is_on(_take(spec.data, location)):
-            findings.refuse(spec, location, reason)
+            findings.refuse(spec, location, reason, drop=() if location == ("provider",) else location)
     for key, (harmless, reason) in _MODES.items():
         if (mode := spec.data.pop(key, None)) and mode not in harmless:
             findings.refuse(spec, (key,), reason)

@@ -53,6 +53,8 @@ def resolve_names(spec: Spec, services: Collection[str], findings: Findings) -> 
     ]
     if aliases:
         data["aliases"] = list(dict.fromkeys(aliases))
+    if data.get("ports"):
+        findings.published.append(spec.name)
     ports = [port for key in ("ports", "expose") for port in _container_ports(data.pop(key, []), key)]
     if ports:
         data["expose"] = list(dict.fromkeys(ports))

@@ -1,0 +1,1 @@
+"""`testbed init`: a first scenario, from what a team already has."""

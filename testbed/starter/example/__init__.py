@@ -1,0 +1,1 @@
+"""The files that `testbed init` copies out when it is given nothing."""
