@@ -63,10 +63,16 @@ class _Test:
 
     @property
     def build(self) -> object:
-        return self.run.plan.card.version, sorted(self._images().items())
+        images = self.run.manifest.images
+        return {key: image for key, image in images.items() if key.startswith(f"{self.condition}/")}
 
-    def _images(self) -> dict[str, str]:
-        return {k: v for k, v in self.run.manifest.images.items() if k.startswith(f"{self.condition}/")}
+    @property
+    def formula(self) -> tuple[tuple[float, bool], ...] | None:
+        """Two suitability scores mean the same only if this is the same."""
+        score = self.run.result.suitability
+        if score is None or self.condition != STRESSED:
+            return None
+        return tuple((part.weight, part.score is None) for part in score.dimensions.values())
 
     @property
     def tags(self) -> list[str]:
@@ -142,20 +148,16 @@ def _failures(test: _Test) -> list[str]:
 
 
 def _ranking(application: str, systems: list[list[_Test]], asked: Profile) -> Ranking:
-    entries = [_entry(tests, asked) for tests in systems]
-    started = [[t for t in tests if t.run.result.conditions[t.condition].requests] for tests in systems]
-    played = [test for tests in started for test in tests]
-    scores = [[t.run.result.suitability for t in tests if t.condition == STRESSED] for tests in started]
-    formulas = [
-        s and [(d.weight, d.score is None) for d in s.dimensions.values()] for own in scores for s in own
+    played = [
+        test for tests in systems for test in tests if test.run.result.conditions[test.condition].requests
     ]
     is_one_test = len({test.key for test in played}) <= 1
-    by_score = (
-        is_one_test and len(formulas) == len(played) > 0 and all(f and f == formulas[0] for f in formulas)
-    )
-    for entry, own in zip(entries, scores, strict=True):
-        if by_score and own:
-            entry.suitability = int(fmean(score.score for score in own if score))
+    formulas = {test.formula for test in played}
+    by_score = is_one_test and len(formulas) == 1 and None not in formulas
+    entries = [_entry(tests, asked) for tests in systems]
+    for entry, tests in zip(entries, systems, strict=True):
+        scores = [test.run.result.suitability.score for test in tests if test.run.result.suitability]
+        entry.suitability = int(fmean(scores)) if by_score and scores and tests[0] in played else None
 
     def standing(entry: Entry) -> tuple[int, float]:
         number = entry.suitability if by_score else entry.metrics["success_rate"].value
