@@ -14,9 +14,10 @@ JUDGEMENT = (
 )
 _MEDIAN_LENGTH = 10.5
 _LENGTH_SIGMA = math.log(41 / 10.5) / 1.2816  # 1.2816 is the normal distribution's 90th percentile.
-_MEAN_GAP = 3600 / 14.9
 _SHORTEST = 2.0
 _LONGEST_SETTLING = 15.0
+# What is left of the time from one outage to the next, after the mean length and the settling.
+_MEAN_GAP = 3600 / 14.9 - _MEDIAN_LENGTH * math.exp(_LENGTH_SIGMA**2 / 2) - _LONGEST_SETTLING
 
 Span = tuple[float, float]
 
@@ -30,14 +31,15 @@ def generate_outages(random: Random, duration: float, declared: list[Span]) -> t
         early = [(a, b) for a, b in free if a < duration / 2 and b - a >= shortest]
         if early:
             break
-    low, high = max(early, key=lambda span: min(span[1], duration / 2) - span[0])
+    # No outage comes before the first, so in a long run it must not wait longer than any other would.
+    low, high = max(early, key=lambda span: min(span[1], duration / 2, span[0] + _MEAN_GAP) - span[0])
 
     def length() -> float:
         drawn = random.lognormvariate(math.log(_MEDIAN_LENGTH), _LENGTH_SIGMA)
         return min(max(drawn, shortest), duration / 4)
 
     first = min(length(), high - low)
-    start = random.uniform(low, max(low, min(high - first, duration * 0.45)))
+    start = random.uniform(low, max(low, min(high - first, duration * 0.45, low + _MEAN_GAP)))
     outages = [(start, start + first)]
     while (start := max(start, outages[-1][1]) + settling + random.expovariate(1 / _MEAN_GAP)) < duration:
         room = next((b - start for a, b in free if a <= start < b), 0)
@@ -48,7 +50,7 @@ def generate_outages(random: Random, duration: float, declared: list[Span]) -> t
 
 def _free_spans(duration: float, declared: list[Span], margin: float) -> list[Span]:
     """Where an outage may lie, leaving time to see a recovery before the next fault and the end."""
-    spans, start = [], duration / 20
+    spans, start = [], min(duration / 20, _LONGEST_SETTLING)
     for begins, ends in [*sorted(declared), (duration, duration)]:
         if begins - margin > start:
             spans.append((start, begins - margin))
