@@ -9,8 +9,8 @@ class DirectionCounters(TypedDict):
     offered_bytes: int  # With IP headers and retransmissions.
     delivered_packets: int
     delivered_bytes: int
-    dropped: dict[str, int]  # Packets, by reason: `loss`, `queue`, `outage`.
-    altered: NotRequired[dict[str, int]]  # Packets `corrupted`, `duplicated` and `reordered`.
+    dropped: dict[str, int]  # Packets, by reason: `loss`, `queue`, `outage`, `mtu`, `overrun`.
+    altered: NotRequired[dict[str, int]]  # Packets `corrupted`, `duplicated`, `reordered`; not under tc.
 
 
 class TrafficEvent(TypedDict):
@@ -24,6 +24,4 @@ class TrafficEvent(TypedDict):
     late_max: float  # The longest that the engine held a packet past its time, since the last sample.
     late_total: float  # The sum of such delays over all delivered packets.
     overrun: int  # Packets that the kernel dropped because the engine did not read them in time.
-    radio: NotRequired[
-        dict[str, float]
-    ]  # Seconds `waking`, `active`, `low` and `idle`, if the link has a radio.
+    radio: NotRequired[dict[str, float]]  # Seconds `waking`, `active`, `low` and `idle`.

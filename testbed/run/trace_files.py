@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from decimal import Decimal
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from statistics import fmean, median
@@ -33,30 +34,24 @@ _HEADINGS = [
     for spelling in ("{}", "{}_{}", "{} {}", "{} ({})", "{} [{}]")
 ] + ["dl_bitrate", "state"]
 _CLOCK = re.compile(
-    r"(?:(\d{4})[-./](\d\d)[-./](\d\d)[T _])?(\d\d?)[:.](\d\d)[:.](\d\d(?:\.\d+)?)\s*(Z|[-+][\d:]+)?"
+    r"(?:(\d{4})[-./](\d\d)[-./](\d\d)[T _])?(\d\d?)[:.](\d\d)"
+    r"(?:[:.](\d\d(?:\.\d+)?)|(?(1)|(?!)))\s*(Z|[-+][\d:]+)?"  # Seconds are optional only after a date.
 )
+_BARE_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?")
 
 Sample = tuple[float, float, float | None]  # Time, rate and round trip.
 
 
 def read_traces(condition: Condition) -> dict[str, Trace]:
-    """Each trace that the condition's links and faults name, with and without its round trips."""
+    """Each trace that the condition's links and faults name."""
     shapes = [link.shape for link in condition.links.values()]
     shapes += [fault.spec for fault in condition.faults if isinstance(fault.spec, LinkChange)]
     traces = {}
     for files in {shape.trace for shape in shapes if shape.trace is not None}:
         for direction in ("down", "up"):
-            if (path := getattr(files, direction)) is not None:
-                trace = read_trace(Path(path), direction)
-                traces[str(trace_key(files, direction))] = trace if files.use_rtt else _without_rtt(trace)
-                if any(isinstance(f.spec, LinkChange) and "rtt" in f.changes for f in condition.faults):
-                    plain = files.model_copy(update={"use_rtt": False})
-                    traces[str(trace_key(plain, direction))] = _without_rtt(trace)
+            if (key := trace_key(files, direction)) is not None:
+                traces[key] = read_trace(Path(getattr(files, direction)), direction)
     return traces
-
-
-def _without_rtt(trace: Trace) -> Trace:
-    return trace.model_copy(update={"rtts": None})
 
 
 def read_trace(path: Path, direction: str) -> Trace:
@@ -64,7 +59,7 @@ def read_trace(path: Path, direction: str) -> Trace:
     start = text.lstrip()[:200]
     if not start:
         raise InputError(f"{path}: the trace is empty")
-    if start[0] in "[{":
+    if start[0] in "[{" or path.suffix.lower() == ".json":
         trace = _sabre(text, path)
     elif start.splitlines()[0].strip().isdecimal():
         trace = _mahimahi(text, path)
@@ -91,15 +86,27 @@ def _mahimahi(text: str, path: Path) -> Trace:
 def _sabre(text: str, path: Path) -> Trace:
     """Its `latency_ms` is a constant and no measurement, so the link's own `rtt` stands."""
     try:
-        steps = [(float(step["duration_ms"]), float(step["bandwidth_kbps"])) for step in json.loads(text)]
+        items = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
-        steps = []
-    if not steps or not all(0 <= number < 1e12 for step in steps for number in step):
+    except (ValueError, RecursionError):
+        items = None
+    if not isinstance(items, list) or not items:
         raise InputError(f"{path}: expected a list of objects, each with a duration_ms and a bandwidth_kbps")
+
+    def numbers(key: str) -> Iterator[float]:
+        for place, item in enumerate(items, start=1):
+            try:
+                number = float(item[key])
+            except (KeyError, TypeError, ValueError, OverflowError):
+                number = -1
+            if not 0 <= number < 1e12:
+                raise InputError(f"{path}: item {place} needs a {key} that is a number, zero or more")
+            yield number
+
     return Trace(
-        times=list(accumulate(ms / 1000 for ms, _ in steps)), rates=[kbit * 1000 for _, kbit in steps]
+        times=list(accumulate(ms / 1000 for ms in numbers("duration_ms"))),
+        rates=[kbit * 1000 for kbit in numbers("bandwidth_kbps")],
     )
 
 
@@ -148,9 +155,10 @@ def _cell(row: Row, column: tuple[str, str], parse: Callable[[str], float]) -> f
     heading, unit = column
     text = row.fields[heading]
     try:
-        return parse(text + unit if re.fullmatch(r"\d*\.?\d*", text) and text else text)
+        return parse(f"{Decimal(text):f}{unit}" if _BARE_NUMBER.fullmatch(text) else text)
     except ValueError as error:
-        hint = f", or put it in the heading, as in {heading}_{'kbps' if parse is parse_bit_rate else 'ms'}"
+        first, second = ("kbps", "mbps") if parse is parse_bit_rate else ("s", "ms")
+        hint = f", or put it in the heading, as in {heading}_{first} or {heading}_{second}"
         raise InputError(
             f"{row.place}: {heading}: {error}{hint if 'needs a unit' in str(error) else ''}"
         ) from error
@@ -158,10 +166,12 @@ def _cell(row: Row, column: tuple[str, str], parse: Callable[[str], float]) -> f
 
 def _parse_time(text: str) -> float:
     if (clock := _CLOCK.fullmatch(text)) is None:
+        if re.search(r"\d[:/]\d", text):
+            raise ValueError(f"write {text[:40]!r} as 2026-03-14 09:30:00, as 09:30:00, or in seconds")
         return parse_duration(text)
     year, month, day, hour, minute, second, zone = clock.groups()
     date = f"{year}-{month}-{day}" if year else "2000-01-01"
-    return datetime.fromisoformat(f"{date}T{hour:0>2}:{minute}:{second}{zone or 'Z'}").timestamp()
+    return datetime.fromisoformat(f"{date}T{hour:0>2}:{minute}:{second or '00'}{zone or 'Z'}").timestamp()
 
 
 def _steps(samples: list[Sample], path: Path) -> Trace:

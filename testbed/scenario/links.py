@@ -14,6 +14,8 @@ from testbed.scenario.traces import TraceFiles
 
 # Room for TCP's first flight of ten packets on links whose round trip holds fewer than that.
 SMALLEST_DEFAULT_QUEUE = 16
+# On a fast, short link, room for TCP's 64 kB bursts, or it would never reach the rate.
+SHORTEST_DEFAULT_QUEUE = 0.04
 LARGEST_QUEUE = 100_000
 LARGEST_MTU = 1500
 
@@ -68,11 +70,12 @@ class Shape(Model):
         return self
 
     def overridden(self, changes: dict[str, Any]) -> Self:
-        """A rate or a round trip that is given anew replaces the trace's."""
-        if self.trace is not None and "trace" not in changes:
-            replaced: dict[str, Any] = {name: None for name in ("down", "up") if name in changes}
-            replaced |= {"use_rtt": False} if "rtt" in changes else {}
-            changes = changes | {"trace": self.trace.model_copy(update=replaced)}
+        """A rate that is given anew replaces the trace's, and so does a round trip, even beside the trace."""
+        if (trace := changes.get("trace", self.trace)) is not None:
+            replaced: dict[str, Any] = {"use_rtt": False} if "rtt" in changes else {}
+            if "trace" not in changes:
+                replaced |= {name: None for name in ("down", "up") if name in changes}
+            changes = changes | {"trace": trace.model_copy(update=replaced)}
         return self.model_copy(update=changes)
 
     def given(self) -> dict[str, Any]:
@@ -83,20 +86,22 @@ class Shape(Model):
         queue, mtu = self.queue, self.mtu
         if queue is not None and queue.packets is not None:
             return queue.packets
-        if rate is None:
+        if queue is not None and queue.size is not None:
+            size = float(queue.size)
+        elif rate is None:
             return LARGEST_QUEUE
-        if queue is None:
-            packets = max(SMALLEST_DEFAULT_QUEUE, round(rate * self.rtt / 8 / mtu))
+        elif queue is not None and queue.seconds is not None:
+            size = rate * queue.seconds / 8
         else:
-            packets = max(1, round((queue.size or rate * (queue.seconds or 0) / 8) / mtu))
-        return min(packets, LARGEST_QUEUE)
+            size = max(SMALLEST_DEFAULT_QUEUE * mtu, rate * max(self.rtt, SHORTEST_DEFAULT_QUEUE) / 8)
+        return min(max(1, round(size / mtu)), LARGEST_QUEUE)
 
 
 class LinkSpec(Shape):
     between: tuple[Name, Name] | None = Field(None, description="[near, far]")
     profile: Text | None = Field(None, description='A phrase, such as "3G intermittent"')
     congestion: Name = "cubic"
-    engine: Literal["packet"] = "packet"
+    engine: Literal["packet", "tc"] = Field("packet", description="tc is the kernel's netem, which does less")
 
 
 class Link(Model):

@@ -47,4 +47,4 @@ class Trace(Model):
 def trace_key(files: TraceFiles | None, direction: str) -> str | None:
     """What the rig knows one direction of a trace by."""
     path = getattr(files, direction, None)
-    return None if files is None or path is None else f"{direction}:{files.use_rtt:d}:{path}"
+    return None if path is None else f"trace:{direction}:{path}"

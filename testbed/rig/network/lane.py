@@ -28,7 +28,8 @@ class LaneSettings:
     corrupt: float = 0
     duplicate: float = 0
     queue: int = 1000
-    trace: str | None = None
+    trace: str | None = None  # In place of `rate`.
+    delay_trace: str | None = None  # In place of `delay`.
     outage: str | None = None
 
 
@@ -50,8 +51,8 @@ class Lane:
         self._last_arrival = 0.0
         self._in_burst = False
         # One stream each, so that turning jitter on does not change which packets are lost.
-        self._loss, self._jitter, self._damage = (
-            Random(f"{seed}/{use}") for use in ("loss", "jitter", "damage")
+        self._loss, self._jitter, self._reorder, self._corrupt, self._duplicate = (
+            Random(f"{seed}/{use}") for use in ("loss", "jitter", "reorder", "corrupt", "duplicate")
         )
 
     @property
@@ -72,6 +73,8 @@ class Lane:
             return
         self._pace = self._traces[settings.trace] if settings.trace else FixedRate(settings.rate)
         if self._queue:
+            if self.radio is not None and before.outage and not settings.outage:
+                self.radio.carry(len(self._queue[0]), now)  # It may have gone to sleep while they were held.
             if self._sending_since < now < self._sent_at < math.inf:
                 self._unsent *= (self._sent_at - now) / (self._sent_at - self._sending_since)
             self._begin_sending(now, self._unsent)
@@ -88,10 +91,10 @@ class Lane:
         if settings.loss and self._is_lost(settings):
             self.dropped["loss"] += 1
             return
-        if settings.corrupt and self._damage.random() < settings.corrupt:
+        if settings.corrupt and self._corrupt.random() < settings.corrupt:
             packet = self._with_a_bit_flipped(packet)
         self._enqueue(packet, now)
-        if settings.duplicate and self._damage.random() < settings.duplicate:
+        if settings.duplicate and self._duplicate.random() < settings.duplicate:
             self.altered["duplicated"] += 1
             self._enqueue(packet, now)
 
@@ -124,7 +127,7 @@ class Lane:
     def _with_a_bit_flipped(self, packet: bytes) -> bytes:
         self.altered["corrupted"] += 1
         damaged = bytearray(packet)
-        damaged[self._damage.randrange(len(packet))] ^= 1 << self._damage.randrange(8)
+        damaged[int(self._corrupt.random() * len(packet))] ^= 1 << int(self._corrupt.random() * 8)
         return bytes(damaged)
 
     def _enqueue(self, packet: bytes, now: float) -> None:
@@ -149,15 +152,18 @@ class Lane:
     def _advance(self, now: float) -> None:
         queue, settings = self._queue, self.settings
         while queue and (sent_at := self._sent_at) <= now:
-            delay = self._pace.delay(sent_at, settings.delay)
+            delay = settings.delay
+            if settings.delay_trace:
+                delay = self._traces[settings.delay_trace].delay(sent_at, delay)
             if settings.jitter:
                 delay = max(0, delay + self._jitter.uniform(-settings.jitter, settings.jitter))
             arrival = max(sent_at + delay, self._last_arrival)
             self._last_arrival = arrival
-            if settings.reorder and self._damage.random() < settings.reorder:
+            if settings.reorder and self._reorder.random() < settings.reorder:
                 # Held back, never hurried: nothing outruns the link's delay.
                 self.altered["reordered"] += 1
-                arrival += max(delay / 2, 2 * (sent_at - self._sending_since), _LEAST_REORDERING)
+                sending = len(queue[0]) * 8 / (self._pace.capacity(sent_at) or math.inf)
+                arrival += max(delay / 2, 2 * sending, _LEAST_REORDERING)
             self._launched += 1
             heappush(self._flight, (arrival, self._launched, queue.popleft()))
             if self.radio is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import median
 
 from testbed.rig.network.lane import LaneSettings
 from testbed.rig.network.radio import RadioSettings
@@ -21,14 +22,28 @@ class LinkState:
     radio: RadioSettings | None
 
 
+def _trace_with_rtts(shape: Shape, traces: dict[str, Trace]) -> str | None:
+    """The trace whose round trips set the delay of both directions."""
+    if shape.trace is None or not shape.trace.use_rtt:
+        return None
+    keys = (trace_key(shape.trace, direction) for direction in ("down", "up"))
+    return next((key for key in keys if key is not None and traces[key].rtts), None)
+
+
 def link_state(shape: Shape, active: Iterable[Fault], traces: dict[str, Trace]) -> LinkState:
     """Where two link faults set one field, the later to start holds."""
     outages = []
+    timed_by = _trace_with_rtts(shape, traces)
     for fault in sorted(active, key=lambda fault: (fault.start, fault.id)):
         if isinstance(fault.spec, Outage):
             outages.append(fault.spec)
         else:
             shape = shape.overridden({name: getattr(fault.spec, name) for name in fault.changes})
+            # A fault that changes only a rate leaves the recorded round trips playing.
+            if {"rtt", "trace"}.intersection(fault.changes):
+                timed_by = _trace_with_rtts(shape, traces)
+    if timed_by is not None:  # The default queue holds one round trip.
+        shape = shape.model_copy(update={"rtt": median(traces[timed_by].rtts or ())})
 
     def lane(direction: str) -> LaneSettings:
         modes = {outage.mode for outage in outages if outage.direction in ("both", direction)}
@@ -44,6 +59,7 @@ def link_state(shape: Shape, active: Iterable[Fault], traces: dict[str, Trace]) 
             duplicate=shape.duplicate,
             queue=shape.queue_packets(traces[trace].mean_rate if trace else rate),
             trace=trace,
+            delay_trace=timed_by,
             outage=next((mode for mode in _HARSHEST_FIRST if mode in modes), None),
         )
 

@@ -1,6 +1,7 @@
 """The links of a running condition, whichever engine carries each."""
 
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Protocol, cast
 
@@ -10,8 +11,9 @@ from testbed.rig.job import Job
 from testbed.rig.network.fabric import Fabric, raise_interface
 from testbed.rig.network.link_state import LinkState, link_state
 from testbed.rig.network.packet_links import PacketLinks
+from testbed.rig.network.tc_links import TcLinks
 from testbed.scenario.faults import Fault
-from testbed.scenario.links import LARGEST_MTU, Shape
+from testbed.scenario.links import LARGEST_MTU, Link, Shape
 from testbed.scenario.traces import Trace
 
 
@@ -26,7 +28,10 @@ class LinkEngine(Protocol):
         """The site and the interface at each end."""
 
 
-_ENGINES = {"packet": PacketLinks}
+_ENGINES: dict[str, Callable[[Control, Fabric, dict[str, Link]], LinkEngine]] = {
+    "packet": PacketLinks,
+    "tc": TcLinks,
+}
 
 
 class Links(ExitStack):

@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
 OPPORTUNITY_BYTES = 1500
+_ROUNDING = 1e-6  # More than a float loses of the clock, on a host that has been up for years.
 
 
 class Pace(ABC):
@@ -47,7 +48,7 @@ class Opportunities(Pace):
 
     def _first_from(self, now: float) -> int:
         # A loop's last chance falls on its very end, so that instant belongs to the loop that it closes.
-        elapsed = now - self.origin - 1e-9
+        elapsed = now - self.origin - _ROUNDING
         loops, within = divmod(elapsed, self._times[-1])
         return int(loops) * len(self._times) + bisect_left(self._times, within)
 
@@ -59,7 +60,7 @@ class Opportunities(Pace):
         self._chance += further
         self._left += further * OPPORTUNITY_BYTES - size
         loops, index = divmod(int(self._chance), len(self._times))
-        return self.origin + loops * self._times[-1] + self._times[index]
+        return max(start, self.origin + loops * self._times[-1] + self._times[index])
 
     def capacity(self, now: float) -> float:
         return (self._first_from(now + 0.25) - self._first_from(now - 0.25)) * OPPORTUNITY_BYTES * 8 / 0.5

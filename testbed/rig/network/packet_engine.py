@@ -33,7 +33,7 @@ class Wire:
         self.unread_max = self.unread_total = 0.0
 
     def take_in(self, now: float, stall: float) -> None:
-        """`stall` is how long the engine has just overslept, and so how long these may have waited."""
+        """`stall` is how long the engine was busy or overslept, and so how long these may have waited."""
         lane, source, count = self.lane, self.source, 0
         rejecting = lane.settings.outage == "reject"
         waited = max(stall, now - self.backlog_since)
@@ -86,19 +86,22 @@ class Engine:
         for descriptor in (STDIN, *self._wires):
             poller.register(descriptor, select.EPOLLIN)
         wires = list(self._wires.values())
+        polled = time.monotonic()
         while True:
             now = time.monotonic()
+            busy = now - polled
             wake = min(now + _HEARTBEAT, *(wire.lane.next_event() for wire in wires))
             if wake > now:
                 # epoll's own timeout is in whole milliseconds; select's is finer.
                 select.select([poller], [], [], wake - now)
-            expected, now = max(wake, now), time.monotonic()
+            expected, polled = max(wake, now), time.monotonic()
+            stall = busy + max(0, polled - expected)
             for descriptor, _ in poller.poll(0):
                 if descriptor == STDIN:
                     for message in channel.read():
-                        channel.write(self._obey(message, now))
+                        channel.write(self._obey(message, polled))
                 else:
-                    self._wires[descriptor].take_in(now, max(0, now - expected))
+                    self._wires[descriptor].take_in(polled, stall)
             now = time.monotonic()
             for wire in wires:
                 wire.give_out(now)

@@ -5,20 +5,32 @@ import os
 import struct
 from contextlib import ExitStack
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from testbed.errors import RigError
 from testbed.rig.child import Child
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Fabric, raise_interface
+from testbed.rig.network.interface_counters import interface_counters
 from testbed.rig.network.link_state import LinkState
+from testbed.rig.network.namespace import Namespace
 from testbed.scenario.links import Link
 from testbed.scenario.traces import Trace
 
 _TUNSETIFF = 0x400454CA
 _TUN_WITHOUT_HEADER = 0x0001 | 0x1000
 _KERNEL_QUEUE = 10_000
+
+
+def open_tun(router: Namespace, interface: str) -> int:
+    with router.netlink() as route:
+        try:
+            descriptor = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
+        except OSError as error:
+            raise RigError(f"cannot open /dev/net/tun: {error.strerror}; try `modprobe tun`") from error
+        fcntl.ioctl(descriptor, _TUNSETIFF, struct.pack("16sH22x", interface.encode(), _TUN_WITHOUT_HEADER))
+        raise_interface(route, interface, txqlen=_KERNEL_QUEUE)
+    return descriptor
 
 
 class PacketLinks(ExitStack):
@@ -44,18 +56,9 @@ class PacketLinks(ExitStack):
         self._engine.ask({"seed": seed, "devices": devices, "traces": recorded})
 
     def _open_device(self, link: str, site: str) -> int:
-        interface = self._interfaces[link]
-        with self._fabric.routers[site].netlink() as route:
-            try:
-                descriptor = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
-            except OSError as error:
-                raise RigError(f"cannot open /dev/net/tun: {error.strerror}; try `modprobe tun`") from error
-            self.callback(os.close, descriptor)
-            fcntl.ioctl(
-                descriptor, _TUNSETIFF, struct.pack("16sH22x", interface.encode(), _TUN_WITHOUT_HEADER)
-            )
-            raise_interface(route, interface, txqlen=_KERNEL_QUEUE)
-        self._fabric.route_over(link, site, interface)
+        descriptor = open_tun(self._fabric.routers[site], self._interfaces[link])
+        self.callback(os.close, descriptor)
+        self._fabric.route_over(link, site, self._interfaces[link])
         return descriptor
 
     def ends(self, link: str) -> list[tuple[str, str]]:
@@ -73,8 +76,5 @@ class PacketLinks(ExitStack):
     def read(self, link: str) -> dict[str, Any]:
         report: dict[str, Any] = self._engine.ask({"link": link})
         for site, interface in self.ends(link):
-            with self._fabric.routers[site].entered():
-                table = Path("/proc/thread-self/net/dev").read_text()
-            sent_and_dropped = table.partition(f"{interface}:")[2].split()
-            report["overrun"] += int(sent_and_dropped[11])
+            report["overrun"] += interface_counters(self._fabric.routers[site])[interface].unsent_packets
         return report

@@ -1,10 +1,14 @@
-"""What a network that refuses a packet sends back: a TCP reset, or ICMP "host unreachable"."""
+"""What a network that refuses a packet sends back: a TCP reset, or ICMP "port unreachable".
+
+Linux hides "host unreachable" from a UDP socket, which would then wait as if the packet had been dropped.
+"""
 
 import struct
 
 _ICMP, _TCP = 1, 6
 _FIN, _SYN, _RST, _ACK = 0x01, 0x02, 0x04, 0x10
 _ECHO_REQUEST = 8
+_PORT_UNREACHABLE = b"\3\3"
 
 
 def checksum(data: bytes) -> bytes:
@@ -26,7 +30,7 @@ def rejection_of(packet: bytes) -> bytes | None:
         reply = None
     else:
         protocol, quoted = _ICMP, b"\0\0\0\0" + packet[: header_size + 8]
-        reply = b"\3\1" + checksum(b"\3\1" + quoted) + quoted
+        reply = _PORT_UNREACHABLE + checksum(_PORT_UNREACHABLE + quoted) + quoted
     if reply is None:
         return None
     start = struct.pack("!BBHIBB", 0x45, 0, 20 + len(reply), 0, 64, protocol)

@@ -1,0 +1,42 @@
+"""The `tc` engine: links shaped by the kernel's netem."""
+
+from typing import Any
+
+from testbed.errors import RigError
+from testbed.rig.control import Control
+from testbed.rig.network.fabric import Fabric
+from testbed.rig.network.link_state import LinkState
+from testbed.rig.network.tc_wire import TcWire
+from testbed.scenario.links import Link
+from testbed.scenario.traces import Trace
+
+
+class TcLinks:
+    def __init__(self, control: Control, fabric: Fabric, links: dict[str, Link]) -> None:
+        self._control, self._fabric, self._links = control, fabric, links
+        self._wires: dict[str, TcWire] = {}
+
+    def start(self, seed: int, traces: dict[str, Trace]) -> None:
+        for number, (name, link) in enumerate(self._links.items()):
+            self._control.sleep(0)
+            self._wires[name] = TcWire(self._fabric, name, link, f"wire{number}")
+
+    def close(self) -> None:
+        """The wires vanish with the fabric's namespaces."""
+
+    def ends(self, link: str) -> list[tuple[str, str]]:
+        return [
+            (site, self._wires[link].interface) for site in (self._links[link].near, self._links[link].far)
+        ]
+
+    def apply(self, link: str, state: LinkState) -> None:
+        for lane in (state.up, state.down):
+            if state.radio or lane.trace or lane.reorder or lane.outage not in (None, "drop"):
+                raise RigError(f"netem cannot do what the link {link} asks for; use `engine: packet`")
+        self._wires[link].apply(state)
+
+    def restart_traces(self, origin: float) -> None:
+        """It replays none."""
+
+    def read(self, link: str) -> dict[str, Any]:
+        return self._wires[link].read()
