@@ -23,6 +23,8 @@ BARE = ("-nodefaults", "-display", "none", "-no-reboot", "-nic", "none")
 KVM = ("-accel", "kvm", "-cpu", "host")
 # NumPy's wheels need more than qemu's default processor has; AVX is left out, as it is slow to emulate.
 EMULATED = ("-accel", "tcg", "-cpu", "Nehalem")
+# A nanosecond for each instruction, and idle time skipped: a slow or busy host changes no timing.
+VIRTUAL_CLOCK = (*EMULATED, "-icount", "shift=0,sleep=off", "-rtc", "clock=vm", "-smp", "1")
 
 
 def kvm_works(kernel):
@@ -37,7 +39,16 @@ def kvm_works(kernel):
     return b"Kernel panic" in done.stdout
 
 
-def boot(command, images, seconds):
+def processor(kernel, virtual_clock):
+    """Its description, and qemu's arguments."""
+    if virtual_clock:
+        return "emulated, on a virtual clock", VIRTUAL_CLOCK
+    if os.access("/dev/kvm", os.W_OK) and kvm_works(kernel):
+        return "with KVM", (*KVM, "-smp", "2")
+    return "emulated", (*EMULATED, "-smp", "2")
+
+
+def boot(command, images, seconds, virtual_clock):
     if missing := [package for tool, package in TOOLS.items() if not shutil.which(tool)]:
         raise VmError(f"the VM needs these: apt-get install {' '.join(missing)}")
     system = disks.system()
@@ -46,10 +57,10 @@ def boot(command, images, seconds):
         drives = [system / "disk", disks.libraries(), disks.checkout(scratch, command)]
         drives += [disks.images(images)] if images else []
         console, status = scratch / "console", scratch / "status"
-        accelerated = os.access("/dev/kvm", os.W_OK) and kvm_works(system / "vmlinuz")
-        print(f"booting, {'with KVM' if accelerated else 'emulated'}", file=sys.stderr, flush=True)
+        described, cpu = processor(system / "vmlinuz", virtual_clock)
+        print(f"booting, {described}", file=sys.stderr, flush=True)
         arguments = [
-            *(QEMU, *BARE, *(KVM if accelerated else EMULATED), "-smp", "2", "-m", "4G"),
+            *(QEMU, *BARE, *cpu, "-m", "4G"),
             *("-kernel", system / "vmlinuz", "-initrd", system / "initrd.img", "-serial", f"file:{console}"),
             *("-append", "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off"),
             *("-device", "virtio-rng", "-device", "virtio-serial"),
@@ -76,6 +87,9 @@ def main():
     parser.add_argument("--run", metavar="COMMAND", help="a shell command, in place of pytest")
     parser.add_argument("--image", action="append", default=[], help="a local image to load as well")
     parser.add_argument("--no-images", action="store_true", help="load none, not even testbed-base")
+    parser.add_argument(
+        "--virtual-clock", action="store_true", help="count instructions, not the host's time"
+    )
     parser.add_argument("--seconds", type=int, default=3600, help="stop the VM after this long")
     options, tests = parser.parse_known_args()
     if options.run and tests:
@@ -83,7 +97,10 @@ def main():
     command = options.run or shlex.join(["pytest", "-p", "no:cacheprovider", *(tests or DEFAULT_TESTS)])
     try:
         return boot(
-            command, [] if options.no_images else ["testbed-base:latest", *options.image], options.seconds
+            command,
+            [] if options.no_images else ["testbed-base:latest", *options.image],
+            options.seconds,
+            options.virtual_clock,
         )
     except VmError as error:
         print(error, file=sys.stderr)
