@@ -32,7 +32,8 @@ class Testbed:
         """The run is saved under the test's `tmp_path`, unless `out` says otherwise."""
         from testbed import api
 
-        return api.run(self._root / scenario, **{"out": next(self._folders)} | options)
+        options.setdefault("out", next(self._folders))
+        return api.run(self._root / scenario, **options)
 
 
 @pytest.fixture

@@ -28,6 +28,8 @@ def _work(action: str, tag: str) -> None:
     if not line.endswith(b"\n"):
         return
     job = Job.model_validate_json(line)
+    if job.is_remote:
+        os.makedirs(job.folder, exist_ok=True)  # Where a builtin service starts.
     control = Control(sys.stdout.buffer)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: control.stop(Interrupted()))

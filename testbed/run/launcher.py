@@ -26,7 +26,7 @@ class Rig:
     def __init__(
         self, action: str, run_id: str, job: Job | None = None, *, modes: Collection[Mode] = tuple(Mode)
     ) -> None:
-        self._mode = choose_mode(uses_engine=job and bool(job.images))
+        self._mode = choose_mode(uses_engine=None if job is None else bool(job.images))
         if self._mode not in modes:
             raise InputError(
                 "this needs a Docker engine on this machine, since it listens on the engine's loopback"

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from testbed.errors import InputError
 from testbed.scenario.base import Problem
+from testbed.scenario.compose import import_compose
 from testbed.scenario.copies import Copies
 from testbed.scenario.document import LARGEST_FILE, Document, read_document, read_text
 from testbed.scenario.link_engines import check_link_engines
@@ -25,7 +26,7 @@ from testbed.scenario.references import check_references, resolve_gates, service
 from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Scenario
 from testbed.scenario.services import Service
-from testbed.scenario.timeline import resolve_timeline
+from testbed.scenario.timeline import check_pressures, resolve_timeline
 from testbed.scenario.topology import DEVICE, UPLINK, resolve_links, resolve_sites
 from testbed.scenario.variables import Variables
 
@@ -67,9 +68,11 @@ def load_plan(
         apply_setting(document, setting)
 
     with _located(document):
+        compose_notes = import_compose(document, folder, variables)
         scenario = Scenario.from_typed(document.data, folder)
         stressed, declared = _condition(STRESSED, scenario, folder, as_processes)
         check_prepare(scenario.prepare, {stressed.copies.get(k, k): s for k, s in stressed.services.items()})
+    stressed = stressed.model_copy(update={"notes": compose_notes + stressed.notes})
     conditions = {STRESSED: stressed}
     if scenario.reference is not None:
         conditions = {REFERENCE: _reference(stressed, scenario.reference.duration)} | conditions
@@ -117,6 +120,7 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
     sites, links = copies.sites(sites), copies.links(links)
     check_references(scenario, declared_sites | sites, declared_links | links)
     check_link_engines(links, scenario.timeline)
+    check_pressures(scenario, sites)
     faults, notes = resolve_timeline(scenario, links)
     services = {
         key: service.with_env_files_read().with_builtin_probe() for key, service in scenario.services.items()

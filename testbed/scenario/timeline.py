@@ -8,9 +8,11 @@ from testbed.scenario.faults import Dns, Exec, Fault, FaultSpec, Kill, LinkChang
 from testbed.scenario.intermittency import generate_outages
 from testbed.scenario.links import Link, Shape, link_phrase, preset_shape
 from testbed.scenario.ports import ports_in_use
+from testbed.scenario.pressure import Pressure
 from testbed.scenario.proxied import HttpFault, Toxic
 from testbed.scenario.quantities import format_duration
 from testbed.scenario.schema import Scenario
+from testbed.scenario.sites import Site
 
 MOST_FAULTS = 10_000
 GENERATED = "intermittent"
@@ -49,6 +51,16 @@ def resolve_timeline(scenario: Scenario, links: dict[str, Link]) -> tuple[list[F
             )
     faults.sort(key=lambda fault: fault.start)
     return [f.model_copy(update={"id": i}) for i, f in enumerate(faults)], list(dict.fromkeys(notes))
+
+
+def check_pressures(scenario: Scenario, sites: dict[str, Site]) -> None:
+    for index, spec in enumerate(scenario.timeline):
+        for name, site in sites.items():
+            if isinstance(spec, Pressure) and spec.site in (name, site.group):
+                try:
+                    spec.check_site(site.hardware)
+                except Problem as problem:
+                    raise Problem(str(problem), "timeline", index, *problem.location) from problem
 
 
 def _occurrences(spec: FaultSpec, name: str, scenario: Scenario) -> list[Fault]:

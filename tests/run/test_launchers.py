@@ -81,6 +81,7 @@ def test_a_user_who_is_not_root():
         services = SCENARIO["services"] | {
             "who": {"command": ["sh", "-c", "echo $GREETING $(id -u); sleep 99"]}
         }
+        del services["model"]  # It would be this Python, which the user may be unable to run.
         timeline = [*SCENARIO["timeline"], {"at": "4.8s", "for": "1s", "fault": "dns"}]
         path = write_scenario(folder, SCENARIO | {"services": services, "timeline": timeline})
         done = subprocess.run(

@@ -101,7 +101,7 @@ def test_what_is_no_endpoint(text):
 
 @needs_docker
 def test_prepare_runs_once_and_each_condition_gets_a_fresh_copy(tmp_path):
-    script = "stat -c owner=%u /data/model; cat /data/model; echo used >> /data/model; exec python3 /services/answers.py"
+    script = "cd /data; stat -c owner=%u model; cat model; echo used >> model; python3 /services/answers.py"
     app = contained("answers.py", volumes=["models:/data"]) | {"command": ["sh", "-c", script]}
     filling = "echo weights >> /data/model; chown 7 /data/model; ls /sys/class/net"
     scenario = {

@@ -28,7 +28,9 @@ def _met(recording: Recording, faults: Sequence[Fault]) -> NDArray[np.bool_]:
 
 
 def _fell_back(recording: Recording) -> NDArray[np.bool_]:
-    return inferred_mask(recording) | np.asarray(recording.requests["marked"], bool)
+    mask = inferred_mask(recording)
+    mask |= recording.requests["marked"]
+    return mask
 
 
 def _is_behind_the_entry(condition: Condition, fault: Fault) -> bool:

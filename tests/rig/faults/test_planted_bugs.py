@@ -1,4 +1,4 @@
-"""Each planted bug is caught and named, and its mended twin is not. Several share a run, as separate systems."""
+"""Each planted bug is caught and named, and its mended twin is not."""
 
 import pytest
 
