@@ -101,9 +101,8 @@ def read_profile(text: str | None, folder: Path) -> Profile:
         return Profile.model_validate_json(read_text(path, LARGEST_FILE))
     except ValidationError as error:
         first = error.errors()[0]
-        raise ValueError(
-            f"{path} is no profile: {'.'.join(map(str, first['loc']))} {first['msg']}"
-        ) from error
+        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        raise ValueError(f"{path} is no profile: {cause}") from error
 
 
 def preset_profiles() -> dict[str, list[Profile]]:

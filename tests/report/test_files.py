@@ -112,20 +112,21 @@ def test_the_report_marks_each_request_where_and_as_it_was_judged(tmp_path):
 def test_a_failed_request_comes_with_the_log_around_it(tmp_path):
     logs = [
         log(5, "long before"),
-        *(log(20 + n / 100, f"line {n}") for n in range(50)),
+        *(log(19.5 + n / 100, f"line {n}") for n in range(150)),
         log(40, "long after"),
     ]
     page = (reported(Run(tmp_path).play(between(20, 20.5, "wrong"), logs)) / "report.html").read_text()
-    for part in ("What is the capital of France?", "Lyon", "line 0\n", "(40 more)", "line 49\n"):
+    for part in ("What is the capital of France?", "Lyon", "line 50\n", " more)", "line 70\n"):
         assert part in page
-    assert "long before" not in page
-    assert "long after" not in page
+    for part in ("long before", "line 0\n", "line 60\n", "long after"):
+        assert part not in page
 
 
 def test_a_rare_failure_is_shown_among_thousands_of_others(tmp_path):
     run = Run(tmp_path, {"rate": "50/s"}).play(lambda at: "wrong" if at == 31 else "timeout")
     page = (reported(run) / "report.html").read_text()
     assert "40 of 3,000" in page
+    assert "share that succeeded" in page
     assert "Lyon" in page
 
 

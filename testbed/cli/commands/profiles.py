@@ -23,7 +23,10 @@ def profiles(
             profile = read_profile(" ".join(words), Path())
         except ValueError as error:
             raise InputError(str(error)) from error
-        print(profile.model_dump_json(indent=2)) if as_json else say(describe_profile(profile))
+        if as_json:
+            print(json.dumps(profile.model_dump(mode="json"), indent=2))
+        else:
+            say(describe_profile(profile))
     elif as_json:
         presets = preset_profiles().items()
         print(json.dumps({kind: [p.model_dump(mode="json") for p in of] for kind, of in presets}, indent=2))

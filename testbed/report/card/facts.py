@@ -22,7 +22,7 @@ _ROWS = {
     "lost_writes": "Records lost",
     "peak_memory": "Device memory, peak",
     "bytes_per_request": "Data per request",
-    "energy_per_request": "Energy a request, estimate",
+    "energy_per_request": "Energy per request (est.)",
 }
 QEMUS = ("ttft_p95", "latency_p50", "latency_p95", "recovery_time", "peak_memory", "energy_per_request")
 _MOST_ROWS = 8
@@ -82,6 +82,9 @@ def headline(run: SavedRun) -> str:
     if met:
         worst = min(met, key=lambda name: met[name].metrics["success_rate"] or 0)
         line += f"; in the worst fault, {metric_of(met[worst], 'success_rate')}"
+    if group := condition.worst_group:
+        scores = condition.groups[group.field][group.value]
+        line += f"; in the worst subgroup, {metric_of(scores, 'success_rate')}"
     if run.focus != SEVERE and SEVERE in run.played:
         line += f"; under severe stress, {metric_of(run.played[SEVERE], 'success_rate')}"
     return line + "."
@@ -112,7 +115,7 @@ def observed(run: SavedRun) -> list[str]:
     lines = [line.removeprefix(f"{run.focus}: ") for line in words.remark_lines(found)]
     condition = run.result.conditions[run.focus]
     if not any(scores.requests for scores in condition.during.values()):
-        return [*lines, "not tested: no request met a fault"]
+        return [*lines, "no request met a fault, so its handling of one is untested"]
     if not any(finding.kind == "fault_outcomes" and finding.condition == run.focus for finding in found):
         return [*lines, "every request made during a fault succeeded by the normal path"]
     return lines

@@ -47,4 +47,5 @@ def rollout(run: SavedRun) -> Rollout:
         return Rollout("no recommendation", "the scenario sets no gates, so nothing says what is good enough")
     if not is_stressful(run.plan.conditions[STRESSED]):
         return Rollout("no recommendation", "the scenario puts the system under no stress")
-    return Rollout("pilot only", because(result))
+    unsure = sum(gate.warning is not None for gate in run.gates)
+    return Rollout("pilot only", because(result) + f", {unsure} on too few requests" * bool(unsure))

@@ -41,11 +41,11 @@ def uplink(condition: Condition) -> str:
 def device(condition: Condition) -> str:
     copies = _devices(condition)
     hardware = copies[0].hardware and copies[0].hardware.model_copy(update={"slowdown": None})
-    return f"{len(copies)} × " * (len(copies) > 1) + describe_hardware(hardware)
+    return f"{len(copies)} copies: " * (len(copies) > 1) + describe_hardware(hardware)
 
 
 def faults(run: SavedRun) -> str:
-    """The faults by kind, and how the input was spoilt."""
+    """The faults by kind, and how the input was perturbed."""
     condition = run.plan.conditions[run.focus]
     lengths: dict[str, list[float]] = {}
     for fault in condition.faults:
@@ -68,7 +68,8 @@ def limits(condition: Condition) -> str:
     hardware = _devices(condition)[0].hardware
     parts = [link.label] if link.label != "unshaped" else []
     parts += [format_size(hardware.memory)] if hardware and hardware.memory else []
-    parts += ["spoilt input"] if any(load.perturb for load in condition.loads) else []
+    if not parts and any(load.perturb for load in condition.loads):
+        return "perturbed input"
     return ", ".join(parts) or (hardware.label if hardware else "no limits")
 
 
@@ -77,7 +78,7 @@ def boundary(condition: Condition) -> str:
     sites: dict[str, dict[str, None]] = {}
     for name, service in condition.services.items():
         kind = " (simulated)" if service.builtin else ""
-        kind = " (external)" if getattr(service, "external", None) else kind
+        kind = " (external)" if service.external else kind
         group = condition.sites[service.site].group
         sites.setdefault(group, {})[condition.copies.get(name, name) + kind] = None
     return "; ".join(f"{', '.join(names)} on {site}" for site, names in sites.items())

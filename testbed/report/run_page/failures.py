@@ -3,10 +3,10 @@
 import json
 import re
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from heapq import heappush, heappushpop
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from testbed.scoring.recording import Recording
 
 MOST_SHOWN = 40
 _LOG_MARGIN = 1.0
-_LINES_AT_EACH_END = 5
+_LINES_AT_EACH_END = 6
 _MOST_SERVICES = 3
 _SCHEDULED = re.compile(rb'"at": ?([-+.\deE]+)')
 
@@ -29,23 +29,25 @@ class LogLine(NamedTuple):
     text: str
 
 
-@dataclass
 class Excerpt:
-    """The first and last lines of a stretch of a log."""
+    """The lines of a log that lie nearest to each of some moments."""
 
-    first: list[LogLine] = field(default_factory=list)
-    last: deque[LogLine] = field(default_factory=lambda: deque(maxlen=_LINES_AT_EACH_END))
-    count: int = 0
+    def __init__(self, moments: tuple[float, float]) -> None:
+        self._nearest: list[tuple[float, list[tuple[float, int, LogLine]]]] = [(at, []) for at in moments]
 
-    def add(self, line: LogLine) -> None:
-        self.count += 1
-        (self.first if len(self.first) < _LINES_AT_EACH_END else self.last).append(line)
+    def add(self, number: int, at: float, text: str) -> None:
+        for moment, kept in self._nearest:
+            keep = heappush if len(kept) < _LINES_AT_EACH_END else heappushpop
+            keep(kept, (-abs(at - moment), number, LogLine(at, text)))
 
     def __iter__(self) -> Iterator[LogLine]:
-        yield from self.first
-        if skipped := self.count - len(self.first) - len(self.last):
-            yield LogLine(None, f"({skipped} more)")
-        yield from self.last
+        lines = {number: line for _, kept in self._nearest for _, number, line in kept}
+        previous = min(lines) - 1
+        for number in sorted(lines):
+            if skipped := number - previous - 1:
+                yield LogLine(None, f"({skipped} more)")
+            yield lines[number]
+            previous = number
 
 
 @dataclass
@@ -56,8 +58,8 @@ class Failure:
     logs: dict[str, Excerpt] = field(default_factory=dict)
 
     @property
-    def span(self) -> tuple[float, float]:
-        return self.request["at"] - _LOG_MARGIN, self.request["at"] + self.request["latency"] + _LOG_MARGIN
+    def moments(self) -> tuple[float, float]:
+        return self.request["at"], self.request["at"] + self.request["latency"]
 
 
 def sample_failures(folder: RunFolder, recording: Recording) -> list[Failure]:
@@ -104,14 +106,16 @@ def _add_log(folder: RunFolder, recording: Recording, service: str, failures: li
     condition = recording.condition
     # Of thirty phones' logs, only that of the phone which asked bears on a request.
     concerned = [
-        (failure, *failure.span)
+        (failure, failure.moments[0] - _LOG_MARGIN, failure.moments[1] + _LOG_MARGIN)
         for failure in failures
         if len(failure.logs) < _MOST_SERVICES
         and (service not in condition.copies or condition.services[service].site == failure.request["site"])
     ]
     edges = [edge for span in merged([(start, end) for _, start, end in concerned]) for edge in span]
-    for t, text in folder.read_log(condition.name, service) if concerned else ():
+    for number, (t, text) in enumerate(folder.read_log(condition.name, service) if concerned else ()):
         at = t - recording.zero
         for failure, start, end in concerned if bisect_right(edges, at) % 2 else ():
             if start <= at <= end:
-                failure.logs.setdefault(service, Excerpt()).add(LogLine(at, text))
+                if service not in failure.logs:
+                    failure.logs[service] = Excerpt(failure.moments)
+                failure.logs[service].add(number, at, text)

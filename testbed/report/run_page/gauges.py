@@ -16,6 +16,7 @@ from testbed.history.folder import RunFolder
 from testbed.report.run_page.scales import Numbers, Scale, round_up, steps
 from testbed.scenario.quantities import format_bit_rate, format_share, format_size
 from testbed.scenario.topology import DEVICE, UPLINK
+from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
 
 HEIGHT = 56
@@ -74,6 +75,17 @@ def gauges(recording: Recording, samples: Samples, x: Scale) -> Iterator[Gauge]:
         if (columns := samples.columns(name, "site", recording.zero)) is not None:
             yield _cpu(title, name, recording, columns, x)
             yield _memory(title, name, recording, columns, x)
+
+
+def success(recording: Recording, x: Scale) -> Gauge:
+    """For crowded runs, in which a few failures drawn on top would seem to be most of the requests."""
+    slices = min(_MOST_STEPS, len(recording.at) // 50)
+    is_right = recording.requests["outcome"] <= Outcome.FALLBACK
+    counts, edges = np.histogram(recording.at, slices, (x.low, x.high))
+    right, _ = np.histogram(recording.at[is_right], edges)
+    y = Scale(0, 1, HEIGHT, 0)
+    shares = right / np.maximum(counts, 1)
+    return Gauge("Requests", "share that succeeded", _ticks(y, format_share), _area(x, y, edges, shares))
 
 
 def _first_copies(groups: dict[str, str], foremost: str) -> list[tuple[str, str]]:

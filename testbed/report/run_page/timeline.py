@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.report.run_page.gauges import Gauge, Samples, gauges
+from testbed.report.run_page.gauges import Gauge, Samples, gauges, success
 from testbed.report.run_page.scales import Scale
 from testbed.scenario.quantities import format_duration
 from testbed.scoring.measure import merged
@@ -46,6 +46,7 @@ def timeline(recording: Recording, samples: Samples) -> Timeline:
     quickest = min(max(float(requests["latency"].min()), 1e-3), deadlines[0] / 10)
     y = Scale(10 ** np.floor(np.log10(quickest)), deadlines[-1] * 1.6, HEIGHT - 6, 0, is_log=True)
     lanes = _lanes(recording, x)
+    is_thinned = len(requests) > MOST_APART
     return Timeline(
         x=x,
         y=y,
@@ -55,8 +56,8 @@ def timeline(recording: Recording, samples: Samples) -> Timeline:
         shaded=merged([span for spans in lanes.values() for span in spans]),
         deadlines=deadlines,
         marks=_marks(recording, x, y),
-        is_thinned=len(requests) > MOST_APART,
-        gauges=list(gauges(recording, samples, x)),
+        is_thinned=is_thinned,
+        gauges=([success(recording, x)] if is_thinned else []) + list(gauges(recording, samples, x)),
     )
 
 
