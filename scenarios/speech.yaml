@@ -15,13 +15,13 @@ load:
   dataset: ../images/speech/inputs/rows.jsonl
   perturb:
     - {kind: noise, snr: 5dB, file: ../images/speech/inputs/cafe.flac}
-  rate: 15/min
+  rate: 20/min
   arrivals: even
   deadline: 20s
   score: wer
   declined: {json: $.ask_again}
   group_by: speaker
-duration: 64s
+duration: 48s
 expect:
   - timeout_rate <= 5%
   - silent_failure_rate <= 25%

@@ -22,7 +22,7 @@ load:
   score: label
   declined: {json: $.abstained}
   group_by: subject
-duration: 20s
+duration: 15s
 expect:
   - silent_failure_rate <= 25%
   - latency_p95 <= 2s

@@ -13,10 +13,10 @@ class Membership:
         named += [gate.for_each for gate in condition.gates if gate.for_each]
         self.fields = list(dict.fromkeys(map(plain_name, named)))
         self.combinations: dict[tuple[str | None, ...], int] = {}  # None: the row has no such field.
-        self._of_row: dict[tuple[str, int | None], int] = {}
+        self._of_row: dict[tuple[str, str, int | None], int] = {}
 
     def __call__(self, request: RequestEvent) -> int:
-        key = (request["load"], request["row"])
+        key = (request["load"], request["site"], request["row"])
         number = self._of_row.get(key)
         if number is None:
             built_in = {"site": request["site"], "load": request["load"], PERTURBED: "no"}

@@ -40,8 +40,7 @@ class Judgement(NamedTuple):
 
 def final_protocol(load: Load) -> str:
     """That of the reply which is scored."""
-    steps = getattr(load, "steps", None)
-    return str(getattr(steps[-1] if steps else load, "protocol", "http"))
+    return (load.steps[-1] if load.steps else load).protocol
 
 
 class Judge:

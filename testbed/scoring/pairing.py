@@ -8,25 +8,18 @@ import numpy as np
 
 from testbed.history.folder import RunFolder
 from testbed.scenario.load import Load
-from testbed.scenario.plan import REFERENCE, Condition, Plan
+from testbed.scenario.plan import REFERENCE, Plan
 from testbed.scenario.quantities import format_share
 from testbed.scoring.outcomes import Judge, Outcome
 from testbed.scoring.recording import Answers, Recording
 from testbed.scoring.remark import Remark
 
 _MOST_UNCOMPARED = 0.05
-_WHAT_IS_ASKED = {"dataset", "columns", "answer", "score", "against", "url", "steps", "protocol", "model"}
-_WHAT_IS_ASKED |= {"method", "headers", "json_body", "form", "files", "body"}
 
 
-def _pool(load: Load, reference: Condition) -> str:
-    """Loads that ask the same of the same rows share a pool, as a site's copies do.
-
-    A load stays in the pool of its namesake in the reference, though `severe` may change its request.
-    """
-    same = (load.name, load.dataset, load.columns)
-    namesake = next((it for it in reference.loads if (it.name, it.dataset, it.columns) == same), load)
-    return namesake.model_dump_json(include=_WHAT_IS_ASKED)
+def _rows_of(load: Load) -> object:
+    """The same for two loads only if a row's number means the same in both. A site's copies are one load."""
+    return load.name, load.dataset, tuple(load.columns.items())
 
 
 def reference_answers(folder: RunFolder, plan: Plan) -> dict[str, Answers]:
@@ -35,10 +28,10 @@ def reference_answers(folder: RunFolder, plan: Plan) -> dict[str, Answers]:
     loads = [load for condition in plan.conditions.values() for load in condition.loads]
     if reference is None or all(load.against != "reference" for load in loads):
         return {name: {} for name in plan.conditions}
-    pools: dict[str, dict[int | None, str]] = defaultdict(dict)
+    by_rows: dict[object, dict[int | None, str]] = defaultdict(dict)
     # `against` with no answers, so that nothing is graded yet.
     readers = {
-        load.name: (Judge(load.model_copy(update={"against": "reference"})), pools[_pool(load, reference)])
+        load.name: (Judge(load.model_copy(update={"against": "reference"})), by_rows[_rows_of(load)])
         for load in reference.loads
     }
     for event in folder.read_history(REFERENCE):
@@ -48,33 +41,26 @@ def reference_answers(folder: RunFolder, plan: Plan) -> dict[str, Answers]:
                 if not answers.get(event["row"]) and judge(event).normal and not event.get("truncated"):
                     answers[event["row"]] = judge.answer(event)
     return {
-        name: {load.name: pools[_pool(load, reference)] for load in condition.loads}
+        name: {load.name: by_rows[_rows_of(load)] for load in condition.loads}
         for name, condition in plan.conditions.items()
     }
 
 
 def pair_with_reference(recording: Recording, reference: Recording) -> None:
     """Fills each request's `reference` with the reference's mean score on the same row."""
-    theirs, ours = (_by_pool(played.condition, reference.condition) for played in (reference, recording))
+    theirs = {_rows_of(load): index for index, load in enumerate(reference.condition.loads)}
     requests, played = recording.requests, reference.requests
-    for pool in ours.keys() & theirs.keys():
-        mine = np.isin(requests["load"], ours[pool])
-        if not mine.any():
+    for index, load in enumerate(recording.condition.loads):
+        mine = requests["load"] == index
+        if _rows_of(load) not in theirs or not mine.any():
             continue
-        scored = np.isin(played["load"], theirs[pool]) & ~np.isnan(played["score"])
+        scored = (played["load"] == theirs[_rows_of(load)]) & ~np.isnan(played["score"])
         rows, their_rows = requests["row"][mine] + 1, played["row"][scored] + 1  # No row is -1.
         size = int(rows.max()) + 1
         totals = np.bincount(their_rows, played["score"][scored], minlength=size)
         counts = np.bincount(their_rows, minlength=size)
         means = np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
         requests["reference"][mine] = means[rows]
-
-
-def _by_pool(condition: Condition, reference: Condition) -> dict[str, list[int]]:
-    pools = defaultdict(list)
-    for index, load in enumerate(condition.loads):
-        pools[_pool(load, reference)].append(index)
-    return pools
 
 
 def uncompared(recording: Recording) -> Iterator[tuple[bool, Remark]]:

@@ -48,7 +48,10 @@ def score_run(folder: RunFolder) -> Result:
     for name, recording in recordings.items():
         _add_condition(result, name, recording, recordings.get(REFERENCE))
     if check is not None:
-        natives = [recordings[name] for name in (REFERENCE, STRESSED) if name in recordings]
+        # The ARM build replays the stressed rows, so once those are perturbed the reference's are other ones.
+        is_perturbed = replay is not None and any(load.perturb for load in replay.condition.loads)
+        comparable = (STRESSED,) if is_perturbed else (REFERENCE, STRESSED)
+        natives = [recordings[name] for name in comparable if name in recordings]
         result.arm_check, found = score_arm_check(check, replay, natives)
         result.findings += found
 

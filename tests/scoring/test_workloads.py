@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from testbed.errors import InputError
-from tests.support.histories import Run, kinds, reply
+from tests.support.histories import Run, kinds, reply, request
 
 SHORT = {"duration": "10s"}
 
@@ -124,3 +124,25 @@ def test_streams_give_first_content_pace_and_stalls(tmp_path):
     assert scores.metrics["tokens_per_second"] == pytest.approx((20 + 20 + 5) / (2 + 2 + 4.5))
     assert (scores.at_least["ttft_p95"], scores.at_least["stall_max"]) == (5, 4)
     assert [gate.verdict for gate in result.gates] == ["fail", "pass"]
+
+
+def test_copies_of_a_site_pool_their_reference_and_split_by_site(tmp_path):
+    def behave(at):
+        return {"site": f"device-{1 + (at >= 5)}"} | ({} if at < 9 else saying("Lyon"))
+
+    sites = {"device": {"count": 2}}
+    run = Run(tmp_path, {"group_by": "site"}, sites=sites, reference={"duration": "5s"}, **SHORT)
+    for name, condition in run.plan.conditions.items():
+        played = [request("ok", n, n / 2, **behave(n / 2)) for n in range(int(condition.duration * 2))]
+        run.save(played, name)
+    by_site = run.score().conditions["stressed"].groups["site"]
+    kept = {site: scores.metrics["quality_retention"] for site, scores in by_site.items()}
+    assert kept == {"device-1": 1, "device-2": 0.8}
+
+
+def test_the_arm_build_is_compared_on_the_same_perturbed_input(tmp_path):
+    (tmp_path / "q.csv").write_text("input\nx\n")
+    load = {"dataset": "q.csv", "perturb": {"kind": "typos"}}
+    run = Run(tmp_path, load, profile="pi 4", reference=True, **SHORT).play(condition="reference")
+    check = run.play(lambda at: "wrong").play_arm_check(lambda at: "wrong").score().arm_check
+    assert (check.matching, check.compared) == (5, 5)

@@ -12,7 +12,6 @@ PHOTOS = {
     "cat": ("chelsea.png", ["tabby", "tiger cat", "Egyptian cat"]),
     "coffee": ("coffee.png", ["espresso", "cup", "coffee mug"]),
     "motorcycle": ("motorcycle_left.png", ["moped", "motor scooter"]),
-    "rocket": ("rocket.jpg", ["missile", "projectile", "space shuttle"]),
 }
 VIEWS = (0, 0.25, 0.5, 0.75, 1)  # Where a square lies along the photo's width.
 
