@@ -1,0 +1,64 @@
+import json
+import platform
+
+import pytest
+
+from testbed.rig.engine import connect
+from testbed.rig.hardware.qemu import find_qemu
+from testbed.rig.owner import new_run_id
+from testbed.run.launcher import Rig
+from tests.support.runs import BASE_IMAGE, contained, needs_docker, needs_root, play, why_no_docker
+
+ARM_IMAGE = f"{BASE_IMAGE}:arm64"
+CAN_EMULATE = platform.machine() == "x86_64" and find_qemu("arm64") and not why_no_docker()
+pytestmark = [
+    needs_root,
+    needs_docker,
+    pytest.mark.skipif(
+        not (CAN_EMULATE and connect().images(ARM_IMAGE)), reason=f"needs qemu and {ARM_IMAGE}"
+    ),
+]
+
+
+def on_arm(preset, arm, *arguments, path="/", **keys):
+    return {
+        "sites": {"device": {"hardware": {"preset": preset, "arm": arm, "slowdown": 1}}},
+        "services": {"app": contained("on_device.py", *arguments, **{"arm_image": ARM_IMAGE} | keys)},
+        "load": {"url": f"http://app:8000{path}", "rate": "4/s", "arrivals": "even"},
+        "duration": "1s",
+    }
+
+
+def test_full_plays_the_run_on_the_devices_processor_and_marks_its_timing(tmp_path):
+    run = play(tmp_path, on_arm("pi 5", "full", "dot-product", path="/view"))
+    seen = json.loads(run.events("request")[0]["body"])
+    assert (seen["machine"], "CPU part\t: 0xd0b" in seen["cpuinfo"]) == ("aarch64", True)
+    assert (seen["cpuinfo"].count("processor\t"), seen["MemTotal"]) == (seen["cores"], 4 * 2**30)
+    assert (run.stressed["emulated"], run.stressed["metrics"]["energy_per_request"]) == (True, None)
+    assert run.stressed["sites"]["device"]["methods"]["speed"] == "qemu's, not the device's"
+
+
+def test_check_times_the_native_build_and_compares_the_arm_builds_answers(tmp_path):
+    run = play(tmp_path, on_arm("pi 4", "check"))
+    check = run.result["arm_check"]
+    assert (check["status"], check["compared"], check["matching"]) == ("ran", 4, 4)
+    assert check["methods"]["instruction_set"] == "arm64 under qemu, as cortex-a72"
+    assert run.stressed["emulated"] is False
+
+
+def test_an_instruction_that_the_device_lacks_is_named(tmp_path):
+    run = play(tmp_path, on_arm("pi 4", "full", "dot-product"))
+    assert [finding["service"] for finding in run.findings("illegal_instruction")] == ["app"]
+    assert run.code == 1
+
+
+def test_a_missing_build_is_a_finding_of_its_own(tmp_path):
+    run = play(tmp_path, on_arm("pi 4 armv7", "check"))
+    assert run.result["arm_check"]["status"] == "missing"
+    assert "app has no armv7 build" in run.findings("arm_missing")[0]["text"]
+
+
+def test_a_32_bit_program_runs():
+    with Rig("emulate", new_run_id()) as rig:
+        rig.send(json.dumps(["armv7"]))
+        assert "error" not in rig.answer()
