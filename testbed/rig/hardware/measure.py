@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
-# Each turns our workload's rate into the published benchmark's unit. benchmarks/calibration.py derives both.
+# Each turns our workload's rate into the published benchmark's unit. benchmarks/calibration.py checks both.
 _MIPS_PER_MB = 1300.0
 _RESNET_SHARE_OF_MATMUL = 1.05
 
