@@ -47,6 +47,7 @@ def unpack(pipe: BinaryIO) -> None:
     if opening["files"]:
         stream = _Unlined(pipe)
         with tarfile.open(fileobj=stream, mode="r|") as archive:
-            archive.extractall("/", numeric_owner=True, filter="fully_trusted")
+            archive.extraction_filter = lambda member, _: member  # The user's own. 3.11.2 has no `filter`.
+            archive.extractall("/", numeric_owner=True)
         while stream.read():
             pass

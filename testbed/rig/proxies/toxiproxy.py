@@ -51,9 +51,13 @@ def find_server(connect: Callable[[], Any], tag: str, scratch: Path) -> str:
     inside = api.inspect_image(image)["Config"]["Entrypoint"][0]
     container = api.create_container(image, labels={LABEL: tag}, network_disabled=True)
     with tarfile.open(fileobj=io.BytesIO(b"".join(api.get_archive(container, inside)[0]))) as archive:
-        archive.extractall(scratch / PROGRAM, filter="data")
+        program = archive.extractfile(Path(inside).name)
+        if program is None:
+            raise RigError(f"{inside} in Toxiproxy's image is no program")
+        (scratch / PROGRAM).write_bytes(program.read())
+    (scratch / PROGRAM).chmod(0o755)
     api.remove_container(container)
-    return str(scratch / PROGRAM / Path(inside).name)
+    return str(scratch / PROGRAM)
 
 
 class ToxiproxyApi:

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint bench test-vm images constraints
+
+# SQUAD=file.json uses a SQuAD file as the corpus and the questions.
+demo: .venv/installed
+	@tools/install-packages qemu-user-static
+	$(BIN)/python images/demo.py $(SQUAD)
+
+test: lint images
+	@tools/install-packages qemu-user-static e2fsprogs openssl chromium libpangoft2-1.0-0
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Run it on an idle machine. ONLY=name runs one.
+bench: images
+	@status=0; for file in benchmarks/$(or $(ONLY),[a-z]*).py; do \
+		echo; echo "== $$file"; $(BIN)/python $$file || status=1; done; exit $$status
+
+test-vm: images
+	$(BIN)/python -m tests.vm $(ARGS)
+
+images: .venv/installed
+	@if docker info >/dev/null 2>&1; then $(BIN)/python images/build.py rag; \
+	else echo "No Docker engine answers, so the tests that need one are skipped."; fi
+
+.venv/installed: pyproject.toml constraints.txt images/rag/requirements.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt \
+		--editable '.[dev]' --requirement images/rag/requirements.txt
+	touch $@
+
+constraints: .venv/installed
+	$(BIN)/uv pip compile --quiet --no-header --no-annotate --all-extras --python-version 3.11 \
+		--output-file constraints.txt pyproject.toml images/rag/requirements.txt
