@@ -53,7 +53,7 @@ class Perturber:
             random = Random(f"{self._seed} row {position} {number}")
             for key in self._targets(spec, fields, files):
                 if spec.medium == "text":
-                    changed[key] = self._changes[number](changed.get(key, fields[key]), random)
+                    changed[key] = self._changes[number]((fields | changed)[key], random)
                 else:
                     steps[key].append((spec, random.getrandbits(64)))
         return changed | {key: str(_perturbed(Path(fields[key]), steps[key])) for key in steps}
