@@ -1,30 +1,23 @@
 import pytest
 
-from testbed.scenario.base import Problem
-from testbed.scenario.link_engines import check_link_engines
+from testbed.errors import InputError
 from tests.support.wires import link_condition
 
-
-def check_as_tc(link, *timeline):
-    condition = link_condition(link, timeline)
-    links = {name: each.model_copy(update={"engine": "tc"}) for name, each in condition.links.items()}
-    check_link_engines(links, [fault.spec for fault in condition.faults])
+TC = {"engine": "tc"}
 
 
 @pytest.mark.parametrize(
-    "field", [{"trace": __file__}, {"radio": "lte"}, {"reorder": "1%"}, {"jitter": "3s"}]
+    ("key", "value"), [("trace", __file__), ("radio", "lte"), ("reorder", "1%"), ("jitter", "3s")]
 )
-def test_tc_refuses_a_field_that_it_cannot_honour_on_a_link_or_in_a_fault(field):
-    with pytest.raises(Problem, match="engine: packet") as on_link:
-        check_as_tc(field)
-    with pytest.raises(Problem, match="engine: packet") as in_fault:
-        check_as_tc({}, {"fault": "outage"}, {"fault": "link"} | field)
-    assert on_link.value.location == ("links", "uplink", *field)
-    assert in_fault.value.location == ("timeline", 1, *field)
+def test_tc_refuses_a_field_that_it_cannot_honour_on_a_link_or_in_a_fault(key, value):
+    with pytest.raises(InputError, match=f"links.uplink.{key}: the tc engine cannot .*engine: packet"):
+        link_condition(TC | {key: value})
+    with pytest.raises(InputError, match=f"timeline.1.{key}: the tc engine cannot .*engine: packet"):
+        link_condition(TC, [{"fault": "outage"}, {"fault": "link", key: value}])
 
 
 @pytest.mark.parametrize("mode", ["hold", "reject"])
 def test_tc_refuses_an_outage_that_does_not_drop(mode):
-    with pytest.raises(Problem, match=f"cannot {mode}") as refusal:
-        check_as_tc({"profile": "3G"}, {"fault": "outage", "mode": mode})
-    assert refusal.value.location == ("timeline", 0, "mode")
+    with pytest.raises(InputError, match=f"mode: the tc engine cannot {mode}"):
+        link_condition(TC, [{"fault": "outage", "mode": mode}])
+    assert link_condition({}, [{"fault": "outage", "mode": mode}]).faults[0].spec.mode == mode
