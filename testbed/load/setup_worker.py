@@ -9,6 +9,7 @@ from gevent import monkey
 
 monkey.patch_all()
 
+import os
 import signal
 from time import monotonic
 from typing import Any
@@ -71,7 +72,7 @@ def main() -> None:
     orders, reports = Orders(0), Reports(1)
     while order := orders.read():
         reports.write(_play(order, reports))
-    reports.close()
+    os._exit(0)  # Every answer has been read by now, and an orderly exit takes longer than the steps.
 
 
 if __name__ == "__main__":

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from testbed.scenario.arrivals import Replay
 from testbed.scenario.faults import Fault
 from testbed.scenario.hardware import Hardware
 from testbed.scenario.links import Shape
+from testbed.scenario.load import Load
 from testbed.scenario.plan import Condition, Plan
 from testbed.scenario.profile import Profile
 from testbed.scenario.quantities import format_bit_rate, format_duration, format_size
@@ -69,15 +71,50 @@ def describe_plan(plan: Plan, requests: dict[str, int]) -> str:
 
 def _describe_condition(condition: Condition) -> list[str]:
     lines = []
-    for name, site in condition.sites.items():
-        services = ", ".join(key for key, service in condition.services.items() if service.site == name)
-        lines.append(f"site {name} ({describe_hardware(site.hardware)}): {services or 'no services'}")
-    for name, link in condition.links.items():
-        lines.append(f"link {name} ({link.near} to {link.far}): {describe_shape(link.shape)}")
+    sites = condition.sites
+    # Copies are alike, so one of each is shown.
+    for group, name in {site.group: name for name, site in sites.items()}.items():
+        own = [condition.copies.get(key, key) for key, s in condition.services.items() if s.site == name]
+        title = _with_copies(group, len(condition.sites_named(group)))
+        lines.append(
+            f"site {title} ({describe_hardware(sites[name].hardware)}): {', '.join(own) or 'no services'}"
+        )
+    for group, link in {link.group: link for link in condition.links.values()}.items():
+        title = _with_copies(group, sum(other.group == group for other in condition.links.values()))
+        ends = f"{sites[link.near].group} to {sites[link.far].group}"
+        lines.append(f"link {title} ({ends}): {describe_shape(link.shape)}")
+    lines += [f"setup {step.title(index)}, from {step.site}" for index, step in enumerate(condition.setup)]
+    lines += map(_describe_load, condition.loads)
     lines += map(_describe_fault, condition.faults[:_MOST_FAULTS_LISTED])
     if len(condition.faults) > _MOST_FAULTS_LISTED:
         lines.append(f"and {len(condition.faults) - _MOST_FAULTS_LISTED} more faults")
     return lines + [f"expect {gate.text}" for gate in condition.gates] + condition.notes
+
+
+def _with_copies(name: str, copies: int) -> str:
+    return name if copies == 1 else f"{name}, {copies} copies"
+
+
+def _per_time(rate: float) -> str:
+    return f"{rate:.5g}/s" if rate >= 1 else f"{rate * 60:.3g}/min"
+
+
+def _describe_load(load: Load) -> str:
+    if load.locustfile is not None:
+        parts = [
+            f"{load.users or 1} users of {Path(load.locustfile).name}, whose requests are not counted here"
+        ]
+    else:
+        parts = [_per_time(load.rate)] if load.rate else []
+        parts += [
+            f"as in {Path(load.arrivals.trace).name}" if isinstance(load.arrivals, Replay) else load.arrivals
+        ]
+        parts += [f"ramping to {_per_time(load.ramp.to)}"] if load.ramp else []
+        parts += [f"bursts of up to {_per_time(max(b.rate for b in load.bursts))}"] if load.bursts else []
+        parts += [f"{len(load.steps)} steps"] if load.steps else []
+    return (
+        f"load {load.name} (from {load.site}): {', '.join(parts)}, deadline {format_duration(load.deadline)}"
+    )
 
 
 def _describe_fault(fault: Fault) -> str:

@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from testbed.errors import StartError
 from testbed.rig.child import Child
-from testbed.rig.network.fabric import Host
 from testbed.rig.stage import Stage
 from testbed.scenario.quantities import LONGEST_TIME
 from testbed.scenario.requests import SetupStep
@@ -29,6 +28,7 @@ def run_setup(stage: Stage) -> Saved:
             saved = _send_steps(stage, child)
         finally:
             child.send(None)
+            stage.control.wait_for(lambda: child.finished, _GRACE)  # Or closing would kill it, as a crash.
     stage.links.shape(shaped=True)
     return saved
 
@@ -40,7 +40,8 @@ def _send_steps(stage: Stage, child: Child) -> Saved:
         sites = condition.sites_named(str(step.site))
         for site in sites:
             name = urlsplit(step.url).hostname
-            service = _service_asked(stage, str(name), site)
+            service = stage.resolver.find(str(name), site)
+            assert service is not None
             namespace = stage.load_hosts.get(site, service).namespace.descriptor
             child.send(
                 {
@@ -59,12 +60,6 @@ def _send_steps(stage: Stage, child: Child) -> Saved:
             for user in [site] if len(sites) > 1 else saved:
                 saved[user] |= reply["saved"]
     return saved
-
-
-def _service_asked(stage: Stage, name: str, site: str) -> Host:
-    copies = stage.condition.copies
-    found = [host for key, host in stage.service_hosts.items() if copies.get(key, key).lower() == name]
-    return next((host for host in found if host.site == site), found[0])
 
 
 def _with_time_for_qemu(step: SetupStep, stage: Stage) -> SetupStep:

@@ -16,7 +16,8 @@ def ports_in_use(services: dict[str, Service], loads: list[Load], name: str) -> 
     for other, service in services.items():
         if host_name(other, service) != host:
             texts += [*service.environment.values(), *(service.command or [])]
-    url = re.compile(rf"(\w+)://(?:[^/@\s]*@)?{re.escape(host)}(?::(\d{{1,5}}))?(?![\w.:@-])", re.IGNORECASE)
+    hosts = "|".join(map(re.escape, [host, *(services[name].host_names() if name in services else ())]))
+    url = re.compile(rf"(\w+)://(?:[^/@\s]*@)?(?:{hosts})(?::(\d{{1,5}}))?(?![\w.:@-])", re.IGNORECASE)
     found = (
         int(port or _DEFAULT_PORTS.get(scheme.lower(), 0))
         for text in texts

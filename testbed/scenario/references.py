@@ -61,8 +61,13 @@ def check_references(scenario: Scenario, sites: Collection[str], links: Collecti
             _require(kind, getattr(spec, kind, None), valid, "timeline", index, kind)
 
 
+def _by_host(scenario: Scenario) -> dict[str, Service]:
+    services = scenario.services.items()
+    return {host.lower(): service for name, service in services for host in (name, *service.host_names())}
+
+
 def service_at(url: str, scenario: Scenario) -> Service:
-    return {name.lower(): service for name, service in scenario.services.items()}[str(urlsplit(url).hostname)]
+    return _by_host(scenario)[str(urlsplit(url).hostname)]
 
 
 def _copies_of(site: str, scenario: Scenario) -> int:
@@ -71,7 +76,7 @@ def _copies_of(site: str, scenario: Scenario) -> int:
 
 def _require_reachable(url: str, sender: str | None, scenario: Scenario, *location: str | int) -> None:
     host = urlsplit(url).hostname
-    _require("service", host, [name.lower() for name in scenario.services], *location)
+    _require("service", host, _by_host(scenario), *location)
     site = service_at(url, scenario).site
     if sender not in (None, site) and _copies_of(site, scenario) > 1:
         raise Problem(f"each copy of {site} has its own {host}, so only {site} can call it", *location)

@@ -9,14 +9,16 @@ import socket
 import ssl
 import subprocess
 import sys
-import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import suppress
+from functools import partial
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from dnslib import RR, A, DNSRecord
+
+from tests.support.workers import play, results, tell
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -67,58 +69,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
-
-
-@pytest.fixture
-def serve(stack):
-    def serve(tls=None):
-        server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        server.socket.listen(128)
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.seen, server.url = [], f"{'https' if tls else 'http'}://app:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        stack.callback(server.shutdown)
-        return server
-
-    return serve
-
-
-@pytest.fixture
-def start(stack, workload):
-    def start(resolver=None, environment=None, **keys):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command = [sys.executable, "-m", "testbed.load.worker"]
-        worker = stack.enter_context(subprocess.Popen(command, env=os.environ | (environment or {}), **pipes))
-        watchdog = threading.Timer(90, worker.kill)
-        watchdog.start()
-        stack.callback(watchdog.cancel)
-        stack.callback(worker.kill)
-        hosts = {} if resolver else {"app": "127.0.0.1"}
-        sites = {"device": {"hosts": hosts, "resolver": resolver}}
-        tell(worker, workloads=[workload(**keys).model_dump(mode="json")], sites=sites)
-        assert json.loads(worker.stdout.readline()) == {"type": "ready"}
-        return worker
-
-    return start
-
-
-def tell(worker, **message):
-    print(json.dumps(message), file=worker.stdin, flush=True)
-
-
-def results(worker):
-    events = [json.loads(line) for line in worker.stdout]
-    assert worker.wait(30) == 0
-    return sorted(events, key=lambda event: event["at"])
-
-
-def play(worker, lead=0.0):
-    tell(worker, zero=time.monotonic() + lead)
-    return results(worker)
+def serve(serve):
+    return partial(serve, Handler)
 
 
 def test_each_ending_is_told_apart_and_nothing_is_resent(start, serve, tmp_path):
@@ -200,6 +152,8 @@ def test_tls_is_verified(start, serve, tmp_path):
     server = serve(tls)
     url = server.url + "/answer"
     assert "certificate refused" in play(start(url=url))[0]["error"]
+    assert play(start(url=url, ca="crt"))[0]["body"] == "fine"
+    server.seen.clear()
     trust = {"SSL_CERT_FILE": str(tmp_path / "crt")}
     events = play(start(url=url, environment=trust, rate="10/s", connection="reuse"))
     assert [event["body"] for event in events] == ["fine"] * 10

@@ -1,0 +1,146 @@
+"""Steps, polls and streams through the real worker."""
+
+import json
+import time
+from collections import Counter
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.workers import play, results, tell
+
+TOKEN = "a-secret-token"
+
+
+class Service(BaseHTTPRequestHandler):
+    """Acts as the input says."""
+
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if "messages" in asked:
+            with suppress(OSError):
+                self.chat(asked["messages"])
+        else:
+            self.reply(
+                *{"busy": (429, {}), "nameless": (202, {})}.get(asked["act"], (202, {"id": asked["act"]}))
+            )
+
+    def do_GET(self):
+        act = self.path.removeprefix("/jobs/")
+        self.server.seen.append(act)
+        looks = self.server.seen.count(act)
+        state = {"slow": "done" if looks == 3 else "queued", "doomed": "failed"}.get(act, "queued")
+        self.reply(404 if act == "lost" else 200, {"state": state, "caller": self.headers["Authorization"]})
+
+    def reply(self, status, document):
+        body = json.dumps(document).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", len(body))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def chat(self, messages):
+        def send(data):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+        self.server.seen.append(self.client_address)
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        send(b'data: {"choices": [{"delta": {"role": "assistant"}}]}\n\n')
+        time.sleep(0.2)
+        act = messages[-1]["content"]
+        send(b"data: %s\n\n" % json.dumps({"choices": [{"delta": {"content": f"<{act}>"}}]}).encode())
+        if act == "stalled":
+            self.rfile.read(1)
+        if act != "unfinished":
+            send(b"data: [DONE]\n\n")
+            time.sleep(0.05)
+        send(b"")
+
+    def log_message(self, *_):
+        pass
+
+
+def picked(events, expected):
+    found = {event["fields"]["input"]: event for event in events}
+    return {act: {key: found[act].get(key) for key in keys} for act, keys in expected.items()}
+
+
+def test_submit_then_poll(start, serve, tmp_path):
+    expected = {
+        "slow": {
+            "end": "reply",
+            "attempts": 1,
+            "body": '{"state": "done", "caller": "[token]"}',
+            "step": None,
+        },
+        "doomed": {"end": "error", "error": "the job failed, by `poll.fail`", "step": "wait"},
+        "stuck": {"end": "timeout", "latency": 3, "step": "wait"},
+        "lost": {"end": "reply", "status": 404, "step": "wait"},
+        "busy": {"end": "reply", "status": 429, "step": "1"},
+        "nameless": {"end": "error", "error": "the reply has nothing to save as job", "step": "1"},
+    }
+    (tmp_path / "acts.json").write_text(json.dumps(list(expected)))
+    server = serve(Service)
+    signs = {
+        key: {"json": "$.state", "equals": state} for key, state in (("until", "done"), ("fail", "failed"))
+    }
+    steps = [
+        {"url": server.url, "json": {"act": "{{ input }}"}, "save": {"job": "$.id"}},
+        {"name": "wait", "url": server.url + "/jobs/{{ job }}", "poll": {"every": "100ms"} | signs},
+    ]
+    load = {"steps": steps, "headers": {"Authorization": "{{ token }}"}, "dataset": "acts.json"}
+    worker = start(
+        setup=[{"url": server.url, "save": {"token": "$.t"}}], url=None, rate="6/s", deadline="3s", **load
+    )
+    assert picked(play(worker, saved={"device": {"token": TOKEN}}), expected) == expected
+    assert (server.seen.count("slow"), server.seen.count("doomed")) == (3, 1)
+
+
+def test_how_streams_end(start, serve, tmp_path):
+    expected = {
+        "whole": {"end": "reply", "body": "<whole>", "tokens": 1, "stall": 0},
+        "unfinished": {"end": "error", "error": "the stream ended without [DONE]", "tokens": 1},
+        "stalled": {"end": "timeout", "tokens": 1},
+    }
+    (tmp_path / "acts.json").write_text(json.dumps(list(expected)))
+    load = {"protocol": "openai-chat", "dataset": "acts.json", "rate": "3/s", "deadline": "3s"}
+    events = play(start(url=serve(Service).url, **load))
+    assert picked(events, expected) == expected
+    assert min(event["ttft"] for event in events) >= 0.2
+    (stalled,) = (event for event in events if event["end"] == "timeout")
+    assert round(stalled["ttft"] + stalled["stall"], 4) == 3
+
+
+def test_a_conversation_keeps_its_connection(start, serve):
+    server = serve(Service)
+
+    def turn(text, **more):
+        return {
+            "url": server.url,
+            "protocol": "openai-chat",
+            "json": {"messages": [{"content": text}]},
+        } | more
+
+    steps = [turn("hello", save={"said": "$"}), turn("again {{ said }}")]
+    events = play(start(url=None, steps=steps, connection="reuse", rate="1/s", duration=3))
+    assert [event["body"] for event in events] == ["<again <hello>>"] * 3
+    assert len(set(server.seen)) < 6
+
+
+def test_handing_over_sends_each_request_once(start, serve):
+    load = {"url": serve(Service).url, "json": {"act": "any"}, "rate": "40/s", "duration": 3}
+    first, *helpers = (start(**load) for _ in range(3))
+    zero = time.monotonic()
+    tell(first, zero=zero)
+    events = []
+    for helper in helpers:
+        tell(first, hand_over=True)
+        while (message := json.loads(first.stdout.readline()))["type"] == "request":
+            events.append(message)
+        tell(helper, zero=zero, share=message["share"])
+    shares = [results(worker) for worker in (first, *helpers)]
+    assert all(shares)
+    assert Counter(event["id"] for share in (events, *shares) for event in share) == {
+        f"load-{n}": 1 for n in range(120)
+    }
