@@ -53,8 +53,8 @@ def uplink_of(condition: Condition) -> Link:
     return next(link for link in condition.links.values() if link.group == UPLINK)
 
 
-def device_of(condition: Condition) -> tuple[str, Hardware | None]:
-    return next((name, site.hardware) for name, site in condition.sites.items() if site.group == DEVICE)
+def device_of(condition: Condition) -> Hardware | None:
+    return next(site.hardware for site in condition.sites.values() if site.group == DEVICE)
 
 
 def easier_than(asked: Profile, run: SavedRun, name: str) -> list[str]:
@@ -65,7 +65,7 @@ def easier_than(asked: Profile, run: SavedRun, name: str) -> list[str]:
 
 def excess(asked: Profile, condition: Condition) -> float:
     """How much harder it was, in all. It only chooses between tests of one system."""
-    link, hardware = uplink_of(condition), device_of(condition)[1]
+    link, hardware = uplink_of(condition), device_of(condition)
     figures = [(f.of(asked.link), f.of(link.shape)) for f in _LINK]
     figures += [(f.of(asked.hardware), f.of(hardware)) for f in _HARDWARE]
     gaps = sum(1 - min(pair) / max(pair) for pair in figures if pair[0] != pair[1])
@@ -116,12 +116,12 @@ def _easier_link(asked: Profile, condition: Condition) -> Iterator[str]:
 def _easier_device(asked: Hardware | None, run: SavedRun, name: str) -> Iterator[str]:
     if asked is None:
         return
-    site, tested = device_of(run.plan.conditions[name])
+    tested = device_of(run.plan.conditions[name])
     if tested is None:
         yield "its device had no limits"
         return
     figures = _HARDWARE
-    if asked.speed is not None and tested.slowdown is not None and not has_preset_speed(run, name, site):
+    if asked.speed is not None and tested.slowdown is not None and not has_preset_speed(tested):
         figures = tuple(figure for figure in figures if figure.path != "speed.mips")
         if asked.slowdown is None:
             yield "its slowdown was set by hand, so its speed against your device is unknown"

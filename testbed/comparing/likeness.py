@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from testbed.comparing.saved import SavedRun
+from testbed.scenario.hardware import Hardware
 
 Facts = dict[str, Any]
 
@@ -16,11 +17,12 @@ _LIMITS = {"cores", "arch", "disk"}
 def request_facts(run: SavedRun, name: str) -> Facts:
     """With the seed, these decide which requests are sent and when."""
     condition = run.plan.conditions[name]
-    return {
-        "dataset": [run.manifest.inputs.get(load.dataset or "", load.dataset) for load in condition.loads],
+    facts = {
+        "dataset": [load.dataset for load in condition.loads],
         "load": [load.model_dump(include=_ASKING) for load in condition.loads],
         "duration": condition.duration,
     }
+    return {key: _by_content(fact, run.manifest.inputs) for key, fact in facts.items()}
 
 
 def condition_facts(run: SavedRun, name: str) -> Facts:
@@ -31,29 +33,28 @@ def condition_facts(run: SavedRun, name: str) -> Facts:
     for key, site in condition.sites.items():
         if site.hardware is not None:
             # A preset's slowdown depends on the host, and `speed` says what it stands for.
-            is_preset = has_preset_speed(run, name, key)
+            is_preset = has_preset_speed(site.hardware)
             speed = site.hardware.speed.mips if site.hardware.speed and is_preset else site.hardware.slowdown
             hardware[key] = site.hardware.model_dump(include=_LIMITS), site.hardware.budget, speed
-    return {
-        "link": _by_content(links, run.manifest.inputs),
+    facts = {
+        "link": links,
         "hardware": hardware,
         "timeline": [f.model_dump(exclude={"id"}) for f in condition.faults if not f.generated],
         "warm-up": condition.warmup,
         "deadline, scoring or client": [load.model_dump(include=_JUDGING) for load in condition.loads],
     }
+    return {key: _by_content(fact, run.manifest.inputs) for key, fact in facts.items()}
 
 
-def has_preset_speed(run: SavedRun, condition: str, site: str) -> bool:
-    """Whether a site's slowdown came from its preset, and was not set by hand."""
-    hardware, declared = run.plan.conditions[condition].sites[site].hardware, run.plan.profile.hardware
-    by_hand = (
-        hardware and declared and declared.slowdown is not None and declared.slowdown == hardware.slowdown
-    )
-    return hardware is not None and hardware.speed is not None and not by_hand
+def has_preset_speed(hardware: Hardware) -> bool:
+    """Whether its slowdown follows from its preset, and was not set by hand."""
+    return hardware.speed is not None and (hardware.slowdown is None or hardware.calibration is not None)
 
 
 def _by_content(value: Any, hashes: dict[str, str]) -> Any:
-    """The same trace in another checkout is the same trace."""
+    """A file is known by its hash, so that it is the same file in another checkout."""
+    if isinstance(value, list):
+        return [_by_content(inner, hashes) for inner in value]
     if isinstance(value, dict):
         return {key: _by_content(inner, hashes) for key, inner in value.items()}
     return hashes.get(value, value) if isinstance(value, str) else value

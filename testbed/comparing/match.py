@@ -79,7 +79,7 @@ class _Test:
         condition = self.run.plan.conditions[self.condition]
         link = uplink_of(condition)
         return self.run.plan.card.context.tags + tested_tags(
-            link.shape, link.intermittent, device_of(condition)[1]
+            link.shape, link.intermittent, device_of(condition)
         )
 
 
@@ -182,7 +182,7 @@ def _ranking(application: str, systems: list[list[_Test]], asked: Profile) -> Ra
 def _entry(tests: list[_Test], asked: Profile) -> Entry:
     run, name = tests[-1].run, tests[-1].condition
     condition, card = run.plan.conditions[name], run.plan.card
-    link, hardware = uplink_of(condition), device_of(condition)[1]
+    link, hardware = uplink_of(condition), device_of(condition)
     tested = [link.label + " intermittent" * link.intermittent]
     if hardware is not None:
         tested += [hardware.label] * bool(hardware.preset) + (
