@@ -73,4 +73,4 @@ def conditions_key(run: SavedRun, condition: str) -> str:
 def system_key(run: SavedRun, condition: str) -> str:
     """Equal for runs of one system, configured one way."""
     services = {key: service.model_dump() for key, service in run.plan.conditions[condition].services.items()}
-    return json.dumps([run.plan.name, services], sort_keys=True, default=str)
+    return json.dumps([run.plan.name, run.variant, services], sort_keys=True, default=str)

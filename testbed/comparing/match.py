@@ -191,12 +191,14 @@ def _entry(tests: list[_Test], asked: Profile) -> Entry:
     tested += dict.fromkeys(fault.name for fault in condition.faults if not fault.generated)
     failures = list(dict.fromkeys(failure for test in tests for failure in _failures(test)))
     cautions = []
+    if len({test.run.plan.seed for test in tests}) < len(tests):
+        cautions.append("these runs count as one system; if they are variants, give each its own name")
     check, is_native = run.result.arm_check, run.manifest.host.get("arch") in ("aarch64", "arm64")
     is_proven = is_native or (check is not None and check.status in ("ran", "failed"))
     if asked.hardware is not None and asked.hardware.is_arm and not is_proven:
         cautions.append("its ARM build was not shown to run")
     return Entry(
-        system=" ".join(filter(None, (card.system or run.plan.name, card.version))),
+        system=" ".join(filter(None, (card.system or run.plan.name, card.version, run.variant))),
         runs=[str(test.run.path) for test in tests],
         condition=name,
         tested=", ".join(tested),

@@ -1,8 +1,11 @@
 """Saved runs, and finding them in a folder."""
 
+import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -36,6 +39,15 @@ class SavedRun:
     @property
     def condition(self) -> str:
         return main_condition(self.result)
+
+    @cached_property
+    def variant(self) -> str:
+        """What a sweep changed in the services. A manifest cannot say, as it hides their environment."""
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            runs = json.loads((self.path.parent / "sweep.json").read_bytes())["runs"]
+            cell = {run["run"]: run["cell"] for run in runs}[self.path.name]
+            return ", ".join(f"{key}={value}" for key, value in cell.items() if key.startswith("services."))
+        return ""
 
 
 def main_condition(result: Result) -> str:

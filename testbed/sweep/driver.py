@@ -87,7 +87,8 @@ class Sweep:
 
     def _save(self, since: int) -> list[tuple[Cell, Cell]]:
         wanted = self.record.wanted(since)
-        RunFolder(self.folder).write(FILE, self.record.model_dump_json(indent=1) + "\n")
+        saved = self.record.model_copy(update={"spec": self.record.spec.as_saved()})
+        RunFolder(self.folder).write(FILE, saved.model_dump_json(indent=1) + "\n")
         return wanted
 
     def _new_path(self, cell: Cell, taken: list[Path]) -> Path:
@@ -129,10 +130,10 @@ def _record(path: Path, spec: Spec, name: str, digests: dict[str, str]) -> Recor
         return record.model_copy(
             update={"name": name, "spec": spec, "fingerprint": sealed(digests.values(), record.salt)}
         )
-    if record.spec.model_dump_json() != spec.model_dump_json():
+    if record.spec.model_dump_json() != spec.as_saved().model_dump_json():
         raise InputError(f"{path.parent} holds a sweep with other options (see `spec` in {FILE}); {anew}")
     if record.fingerprint != sealed(digests.values(), record.salt):
         raise InputError(
-            f"the scenario, its data or a variable has changed since {path.parent} began; {anew}"
+            f"the scenario, its data, a --set or a variable has changed since {path.parent} began; {anew}"
         )
-    return record
+    return record.model_copy(update={"spec": spec})

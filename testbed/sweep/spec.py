@@ -38,6 +38,10 @@ class Spec(BaseModel):
             [cell | {search.key: search.text(end)} for end in (search.low, search.high)] if search else [cell]
         )
 
+    def as_saved(self) -> "Spec":
+        """A fixed value may be a secret that the shell put there. The fingerprint notices if it changes."""
+        return self.model_copy(update={"settings": [setting.partition("=")[0] for setting in self.settings]})
+
     def _settings(self, cell: Cell) -> list[str]:
         return [*self.settings, *(f"{key}={value}" for key, value in cell.items() if key != PROFILE)]
 

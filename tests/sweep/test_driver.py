@@ -4,7 +4,9 @@ import pytest
 import yaml
 
 from testbed.cli.console import console
+from testbed.comparing.match import match_runs
 from testbed.errors import InputError, RigError
+from testbed.scenario.profile import Profile
 from testbed.sweep.driver import Sweep
 from testbed.sweep.heat_map import SHADES, grid_of, print_sweep, sweep_page
 from testbed.sweep.runners import Local
@@ -65,6 +67,21 @@ def test_the_heat_map_shades_only_numbers_and_keeps_text_as_text(scenario, capsy
     print_sweep(record, "success_rate", console())
     assert "\x1b" not in capsys.readouterr().out
     assert "hunter2" not in (scenario.parent / "out/sweep.json").read_text() + page
+
+
+def test_a_fixed_setting_is_not_saved_but_still_holds_on_resuming(scenario):
+    axes, secret = {MODE: ["good"]}, ["services.app.environment.KEY=hunter3"]
+    swept(scenario, axes=axes, settings=secret)
+    assert "hunter3" not in (scenario.parent / "out/sweep.json").read_text()
+    assert swept(scenario, axes=axes, settings=secret).spec.settings == secret
+    with pytest.raises(InputError, match="has changed"):
+        swept(scenario, axes=axes, settings=["services.app.environment.KEY=other"])
+
+
+def test_match_tells_apart_the_variants_of_a_sweep(scenario):
+    swept(scenario, axes={MODE: ["naive", "good"]})
+    (ranking,) = match_runs(Profile(), scenario.parent).rankings
+    assert [entry.system for entry in ranking.entries] == [f"rag {MODE}=good", f"rag {MODE}=naive"]
 
 
 def test_resuming_plays_only_what_is_unsettled(scenario):
