@@ -5,14 +5,12 @@ Both clients post the same small JSON over kept connections, to a server that do
 
 import asyncio
 import json
-import os
 import resource
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -125,8 +123,6 @@ def measure(port: int) -> list[tuple[str, str, str, bool]]:
 
 
 def main() -> int:
-    with suppress(PermissionError):
-        os.nice(-10)  # As the rig runs its generators. The server and stock Locust inherit it too.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     with socket.create_server(("127.0.0.1", 0)) as listener:

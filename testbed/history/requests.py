@@ -13,7 +13,7 @@ class RequestEvent(TypedDict):
     row: int | None  # Its position in the dataset.
     fields: dict[str, Any]  # The row's `input`, `expected` and other fields. `expected` is text or a list.
     at: float  # When it was scheduled.
-    lag: float  # How late the generator started it.
+    lag: float  # How late the generator started it, and its polls and retries.
     latency: float  # From `at` to its end; the deadline, for a timeout.
     end: Literal["reply", "error", "timeout"]  # `reply`: a whole one arrived in time, whatever its status.
     attempts: int  # One, and one more for each retry in any step.

@@ -26,6 +26,7 @@ _USUAL_COLUMNS = (
 _IN_MILLISECONDS = re.compile(r"[_ (]ms\)?$")
 # No time since 1970 in one of these units could be mistaken for one in the next.
 _EPOCH_UNITS = ((1e17, 1e9), (1e14, 1e6), (1e11, 1e3))
+_SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.
 
 
 class ArrivalTrace(NamedTuple):
@@ -56,6 +57,11 @@ def read_arrivals(replay: Replay) -> ArrivalTrace:
     if (first := _seconds(column.upper(), unit)) is not None:  # A bare list has no header.
         moments.append(first)
     moments.sort()
+    if _SPREADSHEET_DAYS[0] < moments[0] < _SPREADSHEET_DAYS[1] and moments[-1] - moments[0] < 31:
+        raise InputError(
+            f"{replay.trace}: {moments[0]:g} may be a spreadsheet's count of days; save the times as"
+            " 2024-05-01 18:17:03.98, or as seconds from 0"
+        )
     if moments[-1] - moments[0] < 1e-6:
         raise InputError(f"{replay.trace}: needs at least two different times")
     return ArrivalTrace([moment - moments[0] for moment in moments])
@@ -81,6 +87,6 @@ def _seconds(value: object, unit: float) -> float | None:
         unit = next((factor for least, factor in _EPOCH_UNITS if number >= least), unit)
         return number / unit if math.isfinite(number) else None
     with suppress(ValueError):
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.replace("/", "-"))
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return None

@@ -20,12 +20,21 @@ from testbed.load.templates import Request, RequestTemplate
 from testbed.scenario.requests import FromHeader, Poll, Retry, Step
 from testbed.scoring import replies
 
+_PROMPT_ENOUGH = 0.005
+
 
 @dataclass(slots=True)
 class Progress:
     step: int = 0
     attempts: int = 1  # One, and one more for each retry in any step.
     streams: list[Stream] = field(default_factory=list)  # Of each streamed step's last attempt.
+    overslept: float = 0
+
+    def pause(self, seconds: float) -> None:
+        """A busy generator wakes late for every poll, which must not pass for a slow server."""
+        due = monotonic() + seconds
+        gevent.sleep(seconds)
+        self.overslept += max(0, monotonic() - due - _PROMPT_ENOUGH)
 
 
 class Journey:
@@ -51,7 +60,7 @@ class Journey:
                         break
                 except Failure as failure:
                     return failure
-                gevent.sleep(max(0, min(step.poll.every, expiry - monotonic())))
+                progress.pause(max(0, min(step.poll.every, expiry - monotonic())))
                 if monotonic() >= expiry:
                     return None
                 result = self._attempts(client, request, template.stream, expiry, progress)
@@ -78,7 +87,7 @@ class Journey:
             wait = wait_before_retry(retry, attempts, result)
             if wait is None or monotonic() + wait >= expiry:
                 return result
-            gevent.sleep(wait)
+            progress.pause(wait)
             attempts += 1
             progress.attempts += 1
 

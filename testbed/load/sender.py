@@ -51,7 +51,7 @@ class Sender:
             "row": arrival.row,
             "fields": fields,
             "at": arrival.at,
-            "lag": round(lag, 6),
+            "lag": round(lag + progress.overslept, 6),
             "latency": min(round(latency, 6), deadline),
             "end": "reply",
             "attempts": progress.attempts,

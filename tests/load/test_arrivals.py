@@ -31,7 +31,7 @@ def test_ramps_and_bursts(workload):
     ("name", "text"),
     [
         ("t.csv", "TIMESTAMP,n\n" + "".join(f"2023-11-16 18:17:0{s}799600,4\n" for s in (3.9, 4.4, 5.9))),
-        ("t.csv", "n;Time\r\n1;2024-01-01T05:30:02+05:30\r\n2;2024-01-01T00:00Z\r\n3;2024-01-01 00:00:00.5"),
+        ("t.csv", "n;Time\r\n1;2024-01-01T05:30:02+05:30\r\n2;2024-01-01T00:00Z\r\n3;2024/01/01 00:00:00.5"),
         ("t.csv", "10\n10.5\n12\n"),
         ("t.csv", "offset_ms\n0\n500\n2000\n"),
         ("t.jsonl", '{"ts": 1700000000000}\n{"ts": 1700000000500}\n{"ts": 1700000002000}\n'),
@@ -49,6 +49,8 @@ def test_a_trace_is_replayed_and_repeats(workload, tmp_path, name, text):
         ("a,b\n1,2\n", "say with `column`"),
         ("time\n1\nsoon\n", r"t\.csv:3: time is 'soon'"),
         ("time\n1\nnan\n", r"t\.csv:3"),
+        ("time\n45246.7618\n45246.7625\n", "spreadsheet"),
+        ("time\n01/02/2024 10:00\n", "must be a time such as"),
         ("time\n1\n1\n", "two different times"),
     ],
 )

@@ -1,6 +1,7 @@
 """Steps, polls and streams through the real worker."""
 
 import json
+import signal
 import time
 from collections import Counter
 from contextlib import suppress
@@ -95,6 +96,21 @@ def test_submit_then_poll(start, serve, tmp_path):
     )
     assert picked(play(worker, saved={"device": {"token": TOKEN}}), expected) == expected
     assert (server.seen.count("slow"), server.seen.count("doomed")) == (3, 1)
+
+
+def test_late_polls_count_as_lag(start, serve):
+    server = serve(Service)
+    steps = [{"url": server.url + "/jobs/stuck", "poll": {"every": "2s", "until": "$.done"}}]
+    worker = start(url=None, steps=steps, deadline="3s")
+    tell(worker, zero=time.monotonic())
+    while not server.seen and worker.poll() is None:
+        time.sleep(0.05)
+    time.sleep(1)
+    worker.send_signal(signal.SIGSTOP)
+    time.sleep(3)
+    worker.send_signal(signal.SIGCONT)
+    (event,) = results(worker)
+    assert (event["end"], event["lag"] > 0.5) == ("timeout", True)
 
 
 def test_how_streams_end(start, serve, tmp_path):
