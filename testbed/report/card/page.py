@@ -33,7 +33,7 @@ def card_html(run: SavedRun) -> str:
     lists = {
         "cautions": fitted(facts.cautions(run), 900, 9),
         "observed": fitted(facts.observed(run), 380, 4),
-        "emulation": fitted(list(setting.emulation(run)), 420, 6),
+        "emulation": fitted(list(setting.emulation(run)), 520, 6),
     }
     lines = _lines(run, lists)
     return render(
@@ -67,7 +67,7 @@ def _lines(run: SavedRun, lists: dict[str, list[str]]) -> float:
         )
         + max(
             6,
-            height([" ".join(lists["emulation"])], 86, 5) + (height([arm.summary], 86, 2, 12) if arm else 0),
+            height([" ".join(lists["emulation"])], 86, 6) + (height([arm.summary], 86, 2, 12) if arm else 0),
         )
     )
 
