@@ -47,6 +47,7 @@ def rows_to_play(
             row.fields[PERTURBED] = "+".join(perturber.kinds(position)) or "no"
         if load.against == "reference":
             row.fields["expected"] = []  # Scoring fills it, from the reference condition.
+    perturber.check_effect()
     return rows
 
 

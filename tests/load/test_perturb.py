@@ -158,6 +158,12 @@ def test_code_switching_swaps_the_longest_whole_phrase(tmp_path, mark):
     assert found == ["कितने waterfalls? पानी! कैसे", "don't medicine दवाई"]
 
 
+def test_a_word_list_the_wrong_way_round_is_refused(tmp_path):
+    (tmp_path / "words.tsv").write_text("पानी\twater")
+    with pytest.raises(InputError, match=r"changes none of the rows.*first column"):
+        texts(tmp_path, {"kind": "code_switch", "file": "words.tsv", "words": "100%"}, "water")
+
+
 def test_a_share_is_exact_and_rows_say_what_they_got(tmp_path):
     (tmp_path / "q.csv").write_text("input\n" + "abcdefghij\n" * 20)
     spec = {"kind": "truncate", "keep": "30%", "share": "25%"}

@@ -31,6 +31,7 @@ class Perturber:
             for number, spec in enumerate(specs)
         ]
         self._changes = {n: text_change(spec) for n, spec in enumerate(specs) if spec.medium == "text"}
+        self._had_effect: dict[int, bool] = defaultdict(bool)  # For text perturbations that met a row.
         for spec in specs:
             if spec.share and not round(rows * spec.share):
                 raise InputError(f"perturb: {spec.summary} leaves out all {rows} rows; raise its share")
@@ -53,10 +54,22 @@ class Perturber:
             random = Random(f"{self._seed} row {position} {number}")
             for key in self._targets(spec, fields, files):
                 if spec.medium == "text":
-                    changed[key] = self._changes[number]((fields | changed)[key], random)
+                    before = (fields | changed)[key]
+                    changed[key] = self._changes[number](before, random)
+                    self._had_effect[number] |= changed[key] != before
                 else:
                     steps[key].append((spec, random.getrandbits(64)))
         return changed | {key: str(_perturbed(Path(fields[key]), steps[key])) for key in steps}
+
+    def check_effect(self) -> None:
+        """After the last row. A word list with its columns the wrong way round would otherwise pass."""
+        for number, had_effect in self._had_effect.items():
+            spec = self._specs[number]
+            if not had_effect:
+                hint = "; its file's first column must be the dataset's language" * (
+                    spec.kind == "code_switch"
+                )
+                raise InputError(f"perturb: {spec.summary} changes none of the rows that are played{hint}")
 
     def _targets(self, spec: Spec, fields: Fields, files: Collection[str]) -> list[str]:
         """One that changed nothing would pass clean input off as perturbed."""
