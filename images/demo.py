@@ -35,11 +35,17 @@ def as_processes() -> list[str]:
     run("env", f"PYTHONPATH={IMAGES / 'rag'}", *fetching, timeout=900)
     shared = {"PYTHONPATH": IMAGES / "rag", "MODEL_DIR": model, "PYTHONDONTWRITEBYTECODE": "1"}
     shared["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    return [f"services.{s}.environment.{key}={value}" for s in ("app", "reader") for key, value in shared.items()]
+    return [
+        f"services.{s}.environment.{key}={value}" for s in ("app", "reader") for key, value in shared.items()
+    ]
 
 
 def with_corpus(squad: Path, *, in_docker: bool) -> list[str]:
-    settings = [f"load.dataset={squad}", f"services.app.environment.CORPUS={'/corpus.json' if in_docker else squad}"]
+    settings = [
+        f"load.dataset={squad}",
+        "load.group_by=[]",
+        f"services.app.environment.CORPUS={'/corpus.json' if in_docker else squad}",
+    ]
     return settings + [f'services.app.volumes=["{squad}:/corpus.json:ro"]'] * in_docker
 
 
@@ -59,7 +65,7 @@ def demonstrate(squad: Path | None) -> bool:
     results = []
     for variant in EXPECTED:
         say(f"\nThe {variant} variant")
-        own = [f"name={variant}", f"services.app.environment.VARIANT={variant}"]
+        own = [f"name={variant}", f"card.version={variant}", f"services.app.environment.VARIANT={variant}"]
         plan = load_plan(SCENARIO, settings=settings + own, as_processes=not in_docker)
         results.append(run_plan(plan, SCENARIO, folder / variant, observer)[1])
         if results[-1].exit_code is ExitCode.INTERRUPTED:

@@ -23,6 +23,7 @@ load:
   deadline: 5s
   answer: $.answer
   fallback: {json: $.degraded}
+  group_by: topic
 duration: 60s
 reference: {duration: 20s}
 timeline:
@@ -31,3 +32,13 @@ expect:
   - success_rate >= 60% during blackout
   - timeout_rate <= 2%
   - recovery_time <= 10s
+card:
+  system: Clinic handbook assistant (sample)
+  version: ${VARIANT:-resilient}
+  intended_use: Answers staff questions from a made-up clinic handbook. A sample, not for any real patient.
+  context:
+    users: Nurses and storekeepers
+    tags: [rural, health, frontline-worker]
+  failure_handling: If the cloud reader does not answer, the device quotes the handbook itself and marks the reply as degraded.
+  oversight:
+    escalation: Ask the nurse in charge.

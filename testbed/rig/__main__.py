@@ -10,6 +10,7 @@ import resource
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from testbed.errors import RigError
 from testbed.rig.arrival import unpack
@@ -44,6 +45,10 @@ def _work(action: str, tag: str) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     with suppress(PermissionError):
         os.nice(-5)
+    # Where the kernel shares the cores out by session, a priority counts only within the rig's own.
+    if os.getsid(0) == os.getpid():
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text("-20")
     carry_out(action, control, job, tag)
 
 
