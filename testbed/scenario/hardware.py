@@ -152,8 +152,8 @@ def _saved_fields(path: Path) -> dict[str, Any]:
         return dict(_SavedProfile.model_validate_json(read_text(path, LARGEST_FILE)).hardware)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise ValueError(f"{path} is no hardware preset: {place} {first['msg']}") from error
+        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+        raise ValueError(f"{path} is no hardware preset: {cause}") from error
 
 
 def resolve_hardware(spec: HardwareSpec | None, base: Hardware | None) -> Hardware | None:

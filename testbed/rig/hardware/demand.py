@@ -10,6 +10,8 @@ from testbed.rig.hardware.cgroups import Cgroup, members, read_small
 _STATUS = re.compile(rb"\nState:\t(.).*?\nTgid:\t(\d+).*\nvoluntary_ctxt_switches:\t(\d+)", re.DOTALL)
 _COOLING = 0.1  # A thread that has not run for this long is no longer looked at each time.
 _NOTICEABLE = 300e-6  # Of CPU time that no watched thread accounts for.
+_READ_AHEAD = 1e-3  # The threads are read after the group, so may show time that it will show next.
+_SCANNING_BURST = 0.2
 _SCANNING_SHARE = 0.02  # Of a core, at most, for looking through idle threads.
 
 
@@ -41,9 +43,12 @@ class Demand:
 
     def count(self, used: float, now: float) -> int:
         """`used` is the group's CPU time since the last call."""
-        self._unexplained = max(0, self._unexplained + used - self._ran(self._hot, now))
-        if self._unexplained > _NOTICEABLE:
+        self._unexplained = max(-_READ_AHEAD, self._unexplained + used - self._ran(self._hot, now))
+        if self._unexplained > _NOTICEABLE and now >= self._next_scan:
+            began = time.thread_time()
             self._discover(now)
+            rest = (time.thread_time() - began) / _SCANNING_SHARE
+            self._next_scan = max(self._next_scan, now - _SCANNING_BURST) + rest
         self._hot = {thread for thread in self._hot if now - self._threads[thread].last_active < _COOLING}
 
         # Under a quota, a thread that wakes for a moment stays runnable until the period ends. So threads
@@ -81,8 +86,6 @@ class Demand:
         self._threads = {number: self._threads.get(number) or _Thread() for number in present}
         self._hot &= present
         self._unexplained -= self._ran(new, now)
-        if self._unexplained > _NOTICEABLE and now >= self._next_scan:
-            began = time.thread_time()
+        if self._unexplained > _NOTICEABLE:
             self._ran(present - self._hot, now)
-            self._next_scan = now + (time.thread_time() - began) / _SCANNING_SHARE
-            self._unexplained = 0  # What is left was used by threads that have ended.
+        self._unexplained = 0  # What is left was used by threads that have ended.

@@ -17,7 +17,8 @@ from testbed.rig.hardware.demand import Demand
 from testbed.rig.hardware.measure import probe
 from testbed.rig.hardware.usage import cpu_seconds
 
-_TICK = 0.01
+_TICK, _LONGEST_TICK = 0.01, 0.1
+_TICKING_SHARE = 0.05  # Of a core. On a slow host, or with many sites, the pacer looks less often.
 _PROBING = 0.5
 _SMALLEST_QUOTA_US, _LONGEST_PERIOD_US = 1000, 1_000_000
 # Sampling cannot tell less than this from noise, in a half-second window.
@@ -120,13 +121,15 @@ def run(channel: Channel, setup: dict[str, Any]) -> None:
     _hurry()
     channel.write({})
     last = probed = time.monotonic()
-    speed = probe()
+    speed, tick, cost = probe(), _TICK, 0.0
     while True:
-        asked = select.select([STDIN], [], [], max(0, last + _TICK - time.monotonic()))[0]
-        if (now := time.monotonic()) >= last + _TICK:
+        asked = select.select([STDIN], [], [], max(0, last + tick - time.monotonic()))[0]
+        if (now := time.monotonic()) >= last + tick:
+            began = time.thread_time()
             for site in sites.values():
                 site.tick(now, now - last)
-            last = now
+            cost += (time.thread_time() - began - cost) / 10
+            last, tick = now, min(max(_TICK, cost / _TICKING_SHARE), _LONGEST_TICK)
         if now > probed + _PROBING:
             speed, probed = probe(), now
         for message in channel.read() if asked else []:

@@ -89,14 +89,14 @@ def test_limits_that_something_resets_are_put_back_and_the_gap_is_recorded(tmp_p
     assert slowdown(run, 3) > 2.2
 
 
-@needs_docker
+@pytest.mark.parametrize("runtime", [local, pytest.param(contained, marks=needs_docker)])
 @pytest.mark.skipif(not Path("/run/systemd/system").exists(), reason="needs systemd; see tests/vm")
-def test_limits_outlast_a_reload_of_systemd(tmp_path):
+def test_limits_outlast_a_reload_of_systemd(tmp_path, runtime):
     def reload(group):
         subprocess.run(["systemctl", "daemon-reload"], check=True, timeout=100)
         assert group.read("memory.max" if group.unified else "memory.limit_in_bytes") == str(200 * MB)
         assert group.read("cpuset.cpus").isdigit()
 
-    run = disturbed(tmp_path, contained("on_device.py"), reload)
+    run = disturbed(tmp_path, runtime("on_device.py"), reload)
     assert slowdown(run, 4.5) > 2.2
     assert "limit_not_enforced" not in [doubt["kind"] for doubt in run.result["doubts"]]
