@@ -7,6 +7,7 @@ import heapq
 import os
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
 from time import monotonic, process_time
 from typing import Any
 
@@ -28,6 +29,7 @@ _MOST_STARTED_AT_ONCE = 32  # When behind, so that replies are still read while 
 # Help takes a second or two to start, so it is asked for well before the schedule slips.
 _BUSY_SHARE, _BUSY_OVER = 0.6, 0.5
 _HANDOVER_NOTICE = 0.25
+_SCHEDULER_COUNTS = Path("/proc/self/schedstat")
 
 
 class ScheduledUser(locust.User):
@@ -105,11 +107,17 @@ def _crash(exception: BaseException, **_: object) -> None:
     os._exit(ExitCode.BROKEN)
 
 
+def _time_at_work() -> float:
+    """Running or waiting for a core: on a crowded host a saturated process gets far less than a whole one."""
+    waited = int(_SCHEDULER_COUNTS.read_text().split()[1]) if _SCHEDULER_COUNTS.exists() else 0
+    return process_time() + waited / 1e9
+
+
 def _say_when_busy(reports: Reports) -> None:
     while True:
-        used, began = process_time(), monotonic()
+        used, began = _time_at_work(), monotonic()
         gevent.sleep(_BUSY_OVER)
-        if process_time() - used > _BUSY_SHARE * (monotonic() - began):
+        if _time_at_work() - used > _BUSY_SHARE * (monotonic() - began):
             reports.write({"type": "busy"})
 
 

@@ -1,5 +1,7 @@
 """Setup, copies of a site and a locustfile, on the real rig."""
 
+import json
+import os
 import sys
 
 import pytest
@@ -60,6 +62,21 @@ def test_each_copy_signs_in_to_its_own_service(tmp_path):
     said = {event["body"] for event in run.events("request") if event["load"] == "chat"}
     assert said == {"This is a simulated reply to: [token]"}
     assert any("simulated language model" in note["text"] for note in run.result["notes"])
+
+
+@needs_root
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core has room for only one generator")
+def test_a_busy_generator_gets_help_and_loses_nothing(tmp_path):
+    (tmp_path / "big.json").write_text(json.dumps([[number] for number in range(6000)]))
+    costly = {"url": "http://files:8000/big.json", "save": {"all": "$..*"}}
+    scenario = {
+        "services": {"files": {"command": [sys.executable, "-m", "http.server", "8000"]}},
+        "load": {"steps": [costly], "rate": "60/s", "arrivals": "even", "deadline": "2s"},
+        "duration": "6s",
+    }
+    run = play(tmp_path, scenario)
+    assert [note["kind"] for note in run.events("note")].count("generator") >= 1, run.output
+    assert sorted(event["id"] for event in run.events("request")) == sorted(f"load-{n}" for n in range(360))
 
 
 @needs_root
