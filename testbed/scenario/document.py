@@ -82,6 +82,10 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, source: str) -> str:
     hint = ""
     if "\t" in content:
         hint = "; indent with spaces, not tabs"
+    elif content.startswith("```"):
+        hint = "; take out the lines of backticks"
+    elif "\u00a0" in "".join(text.splitlines()[max(line - 1, 0) : line + 1]):
+        hint = "; this line or the one above has a no-break space, where a plain one is needed"
     elif "${" in content or "{{" in content:
         hint = "; put quotes around a value that holds braces"
     return f"{source}:{line + 1}: not valid YAML: {error.problem}{hint}"

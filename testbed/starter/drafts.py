@@ -90,7 +90,7 @@ def _from_compose(path: Path, folder: Path) -> Draft:
     gone = [name for name, keys in draft.services.items() if keys is None]
     services = {name: keys for name, keys in document.data["services"].items() if name not in gone}
     if not services:
-        hint = "set COMPOSE_PROFILES to choose among its profiles" if findings.inactive else "it has none"
+        hint = "set COMPOSE_PROFILES to choose among its profiles"
         reasons = [refusal.message for refusal in findings.refusals]
         raise InputError("\n".join(reasons) or f"{path}: no service to run; {hint}")
     entry = entry_service(services, findings.published)

@@ -99,7 +99,9 @@ class _Forms:
 
     def _keyed(self, value: object, entry: Entry, *location: str) -> dict[str, Any]:
         if isinstance(value, dict) and location[0] not in ("volumes", "env_file", "secrets", "configs"):
-            return value
+            # Compose hands a service 1.1 where its file says 1.10.
+            numbers = {name: f"{item:.15g}" for name, item in value.items() if isinstance(item, float)}
+            return value | numbers if self._imported else value
         keyed, places = {}, self._spec.places
         for index, item in enumerate(items(value)):
             try:

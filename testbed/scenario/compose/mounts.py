@@ -29,6 +29,7 @@ _DATABASE = (
     f"A database's folder is not touched, and the run has an empty volume in its place: {{}}; {_FILL}, "
     "or mount a copy in the scenario's `volumes`."
 )
+_MISSING = "The host has no such folder, so the run has an empty volume in its place: {}."
 _WRITABLE = (
     "Mounted writable: {}. What a service writes there changes the real files, and carries over to the "
     "next condition; mount it `:ro` in the scenario's `volumes` to prevent that."
@@ -61,11 +62,11 @@ def replaced_folders(services: dict[str, Spec], findings: Findings) -> set[str]:
                 # Compose would make the folder. One with a file's name is a mistake, reported later.
                 if not Path(target).suffix.removesuffix(".d"):
                     replaced.add(source)
-                    findings.note("Not there, so the run has an empty volume in its place: {}.", source)
+                    findings.note(_MISSING, f"{target} in {spec.name}")
             elif is_writable and os.path.isdir(source):
                 if _holds_database(source, target):
                     replaced.add(source)
-                    findings.note(_DATABASE, source)
+                    findings.note(_DATABASE, f"{target} in {spec.name}")
                 elif not os.listdir(source):
                     replaced.add(source)
     return replaced
@@ -81,8 +82,11 @@ def resolve_mounts(spec: Spec, project: Project, replaced: set[str], findings: F
     volumes: list[dict[str, Any]] = []
 
     def add(volume: dict[str, Any], *origin: str) -> None:
+        if volume["type"] == "bind" and not os.path.exists(volume["source"]):
+            raise Problem(f"{volume['source']} does not exist", *origin)
         stale = [at for at in spec.places if at[:2] == ("volumes", len(volumes))]
         place = spec.places.get(origin, spec.places[()])
+        spec.places.setdefault(("volumes",), place)
         spec.places |= dict.fromkeys([("volumes", len(volumes)), *stale], place)
         volumes.append(volume)
 
@@ -92,7 +96,7 @@ def resolve_mounts(spec: Spec, project: Project, replaced: set[str], findings: F
         elif reason := _obstacle(volume):
             findings.refuse(spec, ("volumes", target), reason, drop=())
         else:
-            add(_resolved(volume, project, replaced, findings), "volumes", target)
+            add(_resolved(spec.name, volume, project, replaced, findings), "volumes", target)
     for kind in ("secrets", "configs"):
         for target, name in spec.data.pop(kind, {}).items():
             if (entry := project.declared[kind].get(name)) is None:
@@ -145,7 +149,9 @@ def _obstacle(volume: dict[str, Any]) -> str | None:
     return None
 
 
-def _resolved(volume: dict[str, Any], project: Project, replaced: set[str], findings: Findings) -> Any:
+def _resolved(
+    name: str, volume: dict[str, Any], project: Project, replaced: set[str], findings: Findings
+) -> Any:
     options = ("bind", "volume", "tmpfs", "consistency", "x-imported")
     plain = {key: value for key, value in volume.items() if key not in options and value is not None}
     source = volume["source"]
@@ -159,7 +165,7 @@ def _resolved(volume: dict[str, Any], project: Project, replaced: set[str], find
             "source": f"folder-{hashlib.sha256(os.fsencode(source)).hexdigest()[:8]}",
         }
     elif volume["x-imported"] and not is_on(volume["read_only"]):
-        findings.note(_WRITABLE, source)
+        findings.note(_WRITABLE, f"{volume['target']} in {name}")
     return plain
 
 

@@ -62,6 +62,8 @@ class Project:
         variables = variables.as_compose(read_dot_env(folder, variables))
         self.profiles = [name.strip() for name in (variables.peek("COMPOSE_PROFILES") or "").split(",")]
         self.services = self._merged(paths, folder, variables)
+        if not self.names:
+            raise InputError(f"{paths[0]}: this Compose file has no services")
 
     def _document(self, path: Path) -> Document:
         if path not in self._documents:

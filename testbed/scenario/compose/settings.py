@@ -38,6 +38,10 @@ def resolve_environment(spec: Spec) -> None:
 
 
 def resolve_build(spec: Spec, findings: Findings) -> None:
+    if spec.data.get("image") == "":
+        del spec.data["image"]
+        if "build" not in spec.data:
+            raise Problem("is empty" + (f"; not set: {', '.join(spec.unset)}" if spec.unset else ""), "image")
     if (build := spec.data.get("build")) is None:
         return
     build.setdefault("context", build.get("x-default-context"))

@@ -1,0 +1,3 @@
+FROM testbed-base
+COPY counter.py /app/
+CMD ["python3", "/app/counter.py"]
