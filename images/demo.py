@@ -1,4 +1,4 @@
-"""Runs both variants of the sample RAG system under "3G intermittent, 2 GB ARM", and shows them side by side."""
+"""Runs both variants of the sample RAG system on a weak device and a bad link, side by side."""
 
 import argparse
 import os

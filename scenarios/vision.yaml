@@ -1,5 +1,6 @@
 # ResNet-18 on an offline Raspberry Pi 4 with a poor camera. It abstains when it is unsure.
 # Build the image and the photos first: python images/build.py vision
+# Its ARM check takes minutes under qemu; to skip that: --set sites.device.hardware.arm=off
 name: vision
 application: vision
 profile: offline, pi 4
