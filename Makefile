@@ -10,7 +10,8 @@ demo: .venv/installed
 	$(BIN)/python images/demo.py $(SQUAD)
 
 test: lint images
-	@tools/install-packages qemu-user-static e2fsprogs openssl chromium libpangoft2-1.0-0
+	@tools/install-packages qemu-user-static e2fsprogs openssl mmdebstrap \
+		chromium fonts-liberation libpangoft2-1.0-0
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/installed
@@ -25,6 +26,7 @@ bench: images
 		echo; echo "== $$file"; $(BIN)/python $$file || status=1; done; exit $$status
 
 test-vm: images
+	@tools/install-packages qemu-system-x86 mmdebstrap e2fsprogs
 	$(BIN)/python -m tests.vm $(ARGS)
 
 images: .venv/installed

@@ -83,7 +83,8 @@ def _complete(layer: Path, scratch: Path) -> None:
     tree = scratch / "tree"
     with tarfile.open(layer) as tar:
         sources = [each for each in tar if each.isfile() and each.name.startswith(f"./{STDLIB}/")]
-        tar.extractall(tree, sources, filter="data")
+        tar.extraction_filter = lambda member, _: member  # Our own archive. Python 3.11.2 has no `filter`.
+        tar.extractall(tree, sources)
     precompile(tree / STDLIB, f"/{STDLIB}")
     with tarfile.open(layer, "a") as tar:
         for compiled in sorted(tree.rglob("*.pyc")):

@@ -105,7 +105,7 @@ class Writes:
         for load in stage.condition.loads:
             if load.verify is not None:
                 key = load.verify.model_dump_json()
-                ledgers[key] = ledgers.get(key) or Ledger(stage, load.verify, getattr(load, "ca", None))
+                ledgers[key] = ledgers.get(key) or Ledger(stage, load.verify, load.ca)
                 self._by_load[load.name] = ledgers[key]
         self._load_ended: float | None = None
         ends = [fault.end for fault in stage.condition.faults]

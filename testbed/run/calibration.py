@@ -1,4 +1,7 @@
-"""This host's speed: measured once, and kept."""
+"""The speed of the host that runs the services: measured once, and kept.
+
+`elsewhere` says that this is the host of a remote engine.
+"""
 
 import hashlib
 import os
@@ -15,6 +18,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from testbed.errors import RigError
 from testbed.rig.hardware import measure
+from testbed.rig.owner import new_run_id
+from testbed.run.placement import Mode, engine, python_command
 from testbed.scenario.hardware import Calibration, Speed
 
 _DEADLINE = 180
@@ -44,17 +49,20 @@ def _factor(ratio: float) -> float:
     return float(f"{ratio:.3g}")
 
 
-def cache_path() -> Path:
+def cache_path(elsewhere: bool = False) -> Path:
     """Named for the machine and the method, since a home folder may be shared and a method may change."""
     machine = f"{platform.node()} {measure.cpu_name()} {os.cpu_count()} {sys.version}"
+    if elsewhere:
+        machine = " ".join(str(engine().info[fact]) for fact in ("ID", "Name", "NCPU", "KernelVersion"))
     key = hashlib.sha256(machine.encode() + Path(measure.__file__).read_bytes()).hexdigest()[:12]
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "testbed", f"speed-{key}.json")
 
 
-def measure_host() -> HostSpeed:
+def measure_host(elsewhere: bool = False) -> HostSpeed:
+    python = python_command(Mode.IMAGE if elsewhere else Mode.PROCESS, new_run_id())
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-m", measure.__name__], capture_output=True, text=True, timeout=_DEADLINE
+            [*python, "-m", measure.__name__], input="", capture_output=True, text=True, timeout=_DEADLINE
         )
     except subprocess.TimeoutExpired as error:
         raise RigError(f"measuring this host took over {_DEADLINE} s; try again when it is idle") from error
@@ -63,10 +71,10 @@ def measure_host() -> HostSpeed:
     return HostSpeed.model_validate_json(done.stdout)
 
 
-def calibrate_host(say: Callable[[str], None]) -> HostSpeed:
+def calibrate_host(say: Callable[[str], None], elsewhere: bool = False) -> HostSpeed:
     """Measures it afresh, and keeps the figures for later runs."""
-    say("Measuring this host's speed")
-    host, path = measure_host(), cache_path()
+    say(f"Measuring the speed of {engine().info['Name'] if elsewhere else 'this host'}")
+    host, path = measure_host(elsewhere), cache_path(elsewhere)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
@@ -77,9 +85,9 @@ def calibrate_host(say: Callable[[str], None]) -> HostSpeed:
     return host
 
 
-def host_speed(say: Callable[[str], None]) -> HostSpeed:
-    path = cache_path()
+def host_speed(say: Callable[[str], None], elsewhere: bool = False) -> HostSpeed:
+    path = cache_path(elsewhere)
     with suppress(OSError, ValidationError):
         if time.time() - path.stat().st_mtime < _SHELF_LIFE:
             return HostSpeed.model_validate_json(path.read_bytes())
-    return calibrate_host(say)
+    return calibrate_host(say, elsewhere)

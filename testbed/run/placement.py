@@ -62,6 +62,13 @@ def engine() -> Engine:
     return _engine(os.environ.get("DOCKER_HOST"), os.environ.get("DOCKER_CONTEXT"))
 
 
+def engine_is_elsewhere() -> bool:
+    try:
+        return engine().socket is None
+    except RigError:
+        return False
+
+
 def choose_mode(*, uses_engine: bool | None = None) -> Mode:
     """`uses_engine` is whether the job has containers. None: wherever an engine answers, it is meant."""
     is_root = sys.platform == "linux" and os.geteuid() == 0

@@ -9,6 +9,7 @@ from testbed.rig.job import Job
 from testbed.rig.owner import new_run_id
 from testbed.run.images import Images
 from testbed.run.launcher import Rig
+from testbed.run.placement import engine_is_elsewhere
 from testbed.run.programs import require_toxiproxy
 from testbed.run.speed import with_slowdowns
 from testbed.run.trace_files import read_traces
@@ -33,9 +34,12 @@ class Preparation(ExitStack):
             name: (prepare_workloads(condition, plan.seed) if with_load else [], read_traces(condition))
             for name, condition in plan.conditions.items()
         }
-        require_toxiproxy(plan)
+        conditions = plan.conditions.values()
+        uses_engine = any(s.is_container for condition in conditions for s in condition.services.values())
+        elsewhere = uses_engine and engine_is_elsewhere()
+        require_toxiproxy(plan, elsewhere)
         images = {name: self.images.for_condition(condition) for name, condition in plan.conditions.items()}
-        plan = self.plan = with_slowdowns(plan, self._say)
+        plan = self.plan = with_slowdowns(plan, self._say, elsewhere)
         jobs = {
             name: Job(
                 seed=plan.seed,

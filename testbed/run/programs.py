@@ -10,9 +10,11 @@ from testbed.scenario.plan import Plan
 from testbed.scenario.proxied import Toxic
 
 
-def require_toxiproxy(plan: Plan) -> None:
+def require_toxiproxy(plan: Plan, elsewhere: bool = False) -> None:
     faults = [fault for condition in plan.conditions.values() for fault in condition.faults]
-    if not any(isinstance(fault.spec, Toxic) for fault in faults) or shutil.which(PROGRAM):
+    if not any(isinstance(fault.spec, Toxic) for fault in faults):
+        return
+    if shutil.which(PROGRAM) and not elsewhere:  # A program here is no use to an engine elsewhere.
         return
     with suppress(RigError):
         if official_image(connect()):

@@ -9,8 +9,8 @@ from testbed.scenario.plan import Plan
 from testbed.scenario.sites import Site
 
 
-def with_slowdowns(plan: Plan, say: Callable[[str], None]) -> Plan:
-    host = cache(lambda: host_speed(say))
+def with_slowdowns(plan: Plan, say: Callable[[str], None], elsewhere: bool = False) -> Plan:
+    host = cache(lambda: host_speed(say, elsewhere))
 
     def calibrated(site: Site) -> Site:
         hardware = site.hardware

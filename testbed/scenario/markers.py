@@ -46,7 +46,7 @@ class Marker(Model):
     status: Annotated[list[int], BeforeValidator(as_list, json_schema_input_type=int | list[int])] | None = (
         None
     )
-    service: Name | None = Field(None, description="For `fallback`: an answer given without calling this")
+    service: Name | None = Field(None, description="For `fallback`: a call to this service means one")
     equals: JsonValue = None
     matches: Pattern | None = None
 

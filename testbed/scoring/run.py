@@ -17,6 +17,7 @@ from testbed.scoring.recording import Recording
 from testbed.scoring.recovery import Reactions
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, Result, Verdict
+from testbed.scoring.sample_size import sample_warnings
 from testbed.scoring.suitability import suitability
 
 
@@ -60,6 +61,7 @@ def score_run(folder: RunFolder) -> Result:
         result.doubts = [doubt for doubt in result.doubts if doubt.kind != "not_run"]
     if result.status != "complete" and all(doubt.kind != result.status for doubt in result.doubts):
         result.doubts.append(Remark(kind=result.status, text=trust.UNFINISHED[result.status]))
+    result.notes += sample_warnings(result, plan)
     result.verdict = _verdict(result)
     result.suitability = suitability(result, plan)
     return result

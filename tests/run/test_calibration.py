@@ -17,7 +17,7 @@ HOST = HostSpeed(cpu="Test", arch="x86_64", cores=8, memory=2**33, mips=3538, gf
 def measurements(tmp_path, monkeypatch):
     made = []
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(calibration, "measure_host", lambda: made.append(HOST) or HOST)
+    monkeypatch.setattr(calibration, "measure_host", lambda elsewhere: made.append(HOST) or HOST)
     return made
 
 

@@ -159,6 +159,10 @@ def test_an_engine_elsewhere_gets_the_files(tmp_path, far_engine, rig_image):
     elsewhere = os.environ | {"DOCKER_HOST": far_engine, "TESTBED_RIG_IMAGE": rig_image}
     assert_it_played(play(tmp_path, SCENARIO, env=elsewhere))
 
+    elsewhere["XDG_CACHE_HOME"] = str(tmp_path)
+    done = subprocess.run([*TESTBED, "calibrate"], env=elsewhere, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stderr) == (0, f"Measuring the speed of {engine().info['Name']}\n")
+
     with_process = SCENARIO | {"services": SCENARIO["services"] | {"here": local("answers.py")}}
     refused = play(tmp_path, with_process, env=elsewhere, out="refused")
     assert refused.code == 2

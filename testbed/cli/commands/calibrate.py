@@ -19,6 +19,7 @@ def calibrate(
 
     from testbed.run.calibration import calibrate_host
     from testbed.run.host_preset import preset_of
+    from testbed.run.placement import engine_is_elsewhere
     from testbed.scenario.hardware import Speed
     from testbed.scenario.presets import device_presets
 
@@ -26,7 +27,7 @@ def calibrate(
         raise InputError(f"--out: a scenario knows a preset by its ending, so {out} must end in .json")
     if out is not None and out.exists():
         raise InputError(f"{out} already exists; remove it, or choose another --out")
-    host = calibrate_host(lambda message: say(message, stderr=True))
+    host = calibrate_host(lambda message: say(message, stderr=True), engine_is_elsewhere())
     factors = {p.words[0]: host.against(Speed(**p.values["speed"])) for p in device_presets().values()}
     if out is not None:
         try:
