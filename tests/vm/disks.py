@@ -85,13 +85,15 @@ def libraries():
     """A virtual environment for the guest's Python, with the project's dependencies and its test tools."""
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     wanted = project["dependencies"] + project["optional-dependencies"]["dev"]
-    wanted = [name for name in wanted if not name.startswith(("mypy", "ruff", "types-", "import-linter"))]
+    left_out = (project["name"], "mypy", "ruff", "types-", "import-linter")
+    wanted = [name for name in wanted if not name.startswith(left_out)]
+    pins = REPOSITORY / "constraints.txt"
 
     def build(made, tree):
         packages = tree / "lib/python3.11/site-packages"
         guest = ("--python-version=3.11", "--python-platform=x86_64-manylinux_2_36", "--link-mode=copy")
         install = (sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable)
-        run(*install, *guest, "--compile-bytecode", "--target", packages, *wanted)
+        run(*install, *guest, "--compile-bytecode", "--constraint", pins, "--target", packages, *wanted)
         (packages / "checkout.pth").write_text("/work/main\n")
         (tree / "pyvenv.cfg").write_text("home = /usr/bin\n")
         (tree / "bin").mkdir()
@@ -108,7 +110,7 @@ def libraries():
         )
         make_disk(tree, made / "disk")
 
-    return cached("libraries", (wanted, project["version"]), build) / "disk"
+    return cached("libraries", (wanted, pins.read_text(), project["version"]), build) / "disk"
 
 
 def images(names):
