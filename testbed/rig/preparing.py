@@ -7,10 +7,10 @@ from testbed.errors import StartError
 from testbed.rig.control import Control
 from testbed.rig.engine import connect
 from testbed.rig.job import Job
-from testbed.rig.leftovers import remove_leftovers
+from testbed.rig.leftovers import remove_leftovers, scratch_root
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.container import create_container, start_container
-from testbed.rig.runtime.mounts import Mounts
+from testbed.rig.runtime.mounts import mounts_for
 from testbed.rig.runtime.output import Output
 from testbed.scenario.prepare import PrepareStep
 from testbed.scenario.quantities import format_duration
@@ -27,6 +27,7 @@ class Preparation:
 
     def hold(self) -> None:
         self._api = connect()
+        (scratch_root() / self._tag).mkdir(mode=0o700)
         for step in self._job.prepare:
             self._run(step)
         self._control.emit_line(json.dumps({"type": "answer", "volumes": self._volumes}).encode() + b"\n")
@@ -44,7 +45,7 @@ class Preparation:
         service = job.condition.services[name]
         entrypoint = service.entrypoint if step.entrypoint is None else step.entrypoint
         service = service.model_copy(update={"command": step.command, "entrypoint": entrypoint})
-        mounts = Mounts(api, job, name, self._volume)
+        mounts = mounts_for(api, job, name, self._volume, scratch_root() / self._tag)
         container = create_container(
             api, self._tag, name, service, job.images[name].id, mounts, role="prepare"
         )

@@ -9,7 +9,8 @@ from testbed.rig.job import Job
 from testbed.rig.owner import new_run_id
 from testbed.run.images import Images
 from testbed.run.launcher import Rig
-from testbed.run.placement import engine_is_elsewhere
+from testbed.run.luggage import files_needed
+from testbed.run.placement import Mode, engine_is_elsewhere
 from testbed.run.programs import require_toxiproxy
 from testbed.run.speed import with_slowdowns
 from testbed.run.trace_files import read_traces
@@ -51,6 +52,8 @@ class Preparation(ExitStack):
             )
             for name, condition in plan.conditions.items()
         }
+        for job in jobs.values() if elsewhere else ():
+            files_needed(job, Mode.IMAGE)  # It refuses what cannot go there.
         prepared = self._fill_volumes(next(iter(jobs.values()))) if plan.prepare else {}
         return {name: job.model_copy(update={"prepared": prepared}) for name, job in jobs.items()}
 

@@ -127,13 +127,15 @@ class Fabric(ExitStack):
             if chosen:
                 algorithms[self.subnet(other)] = chosen[0]
         for subnet, algorithm in algorithms.items():
-            metrics = {"attrs": [("RTAX_CC_ALGO", algorithm)]}
             try:
-                route.route("add", dst=subnet, gateway=self.gateway(site), metrics=metrics)
+                route.route("add", dst=subnet, gateway=self.gateway(site), metrics={"cc_algo": algorithm})
             except NetlinkError as error:
                 if error.code != errno.EINVAL:
                     raise
                 raise RigError(f"this kernel has no TCP congestion control named {algorithm!r}") from error
+        held = [entry.get(("metrics", "cc_algo")) for entry in route.route("dump")]
+        if not set(algorithms.values()) <= set(held):
+            raise RigError("TCP's congestion control could not be set on a route")
 
     def subnet(self, site: str) -> str:
         return f"10.200.{self._numbers[site]}.0/24"

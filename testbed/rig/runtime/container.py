@@ -12,13 +12,14 @@ from docker.types import LogConfig, Mount
 from testbed.errors import RigError, StartError
 from testbed.rig.engine import ENGINE_ERRORS
 from testbed.rig.job import Job
+from testbed.rig.leftovers import scratch_root
 from testbed.rig.network.namespace import Namespace
 from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.holder import IMAGE
 from testbed.rig.runtime.instance import Placement
-from testbed.rig.runtime.mounts import Mounts
-from testbed.rig.runtime.options import container_config, files_archive, holder_config, host_config
+from testbed.rig.runtime.mounts import mounts_for
+from testbed.rig.runtime.options import container_config, holder_config, host_config
 from testbed.rig.storage.sites import Storage
 from testbed.scenario.services import Service
 
@@ -49,13 +50,19 @@ def start_holder(api: Any, tag: str, name: str, service: Service) -> tuple[str, 
 
 
 def create_container(
-    api: Any, tag: str, name: str, service: Service, image: str, mounts: Mounts, *, role: str, **placing: Any
+    api: Any,
+    tag: str,
+    name: str,
+    service: Service,
+    image: str,
+    mounts: list[Mount],
+    *,
+    role: str,
+    **placing: Any,
 ) -> str:
     """`placing` goes into its host settings. With none, it is on Docker's usual network, with no limits."""
     # As PID 1, a process that crashes under qemu never exits.
-    settings = (
-        {"init": True, "mounts": mounts.mounts, "log_config": _NO_LOGS} | host_config(service) | placing
-    )
+    settings = {"init": True, "mounts": mounts, "log_config": _NO_LOGS} | host_config(service) | placing
     try:
         container: str = api.create_container(
             image,
@@ -71,9 +78,6 @@ def create_container(
             use_config_proxy=not placing,
             **container_config(service),
         )["Id"]
-        mounts.copy_into(container)
-        if service.files:
-            api.put_archive(container, "/", files_archive(service))
     except docker.errors.APIError as error:
         raise _refusal(name, error) from error
     return container
@@ -105,8 +109,8 @@ class Container:
         self.health_test: list[str] = (config.get("Healthcheck") or {}).get("Test") or []
         declared = [int(p[:-4]) for p in config.get("ExposedPorts") or {} if p.endswith("/tcp")]
         self.exposed_ports = list(dict.fromkeys(placement.service.expose + declared))
-        mounts = Mounts(api, job, self._name, partial(storage.volume, site))
-        mounts.mounts += [Mount(path, str(view), "bind", True) for path, view in placement.views.items()]
+        mounts = mounts_for(api, job, self._name, partial(storage.volume, site), scratch_root() / tag)
+        mounts += [Mount(path, str(view), "bind", True) for path, view in placement.views.items()]
         self._id = create_container(
             api,
             tag,

@@ -1,14 +1,17 @@
-"""A container's volumes, bind mounts and views."""
+"""A container's volumes, bind mounts and small files."""
 
-import tarfile
+import subprocess
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from docker.types import Mount
 
 from testbed.rig.job import Job
 from testbed.scenario.services import Volume
+
+_COPYING_DEADLINE = 280
 
 
 def volumes_of(api: Any, job: Job, name: str) -> list[Volume]:
@@ -24,23 +27,26 @@ def volumes_of(api: Any, job: Job, name: str) -> list[Volume]:
     return [v.model_copy(update={"source": v.source or f"{owner}.{n}"}) for n, v in enumerate(volumes)]
 
 
-class Mounts:
-    """An engine on another machine lacks the user's files, so there a bind mount becomes a copy."""
+def mounts_for(
+    api: Any, job: Job, name: str, make_volume: Callable[[str], str], scratch: Path
+) -> list[Mount]:
+    """What is not on the engine's host already is put in `scratch`, which that host shares."""
 
-    def __init__(self, api: Any, job: Job, name: str, make_volume: Callable[[str], str]) -> None:
-        self._api = api
-        volumes = volumes_of(api, job, name)
-        self._copied = [volume for volume in volumes if volume.type == "bind" and job.is_remote]
-        self.mounts = [
-            Mount(v.target, v.source if v.type == "bind" else make_volume(str(v.source)), v.type, v.read_only)
-            for v in volumes
-            if v not in self._copied
-        ]
+    def new_path() -> Path:
+        return Path(tempfile.mkdtemp(dir=scratch), "copy")  # Only root may look into its folder.
 
-    def copy_into(self, container: str) -> None:
-        for volume in self._copied:
-            with tempfile.TemporaryFile() as file:
-                with tarfile.open(fileobj=file, mode="w") as archive:
-                    archive.add(str(volume.source), volume.target)
-                file.seek(0)
-                self._api.put_archive(container, "/", file)
+    mounts = []
+    for volume in volumes_of(api, job, name):
+        source = str(volume.source)
+        if volume.type != "bind":
+            source = make_volume(source)
+        elif job.is_remote:
+            original, source = source, str(new_path())
+            subprocess.run(["cp", "-aH", original, source], check=True, timeout=_COPYING_DEADLINE)
+        mounts.append(Mount(volume.target, source, volume.type, volume.read_only))
+    for target, text in job.condition.services[name].files.items():
+        path = new_path()
+        path.write_text(text, encoding="utf-8")
+        path.chmod(0o444)
+        mounts.append(Mount(target, str(path), "bind", True))
+    return mounts

@@ -1,7 +1,5 @@
 """A service's further Compose keys, as arguments for the Docker SDK. Each goes over the rig's own."""
 
-import io
-import tarfile
 from typing import Any
 
 from testbed.scenario.container_options import ContainerOptions
@@ -42,15 +40,3 @@ def container_config(service: ContainerOptions) -> dict[str, Any]:
 def holder_config(service: ContainerOptions) -> dict[str, Any]:
     """For the holder's `create_host_config`. The holder also takes `service.hostname`, where there is one."""
     return _given(extra_hosts=service.extra_hosts, sysctls=_sysctls(service, of_network=True))
-
-
-def files_archive(service: ContainerOptions) -> bytes:
-    """For `put_archive(container, "/", ...)` before the first start, where `service.files` has any."""
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for path, text in service.files.items():
-            content = text.encode()
-            member = tarfile.TarInfo(path.lstrip("/"))
-            member.size, member.mode = len(content), 0o444
-            tar.addfile(member, io.BytesIO(content))
-    return archive.getvalue()

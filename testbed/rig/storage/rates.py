@@ -39,11 +39,12 @@ def _devices() -> dict[str, str]:
 
 
 class Rates:
-    def __init__(self, disk: Disk, own_device: str | None) -> None:
+    def __init__(self, disk: Disk) -> None:
         self._rates = {name: rate for name in ("read", "write") if (rate := getattr(disk, name))}
         self._devices = _devices()
-        if own_device is not None:
-            self._devices[Path("/sys/block", Path(own_device).name, "dev").read_text().strip()] = own_device
+
+    def include(self, loop_device: str) -> None:
+        self._devices[Path("/sys/block", Path(loop_device).name, "dev").read_text().strip()] = loop_device
 
     def apply(self, group: Cgroup) -> None:
         try:

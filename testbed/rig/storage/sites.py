@@ -93,15 +93,24 @@ class Storage(ExitStack):
 
     def _slow_down(self, site: str, disk: Disk, device: Device) -> None:
         own = self._disks.get(site)
-        rates = Rates(disk, own.device.path if own else None)
+        rates = Rates(disk)
         proof = (
             device.group.child("proof")
             if device.group.unified
             else Cgroup.top(f"{device.group.name.removesuffix('.slice')}_proof", as_slice=False)
         )
         proof.create()
-        for group in [device.group] if device.group.unified else [proof, *device.services.values()]:
-            rates.apply(group)
+
+        def apply_and_prove() -> list[str]:
+            for group in [device.group] if device.group.unified else [proof, *device.services.values()]:
+                rates.apply(group)
+            return rates.unproved(proof, own.folder if own else scratch_root())
+
+        unproved = apply_and_prove()
+        # Newer kernels charge a loop device's file to whoever wrote, so a limit on both would count twice.
+        if unproved and own:
+            rates.include(own.device.path)
+            unproved = apply_and_prove()
         if not device.group.unified:
             self._container_limits[site] = rates.for_container()
             self._control.note(
@@ -113,7 +122,7 @@ class Storage(ExitStack):
             self._control.note(
                 "disk", "with this engine's storage driver, files of the image are read at full speed"
             )
-        for direction in rates.unproved(proof, own.folder if own else scratch_root()):
+        for direction in unproved:
             self._control.doubt(
                 "limit_not_enforced", f"{site}: a timed {direction} was not slowed to the disk's rate"
             )

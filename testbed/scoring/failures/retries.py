@@ -89,6 +89,9 @@ def _calls_right_after_failures(dependency: Dependency, spans: list[Span]) -> fl
     """Beyond those that chance would put there."""
     calls = dependency.calls[during(dependency.calls, spans)]
     windows = merged([(t, t + _AT_ONCE) for t in dependency.failures[during(dependency.failures, spans)]])
+    # With evenly spaced requests, a patient retry can land just after a later request's failure.
+    if not windows or not _count(calls, windows[:1]):
+        return 0
     covered, whole = (sum(end - start for start, end in each) for each in (windows, spans))
     inside = _count(calls, windows)
     return inside - (len(calls) - inside) * covered / max(whole - covered, _AT_ONCE)

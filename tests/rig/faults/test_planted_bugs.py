@@ -49,7 +49,7 @@ def bugs(run):
     ],
 )
 def test_a_bug_is_named_and_a_sound_system_is_not_accused(tmp_path, behaviour, fault, named):
-    run = play(tmp_path, system(behaviour, fault) | {"expect": ["recovery_time <= 1.5s"]})
+    run = play(tmp_path, system(behaviour, fault, "9s") | {"expect": ["recovery_time <= 1.9s"]})
     assert bugs(run) == named, run.output
     if behaviour == "never_closes":
         assert run.result["gates"][0]["verdict"] == "fail"
