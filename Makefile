@@ -12,6 +12,7 @@ demo: .venv/installed
 test: lint images
 	@tools/install-packages qemu-user-static e2fsprogs openssl mmdebstrap \
 		chromium fonts-liberation libpangoft2-1.0-0
+	@$(BIN)/python -m compileall -q testbed  # Each run starts several processes that import it.
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/installed
