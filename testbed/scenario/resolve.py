@@ -3,17 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import StringIO
 from pathlib import Path
 
-from dotenv import dotenv_values
 from pydantic import ValidationError
 
 from testbed.errors import InputError
 from testbed.scenario.base import Problem
 from testbed.scenario.compose import import_compose
 from testbed.scenario.copies import Copies
-from testbed.scenario.document import LARGEST_FILE, Document, read_document, read_text
+from testbed.scenario.document import Document, read_document
 from testbed.scenario.link_engines import check_link_engines
 from testbed.scenario.links import Shape
 from testbed.scenario.load import Load
@@ -28,7 +26,7 @@ from testbed.scenario.schema import Scenario
 from testbed.scenario.services import Service
 from testbed.scenario.timeline import check_pressures, resolve_timeline
 from testbed.scenario.topology import DEVICE, UPLINK, resolve_links, resolve_sites
-from testbed.scenario.variables import Variables
+from testbed.scenario.variables import Variables, read_dot_env
 
 _MOST_ERRORS_SHOWN = 5
 _WHOLE_RUN_KEYS = (
@@ -56,7 +54,7 @@ def load_plan(
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: a scenario is keys and values, such as `duration: 60s`")
     folder = path.resolve().parent
-    variables = Variables(_environment(folder))
+    variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))
     with _located(document):
         document.data = variables.substitute(document.data)
     if profile is not None:
@@ -92,12 +90,6 @@ def load_plan(
     )
 
 
-def _environment(folder: Path) -> dict[str, str]:
-    path = folder / ".env"
-    saved = dotenv_values(stream=StringIO(read_text(path, LARGEST_FILE))) if path.is_file() else {}
-    return {name: value for name, value in saved.items() if value is not None} | dict(os.environ)
-
-
 @contextmanager
 def _located(document: Document) -> Iterator[None]:
     try:
@@ -122,9 +114,7 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
     check_link_engines(links, scenario.timeline)
     check_pressures(scenario, sites)
     faults, notes = resolve_timeline(scenario, links)
-    services = {
-        key: service.with_env_files_read().with_builtin_probe() for key, service in scenario.services.items()
-    }
+    services = {key: service.with_builtin_probe() for key, service in scenario.services.items()}
     if as_processes:
         services = {key: _as_process(key, service) for key, service in services.items()}
     services, copied_services = copies.services(services)

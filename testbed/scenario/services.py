@@ -2,18 +2,15 @@
 
 import os
 import shlex
-from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from dotenv import dotenv_values
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from testbed.scenario.base import ExistingPath, Model, Name, Problem, Text, absolute, as_list, is_resolved
 from testbed.scenario.builtin import BUILTIN_PORT, Simulated
 from testbed.scenario.container_options import ContainerOptions
-from testbed.scenario.document import LARGEST_FILE, read_text
 from testbed.scenario.external import External, endpoint_of
 from testbed.scenario.quantities import Duration, PositiveDuration
 
@@ -184,10 +181,3 @@ class Service(Simulated, ContainerOptions):
         """Those by which it is reached, beside its own name."""
         endpoint = endpoint_of(self.external) if self.external else None
         return [*self.aliases, *([endpoint.host] if endpoint and not endpoint.scheme else [])]
-
-    def with_env_files_read(self) -> Self:
-        values: dict[str, str] = {}
-        for path in self.env_file:
-            read = dotenv_values(stream=StringIO(read_text(Path(path), LARGEST_FILE)))
-            values |= {name: value for name, value in read.items() if value is not None}
-        return self.model_copy(update={"environment": values | self.environment, "env_file": []})

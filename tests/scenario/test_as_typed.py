@@ -1,0 +1,48 @@
+"""A scenario as people really type it gives the same plan as a clean one."""
+
+import json
+
+import pytest
+
+from testbed.errors import InputError
+from testbed.scenario.resolve import load_plan
+
+LEAST = {
+    "services": "{app: {image: app}}",
+    "load": '{url: "http://app:8000/", rate: 1/s}',
+    "duration": "30s",
+}
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def plan(*settings, flag=None, **keys):
+        text = "".join(f"{key}: {value}\n" for key, value in (LEAST | keys).items())
+        (tmp_path / "s.yaml").write_text(text)
+        return load_plan(tmp_path / "s.yaml", profile=flag, settings=settings)
+
+    return plan
+
+
+def stressed(plan):
+    return plan.conditions["stressed"]
+
+
+def app(keys):
+    return f"{{app: {{image: app, {keys}}}}}"
+
+
+def load(keys):
+    return f'{{url: "http://app:8000/", rate: 1/s, {keys}}}'
+
+
+def test_a_dot_env_beside_the_scenario_is_read_by_composes_rules(plan, tmp_path):
+    (tmp_path / ".env").write_text("U=bob\nURL=pg://$U@db\nPW='a${U}b'\nP2=pa$$word\nP3=\"x\\$y\"\n")
+    expected = {"URL": "pg://bob@db", "PW": "a${U}b", "P2": "pa$word", "P3": "x$y"}
+    services = app("environment: " + json.dumps({name: f"${{{name}}}" for name in expected}))
+    (tmp_path / "c.yaml").write_text(f"services: {services}")
+    for read in (plan(services=services), plan(compose="c.yaml", services="")):
+        assert stressed(read).services["app"].environment == expected
+    (tmp_path / ".env").write_text("A: 4\n")
+    with pytest.raises(InputError, match=r"\.env:1: write each line as NAME=value"):
+        plan()
