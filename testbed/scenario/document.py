@@ -1,6 +1,5 @@
 """A YAML file as plain data that remembers the line of each key."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,21 +8,21 @@ import yaml
 
 from testbed.errors import InputError
 from testbed.scenario.base import Location
+from testbed.scenario.numbers import NUMBER, as_number
 
 LARGEST_FILE = 2**20
 DEEPEST_NESTING = 40
 MOST_VALUES = 100_000
 MOST_TEXT = 16 * 2**20
 RESET, OVERRIDE = "!reset", "!override"
+SWITCHES = {"true": True, "false": False}
 
 
-class _TypedFloat(float):
-    """Keeps its spelling, so that `version: 1.10` is not 1.1 where text is wanted."""
+class _Loader(yaml.SafeLoader):
+    """PyYAML alone follows YAML 1.1, where 1e-3 is text."""
 
-    spelling = ""
 
-    def __str__(self) -> str:
-        return self.spelling
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", NUMBER, list("+-.0123456789"))  # type: ignore[no-untyped-call]
 
 
 @dataclass
@@ -65,7 +64,7 @@ def read_document(path: Path) -> Document:
 def parse_document(text: str, source: str) -> Document:
     document = Document(source)
     try:
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
+        root = yaml.compose(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         raise InputError(_syntax_message(error, text, source)) from error
     except yaml.YAMLError as error:
@@ -115,7 +114,7 @@ class _Builder:
             if self._text > MOST_TEXT:
                 limit = f"more than {MOST_TEXT // 2**20} MB of text once aliases are expanded"
                 raise InputError(f"{self._place(node)}: {limit}")
-            return _scalar(node)
+            return self._scalar(node)
         if isinstance(node, yaml.SequenceNode):
             return [self._child(item, item, (*location, i)) for i, item in enumerate(node.value)]
         pairs = self._pairs(node, len(location))
@@ -139,24 +138,24 @@ class _Builder:
             if key.tag.endswith(":merge"):
                 for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     merged = self._pairs(other, depth + 1) | merged
-            elif key.value in own:
-                raise InputError(f"{self._place(key)}: the key {key.value!r} is given twice")
+            elif (name := self._text_of(key)) in own:
+                raise InputError(f"{self._place(key)}: the key {name!r} is given twice")
             else:
-                own[key.value] = (key, value)
+                own[name] = (key, value)
         return merged | own
 
+    def _scalar(self, node: yaml.ScalarNode) -> object:
+        kind = node.tag.rpartition(":")[2]
+        if kind == "null":
+            return None
+        if kind == "bool":
+            return SWITCHES.get(node.value.lower(), node.value)
+        return as_number(node.value) if kind in ("int", "float") else self._text_of(node)
 
-def _scalar(node: yaml.ScalarNode) -> object:
-    kind = node.tag.rpartition(":")[2]
-    if kind == "null":
-        return None
-    if kind not in ("bool", "int", "float"):
-        return node.value
-    try:
-        value = json.loads(node.value.lower())
-    except ValueError:
-        return node.value
-    if isinstance(value, float):
-        value = _TypedFloat(value)
-        value.spelling = node.value
-    return value
+    def _text_of(self, node: yaml.ScalarNode) -> str:
+        """JSON escapes an emoji as two halves, which PyYAML leaves apart."""
+        try:
+            return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError as error:
+            reason = "holds half of a \\u surrogate pair, which is not text"
+            raise InputError(f"{self._place(node)}: {reason}") from error

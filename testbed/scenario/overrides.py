@@ -5,6 +5,7 @@ from typing import Any
 from testbed.errors import InputError
 from testbed.scenario.base import Location
 from testbed.scenario.document import Document, parse_document
+from testbed.scenario.numbers import NUMBER
 
 
 def merged(base: Any, over: Any) -> Any:
@@ -18,8 +19,9 @@ def apply_setting(document: Document, setting: str) -> None:
     key, equals, text = setting.partition("=")
     if not equals or not all(key.split(".")):
         raise InputError(f"--set {setting}: write it as a.b=value")
-    # Only lists, mappings and single words are YAML; "Q: why?" and "{{ input }}" stay text.
-    is_yaml = (text[:1] in "[{\"'" and not text.startswith("{{")) or text.replace(".", "").isalnum()
+    # Only lists, mappings, numbers and single words are YAML; "Q: why?" and "{{ input }}" stay text.
+    is_word = text.replace(".", "").isalnum() or NUMBER.match(text)
+    is_yaml = is_word or (text[:1] in "[{\"'" and not text.startswith("{{"))
     value = parse_document(text, f"--set {key}").data if is_yaml and text else text
     set_value(document, key.split("."), value, f"--set {key}")
 

@@ -46,3 +46,26 @@ def test_a_dot_env_beside_the_scenario_is_read_by_composes_rules(plan, tmp_path)
     (tmp_path / ".env").write_text("A: 4\n")
     with pytest.raises(InputError, match=r"\.env:1: write each line as NAME=value"):
         plan()
+
+
+@pytest.mark.parametrize(
+    ("typed", "sent"),
+    [
+        *[(".5", "0.5"), ("1e-3", "0.001"), ("+1", "1"), ("1.", "1.0"), ("-1", "-1"), ("-.5", "-0.5")],
+        *[("1e-05", "1e-05"), ("007", '"007"'), ("1e999", '"1e999"'), ("'1e3'", '"1e3"'), ("1_0", '"1_0"')],
+    ],
+)
+def test_a_number_is_sent_as_one_and_keeps_its_spelling_as_text(plan, typed, sent):
+    written = plan(load=load(f"json: {{a: {typed}}}"), services=app(f"environment: {{A: {typed}}}"))
+    for read in (written, plan(f"load.json.a={typed}", f"services.app.environment.A={typed}")):
+        saved = json.loads(stressed(read).model_dump_json())
+        assert json.dumps(saved["loads"][0]["json"]["a"]) == sent
+        assert saved["services"]["app"]["environment"] == {"A": typed.strip("'")}
+
+
+def test_an_emoji_may_be_escaped_as_in_json(plan):
+    body = {"😀": "hi 😀"}
+    for read in (plan(load=load(f"json: {json.dumps(body)}")), plan(f"load.json={json.dumps(body)}")):
+        assert json.loads(stressed(read).model_dump_json())["loads"][0]["json"] == body
+    with pytest.raises(InputError, match=r"s.yaml:4: holds half of a"):
+        plan(name=r'"\ud83d"')
