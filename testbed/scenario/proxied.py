@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from testbed.scenario.base import Name, Problem
+from testbed.scenario.numbers import as_number
 from testbed.scenario.quantities import ByteCount, Duration, PositiveDuration, Share, parse_share, typed
 from testbed.scenario.services import Port
 from testbed.scenario.suggest import unknown
@@ -62,7 +63,8 @@ class HttpFault(Proxied):
 
 
 def _toxicity(value: object) -> object:
-    return parse_share(value) if isinstance(value, str) else value
+    number = as_number(value)
+    return parse_share(number) if isinstance(number, str) else number
 
 
 class Toxic(Proxied):
@@ -70,7 +72,9 @@ class Toxic(Proxied):
     type: str = Field(json_schema_extra={"enum": list(TOXICS)})
     stream: Literal["downstream", "upstream"] = "downstream"
     toxicity: Annotated[float, typed(_toxicity)] = Field(1, gt=0, le=1)
-    attributes: dict[str, JsonValue] = Field({}, description="In Toxiproxy's own units, as bare numbers")
+    attributes: dict[str, Annotated[JsonValue, BeforeValidator(as_number)]] = Field(
+        {}, description="In Toxiproxy's own units, as bare numbers"
+    )
 
     @model_validator(mode="after")
     def _known_to_toxiproxy(self) -> Self:

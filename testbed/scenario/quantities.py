@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationInfo
 
 from testbed.scenario.base import is_resolved
+from testbed.scenario.numbers import as_number
 from testbed.scenario.suggest import unknown
 
 _NUMBER = r"(?:\d{1,15}(?:\.\d{0,20})?|\.\d{1,20})"
@@ -71,6 +72,11 @@ def parse_size(value: object) -> int:
     return round(_parse(value, _BYTES, "size", "512MB or 2GB"))
 
 
+def _parse_byte_count(value: object) -> int:
+    number = as_number(value)
+    return number if type(number) is int else parse_size(value)
+
+
 def parse_byte_rate(value: object) -> int:
     units = {f"{name}/s": factor for name, factor in _BYTES.items()}
     return round(_parse(value, units, "transfer rate", "20MB/s"))
@@ -104,7 +110,7 @@ Duration = Annotated[float, Field(ge=0, le=LONGEST_TIME), typed(parse_duration)]
 PositiveDuration = Annotated[float, Field(gt=0, le=LONGEST_TIME), typed(parse_duration)]
 BitRate = Annotated[float, Field(ge=100, le=1e11), typed(parse_bit_rate)]
 Size = Annotated[int, Field(ge=0, le=2**50), typed(parse_size)]
-ByteCount = Annotated[int, Field(ge=0), typed(lambda v: v if type(v) is int else parse_size(v))]
+ByteCount = Annotated[int, Field(ge=0), typed(_parse_byte_count)]
 ByteRate = Annotated[int, Field(ge=1024), typed(parse_byte_rate)]
 Rate = Annotated[float, Field(gt=0), typed(parse_rate)]
 Share = Annotated[float, Field(ge=0, le=1), typed(parse_share)]

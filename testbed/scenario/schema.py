@@ -6,9 +6,11 @@ from pydantic import BeforeValidator, Field
 
 from testbed.scenario.base import Model, Name, Text, as_list
 from testbed.scenario.card import Card, Weights
+from testbed.scenario.document import SWITCHES
 from testbed.scenario.faults import FaultSpec
 from testbed.scenario.links import LinkSpec
 from testbed.scenario.load import Load
+from testbed.scenario.numbers import as_number
 from testbed.scenario.prepare import PrepareStep
 from testbed.scenario.quantities import Duration, PositiveDuration
 from testbed.scenario.requests import MOST_STEPS, SetupStep
@@ -26,12 +28,17 @@ def _items(value: object) -> object:
     return [] if value is None else as_list(value)
 
 
+def _switched(value: object) -> object:
+    switch = SWITCHES.get(str(value).lower())  # It is text if a variable gave it.
+    return value if switch is None else {} if switch else None
+
+
 class ReferenceSpec(Model):
     duration: PositiveDuration | None = None
 
 
 class Scenario(Model):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1], BeforeValidator(as_number)] = 1
     name: Text | None = Field(None, max_length=200, description="Default: the file's stem")
     seed: int = 0
     application: Application = "other"
@@ -46,10 +53,9 @@ class Scenario(Model):
     duration: PositiveDuration
     timeline: Annotated[list[FaultSpec], BeforeValidator(_items)] = []
     expect: Annotated[list[str], BeforeValidator(_items)] = []
-    reference: Annotated[
-        ReferenceSpec | None,
-        BeforeValidator(lambda v: {} if v is True else None if v is False else v, bool | ReferenceSpec),
-    ] = ReferenceSpec()
+    reference: Annotated[ReferenceSpec | None, BeforeValidator(_switched, bool | ReferenceSpec)] = (
+        ReferenceSpec()
+    )
     severe: dict[str, Any] | None = Field(None, description="Overrides that make a third, harder condition")
     card: Card = Card()
     weights: Weights = Weights()

@@ -1,14 +1,19 @@
 """Sites: what a scenario may say of one, and what it resolves to."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
 
 from testbed.scenario.base import Model
 from testbed.scenario.hardware import Hardware, HardwareKey
+from testbed.scenario.numbers import as_number
 
 
 class SiteSpec(Model):
     hardware: HardwareKey | None = None
-    count: int = Field(1, ge=1, strict=True, description="Copies, each with its own link, services and load")
+    count: Annotated[int, BeforeValidator(as_number)] = Field(
+        1, ge=1, strict=True, description="Copies, each with its own link, services and load"
+    )
 
 
 class Site(Model):

@@ -69,3 +69,20 @@ def test_an_emoji_may_be_escaped_as_in_json(plan):
         assert json.loads(stressed(read).model_dump_json())["loads"][0]["json"] == body
     with pytest.raises(InputError, match=r"s.yaml:4: holds half of a"):
         plan(name=r'"\ud83d"')
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        ("version", "%s", "1"),
+        ("reference", "%s", "false"),
+        ("reference", "%s", "true"),
+        ("sites", "{device: {count: %s}}", "3"),
+        ("links", "{uplink: {mtu: %s}}", "1280"),
+        ("timeline", "{at: 1s, fault: http, service: app, cut_after: %s}", "100"),
+        ("timeline", "{at: 1s, fault: toxic, service: app, type: latency, attributes: {latency: %s}}", "100"),
+        ("timeline", "{at: 1s, fault: toxic, service: app, type: noop, toxicity: %s}", "0.5"),
+    ],
+)
+def test_a_variable_may_give_a_number_or_a_switch(plan, key, text, value):
+    assert plan(**{key: text % f'"${{NEVER_SET:-{value}}}"'}) == plan(**{key: text % value})
