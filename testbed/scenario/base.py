@@ -45,15 +45,17 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, data: Any, info: ValidationInfo) -> Any:
+    def _known_keys(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, dict) or is_resolved(info):
             return data
-        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        defaults = {field.alias or name: field.default for name, field in cls.model_fields.items()}
         data = {key: value for key, value in data.items() if not str(key).startswith("x-")}
         for key in data:
-            if key not in keys:
-                raise Problem(unknown("key", key, keys), key)
-        return data
+            if key not in defaults:
+                raise Problem(unknown("key", key, defaults), key)
+        # A section whose lines are all commented out is null in YAML.
+        sections = [key for key in data if isinstance(defaults[key], dict | list | Model)]
+        return {key: value for key, value in data.items() if value is not None or key not in sections}
 
 
 def as_text(value: object) -> object:

@@ -189,6 +189,7 @@ def _reference(stressed: Condition, duration: float | None) -> Condition:
 
 def _severe(document: Document, folder: Path, as_processes: bool) -> Condition:
     overrides = document.data[SEVERE]
+    overrides |= {key: {} for key in ("sites", "links") if overrides.get(key) is None}
     for key in _WHOLE_RUN_KEYS:
         if key in overrides:
             raise document.error((SEVERE, key), "belongs to the whole run, so severe cannot change it")

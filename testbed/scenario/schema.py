@@ -44,7 +44,7 @@ class Scenario(Model):
     application: Application = "other"
     profile: Text | None = Field(None, description='A phrase such as "3G intermittent, 2 GB ARM", or a file')
     sites: dict[Name, Annotated[SiteSpec, BeforeValidator(_or_empty)]] = {}
-    links: dict[Name, LinkSpec] = {}
+    links: dict[Name, Annotated[LinkSpec, BeforeValidator(_or_empty)]] = {}
     services: dict[Name, Service] = Field(min_length=1)
     prepare: Annotated[list[PrepareStep], BeforeValidator(_items)] = []
     setup: Annotated[list[SetupStep], Field(max_length=MOST_STEPS), BeforeValidator(_items)] = []

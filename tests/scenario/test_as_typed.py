@@ -86,3 +86,21 @@ def test_an_emoji_may_be_escaped_as_in_json(plan):
 )
 def test_a_variable_may_give_a_number_or_a_switch(plan, key, text, value):
     assert plan(**{key: text % f'"${{NEVER_SET:-{value}}}"'}) == plan(**{key: text % value})
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        *({key: ""} for key in ("reference", "sites", "links", "card", "weights")),
+        {"links": "{uplink: }"},
+        {"load": load("headers: , fallback: , columns: ")},
+    ],
+    ids=str,
+)
+def test_an_empty_section_changes_nothing(plan, keys):
+    assert plan(**keys) == plan()
+
+
+def test_an_empty_section_of_severe_keeps_what_is_under_it(plan):
+    read = plan(links="{uplink: {rtt: 1s}}", severe="{links: }")
+    assert read.conditions["severe"].links == stressed(read).links
