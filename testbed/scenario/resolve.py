@@ -30,6 +30,7 @@ from testbed.scenario.variables import Variables, read_dot_env
 
 _MOST_ERRORS_SHOWN = 5
 _WHOLE_RUN_KEYS = (
+    "compose",
     "prepare",
     "version",
     "name",

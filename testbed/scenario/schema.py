@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from testbed.scenario.base import Model, Name, Text, as_list
 from testbed.scenario.card import Card, Weights
+from testbed.scenario.compose import with_compose_keys
 from testbed.scenario.document import SWITCHES
 from testbed.scenario.faults import FaultSpec
 from testbed.scenario.links import LinkSpec
@@ -46,6 +47,10 @@ class Scenario(Model):
     sites: dict[Name, Annotated[SiteSpec, BeforeValidator(_or_empty)]] = {}
     links: dict[Name, Annotated[LinkSpec, BeforeValidator(_or_empty)]] = {}
     services: dict[Name, Service] = Field(min_length=1)
+    # The import has turned it into `services` before this model is read.
+    compose: str | list[str] | None = Field(
+        None, description="A Compose file or its folder, or a list of files to merge"
+    )
     prepare: Annotated[list[PrepareStep], BeforeValidator(_items)] = []
     setup: Annotated[list[SetupStep], Field(max_length=MOST_STEPS), BeforeValidator(_items)] = []
     load: Annotated[list[Load], Field(min_length=1), BeforeValidator(as_list, Load | list[Load])]
@@ -62,7 +67,7 @@ class Scenario(Model):
 
 
 def json_schema() -> dict[str, Any]:
-    schema = Scenario.model_json_schema()
+    schema = with_compose_keys(Scenario.model_json_schema())
     for definition in (schema, *schema["$defs"].values()):
         if definition.get("additionalProperties") is False:
             definition["patternProperties"] = {"^x-": {}}

@@ -49,6 +49,7 @@ def complaint(folder, content):
     [
         ("duration", "duraton", 12, "duration"),
         ("duration", "Duration", 12, "duration"),
+        ("profile", "composee", 1, "compose"),
         ("image", "imgae", 4, "image"),
         ("deadline", "dedline", 11, "deadline"),
         ("fault:", "falt:", 14, "fault"),

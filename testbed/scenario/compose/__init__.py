@@ -178,11 +178,6 @@ def _store(document: Document, at: Location, services: dict[str, Spec]) -> None:
 
 def with_compose_keys(schema: dict[str, Any]) -> dict[str, Any]:
     """Adds to a scenario's JSON Schema what the import takes before the models see it."""
-    path = {"type": "string"}
-    schema["properties"]["compose"] = {
-        "description": "A Compose file or its folder, or a list of files to merge",
-        "anyOf": [path, {"type": "array", "items": path}],
-    }
     schema["required"] = [key for key in schema["required"] if key != "services"]
     schema["anyOf"] = [{"required": ["services"]}, {"required": ["compose"]}]
     service = schema["$defs"]["Service"]
