@@ -1,5 +1,6 @@
 """What every part of the schema shares: strict keys, located errors and paths."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -68,12 +69,17 @@ def as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def resolved(path: str, folder: Path = Path()) -> str:
+    """As in a shell, `~data` is an ordinary name unless there is such a user."""
+    return os.path.realpath(folder / os.path.expanduser(path))
+
+
 def absolute(path: str, info: ValidationInfo) -> str:
     if is_resolved(info):
         return path
     assert info.context is not None
     folder: Path = info.context["folder"]
-    return str((folder / Path(path).expanduser()).resolve())
+    return resolved(path, folder)
 
 
 def _existing(path: str, info: ValidationInfo) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError, computed_field, model_validator
 
-from testbed.scenario.base import Model
+from testbed.scenario.base import Model, resolved
 from testbed.scenario.context import TESTED_TAGS, tested_tags
 from testbed.scenario.document import LARGEST_FILE, read_text
 from testbed.scenario.hardware import Hardware, hardware_fields, hardware_of
@@ -96,7 +96,7 @@ def read_profile(text: str | None, folder: Path) -> Profile:
         return Profile()
     if not text.lower().endswith(".json"):
         return profile_of_phrase(text)
-    path = folder / text
+    path = Path(resolved(text, folder))
     try:
         return Profile.model_validate_json(read_text(path, LARGEST_FILE))
     except ValidationError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from testbed.errors import InputError
-from testbed.scenario.base import Problem
+from testbed.scenario.base import Problem, resolved
 from testbed.scenario.compose import import_compose
 from testbed.scenario.copies import Copies
 from testbed.scenario.document import Document, read_document
@@ -60,7 +60,7 @@ def load_plan(
         document.data = variables.substitute(document.data)
     if profile is not None:
         is_file = profile.lower().endswith(".json")
-        set_value(document, ["profile"], str(Path(profile).resolve()) if is_file else profile, "--profile")
+        set_value(document, ["profile"], resolved(profile) if is_file else profile, "--profile")
     if seed is not None:
         set_value(document, ["seed"], seed, "--seed")
     for setting in settings:

@@ -104,3 +104,11 @@ def test_an_empty_section_changes_nothing(plan, keys):
 def test_an_empty_section_of_severe_keeps_what_is_under_it(plan):
     read = plan(links="{uplink: {rtt: 1s}}", severe="{links: }")
     assert read.conditions["severe"].links == stressed(read).links
+
+
+def test_a_tilde_is_a_home_only_where_there_is_one(plan, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"/~data/q.csv does not exist"):
+        plan(load=load("dataset: ~data/q.csv"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "p.json").write_text('{"link": {"rtt": 2}}')
+    assert plan(profile="~/p.json").profile.link.rtt == plan(flag="~/p.json").profile.link.rtt == 2
