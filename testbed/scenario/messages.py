@@ -1,6 +1,7 @@
 """Turns pydantic's errors into a place and plain words."""
 
 import re
+from difflib import get_close_matches
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -38,7 +39,8 @@ def _problem(details: ErrorDetails) -> Problem:
         return Problem(unknown(key, context["tag"], choices), *location, key)
     if kind == "union_tag_not_found":
         key = context["discriminator"].strip("'")
-        mistyped = [word for word in details["input"] if "did you mean" in unknown("key", word, [key])]
+        # Closer than for other suggestions, since the entry's valid keys are among the words.
+        mistyped = [word for word in details["input"] if get_close_matches(word.lower(), [key], cutoff=0.7)]
         if mistyped:
             return Problem(unknown("key", mistyped[0], [key]), *location, mistyped[0])
         return Problem(f"the key {key!r} is missing", *location)

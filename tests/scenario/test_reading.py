@@ -87,6 +87,7 @@ def test_the_commands_exit_with_2(tmp_path, verb, right, wrong):
         (GOOD.replace("    image", "\timage"), ":4: not valid YAML"),
         (GOOD.replace("profile: ", "profile:\u00a0"), "no-break space"),
         (f"```yaml\n{GOOD}```", "take out the lines of backticks"),
+        (GOOD.replace("fault: outage, ", ""), ":14: timeline.0: the key 'fault' is missing"),
         (GOOD.replace("60s", "60"), "needs a unit"),
         (GOOD.replace("60s", "1,5s"), "write decimals with a point"),
         (GOOD.replace("768kbit", "96kB/s"), "reads as bytes a second"),
