@@ -6,6 +6,7 @@ from testbed.errors import InputError
 from testbed.scenario.base import Location
 from testbed.scenario.document import Document, parse_document
 from testbed.scenario.numbers import NUMBER
+from testbed.scenario.short_forms import is_lone_entry, long_form
 
 
 def merged(base: Any, over: Any) -> Any:
@@ -30,6 +31,8 @@ def set_value(document: Document, parts: list[str], value: object, place: str) -
     holder = document.data
     location: Location = ()
     for depth, part in enumerate(parts, start=1):
+        if depth < len(parts) and is_lone_entry(holder, location, part):
+            continue
         step: str | int = part
         if isinstance(holder, list):
             step = _position(holder, part, place)
@@ -41,6 +44,8 @@ def set_value(document: Document, parts: list[str], value: object, place: str) -
         document.places.setdefault(location, place)
         if depth == len(parts):
             holder[step] = value
+        elif not parts[depth].isdecimal():
+            holder[step] = long_form(holder[step], location)
         holder = holder[step]
     for inner in [known for known in document.places if known[: len(location)] == location]:
         document.places[inner] = place

@@ -112,3 +112,35 @@ def test_a_tilde_is_a_home_only_where_there_is_one(plan, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "p.json").write_text('{"link": {"rtt": 2}}')
     assert plan(profile="~/p.json").profile.link.rtt == plan(flag="~/p.json").profile.link.rtt == 2
+
+
+@pytest.mark.parametrize(
+    ("key", "short", "setting", "long"),
+    [
+        (
+            "sites",
+            "{device: {hardware: pi 4}}",
+            "device.hardware.memory=1GB",
+            "{device: {hardware: {preset: pi 4, memory: 1GB}}}",
+        ),
+        (
+            "services",
+            app("environment: [A=1, B=x=y]"),
+            "app.environment.A=2",
+            app("environment: [A=2, B=x=y]"),
+        ),
+        ("services", app("environment: [A=1]"), "app.environment.0=B=2", app("environment: [B=2]")),
+        ("services", app("build: ."), "app.build.target=t", app("build: {context: ., target: t}")),
+        (
+            "links",
+            "{uplink: {radio: lte}}",
+            "uplink.radio.tail=1s",
+            "{uplink: {radio: {kind: lte, tail: 1s}}}",
+        ),
+        ("reference", "true", "duration=5s", "{duration: 5s}"),
+        ("load", load("name: ask"), "0.deadline=1s", load("name: ask, deadline: 1s")),
+        ("load", load("name: ask"), "ask.deadline=1s", load("name: ask, deadline: 1s")),
+    ],
+)
+def test_set_reaches_into_a_short_form(plan, key, short, setting, long):
+    assert plan(f"{key}.{setting}", **{key: short}) == plan(**{key: long})
