@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from testbed.errors import InputError
-from testbed.scenario.base import Problem, resolved
+from testbed.scenario.base import Problem
 from testbed.scenario.compose import import_compose
 from testbed.scenario.copies import Copies
 from testbed.scenario.document import Document, read_document
@@ -20,6 +20,7 @@ from testbed.scenario.overrides import apply_setting, merged, set_value
 from testbed.scenario.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
 from testbed.scenario.prepare import check_prepare
 from testbed.scenario.profile import Profile, read_profile
+from testbed.scenario.profile_flag import apply_profile, profile_notes
 from testbed.scenario.references import check_references, resolve_gates, service_at
 from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Scenario
@@ -58,9 +59,8 @@ def load_plan(
     variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))
     with _located(document):
         document.data = variables.substitute(document.data)
-    if profile is not None:
-        is_file = profile.lower().endswith(".json")
-        set_value(document, ["profile"], resolved(profile) if is_file else profile, "--profile")
+        if profile is not None:
+            apply_profile(document, profile)
     if seed is not None:
         set_value(document, ["seed"], seed, "--seed")
     for setting in settings:
@@ -71,7 +71,8 @@ def load_plan(
         scenario = Scenario.from_typed(document.data, folder)
         stressed, declared = _condition(STRESSED, scenario, folder, as_processes)
         check_prepare(scenario.prepare, {stressed.copies.get(k, k): s for k, s in stressed.services.items()})
-    stressed = stressed.model_copy(update={"notes": compose_notes + stressed.notes})
+    flag_notes = [] if profile is None else profile_notes(scenario, declared)
+    stressed = stressed.model_copy(update={"notes": compose_notes + flag_notes + stressed.notes})
     conditions = {STRESSED: stressed}
     if scenario.reference is not None:
         conditions = {REFERENCE: _reference(stressed, scenario.reference.duration)} | conditions

@@ -144,3 +144,20 @@ def test_a_tilde_is_a_home_only_where_there_is_one(plan, tmp_path, monkeypatch):
 )
 def test_set_reaches_into_a_short_form(plan, key, short, setting, long):
     assert plan(f"{key}.{setting}", **{key: short}) == plan(**{key: long})
+
+
+@pytest.mark.parametrize("hardware", ["pi zero 2", "{preset: pi zero 2}"])
+def test_the_profile_flag_replaces_the_presets_that_it_names(plan, hardware):
+    own = {"links": "{uplink: {profile: 2G}}", "sites": f"{{device: {{hardware: {hardware}}}}}"}
+    for flag, played in [("4G, pi 4", "4G, pi 4"), ("4G", "4G, pi zero 2"), ("pi 4", "2G, pi 4")]:
+        assert stressed(plan(flag=flag, **own)) == stressed(plan(profile=played))
+
+
+def test_keys_that_stand_over_the_profile_flag_are_noted(plan):
+    own = {"links": "{uplink: {profile: 2G, rtt: 2s}}", "sites": "{device: {hardware: {memory: 1GB}}}"}
+    read = stressed(plan(flag="4G, pi 4", **own))
+    assert read.links["uplink"].shape.rtt == 2
+    assert read.notes == [
+        "These keys still apply over --profile: links.uplink.rtt, sites.device.hardware.memory."
+    ]
+    assert stressed(plan(**own)).notes == []

@@ -1,0 +1,42 @@
+"""`--profile`, which outranks the presets that a scenario names for its uplink and its device."""
+
+from pathlib import Path
+
+from testbed.scenario.base import Problem, resolved
+from testbed.scenario.compose.spec import find, remove
+from testbed.scenario.document import Document
+from testbed.scenario.links import Shape
+from testbed.scenario.overrides import set_value
+from testbed.scenario.profile import Profile, read_profile
+from testbed.scenario.schema import Scenario
+from testbed.scenario.topology import DEVICE, UPLINK
+
+_HARDWARE = ("sites", DEVICE, "hardware")
+
+
+def _has_link(profile: Profile) -> bool:
+    return profile.intermittent or dict(profile.link) != dict(Shape())
+
+
+def apply_profile(document: Document, text: str) -> None:
+    text = resolved(text) if text.lower().endswith(".json") else text
+    set_value(document, ["profile"], text, "--profile")
+    try:
+        profile = read_profile(text, Path())
+    except ValueError as error:
+        raise Problem(str(error), "profile") from error
+    if _has_link(profile):
+        remove(document.data, ("links", UPLINK, "profile"))
+    if profile.hardware is not None and profile.hardware.preset is not None:
+        is_phrase = isinstance(find(document.data, *_HARDWARE), str)
+        remove(document.data, _HARDWARE if is_phrase else (*_HARDWARE, "preset"))
+
+
+def profile_notes(scenario: Scenario, profile: Profile) -> list[str]:
+    """Names the keys that still stand over the flag."""
+    keys = []
+    if _has_link(profile) and (link := scenario.links.get(UPLINK)):
+        keys += [f"links.{UPLINK}.{key}" for key in [*link.given(), *(["profile"] if link.profile else [])]]
+    if profile.hardware and (site := scenario.sites.get(DEVICE)) and (own := site.hardware):
+        keys += [".".join((*_HARDWARE, key)) for key in [*own.given(), *(["preset"] if own.preset else [])]]
+    return [f"These keys still apply over --profile: {', '.join(keys)}."] if keys else []
