@@ -103,6 +103,14 @@ def parse_bound(text: str, unit: Unit) -> float:
     return float(text)
 
 
+def _check_range(gate: Gate, bound: str) -> None:
+    if gate.op == "<" and gate.value == 0:
+        raise ValueError(f"{gate.metric} is never below 0; write <= {bound}")
+    is_capped = METRIC_UNITS[gate.metric] == "share" and gate.metric not in ("wer", "quality_retention")
+    if is_capped and (gate.value > 1 or (gate.op == ">" and gate.value == 1)):
+        raise ValueError(f"{gate.metric} is never over 100%")
+
+
 def parse_gate(text: str) -> Gate:
     match = _GATE.fullmatch(text) if len(text) <= 300 else None
     if match is None:
@@ -112,6 +120,7 @@ def parse_gate(text: str) -> Gate:
         raise ValueError(unknown("metric", match[1], METRIC_UNITS))
     value = parse_bound(match[3], METRIC_UNITS[metric])
     gate = Gate(text=text.strip(), metric=metric, op=parse_operator(match[2]), value=value)
+    _check_range(gate, match[3])
     if match[4] is None:
         return gate
     if (other := _QUALIFIER.search(match[5])) and other[1][0].lower() != match[4][0].lower():

@@ -27,6 +27,7 @@ from testbed.scenario.schema import Scenario
 from testbed.scenario.services import Service
 from testbed.scenario.timeline import check_pressures, resolve_timeline
 from testbed.scenario.topology import DEVICE, UPLINK, resolve_links, resolve_sites
+from testbed.scenario.unmeasurable import gate_notes
 from testbed.scenario.variables import Variables, read_dot_env
 
 _MOST_ERRORS_SHOWN = 5
@@ -133,6 +134,7 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
         faults=faults,
         gates=resolve_gates(scenario, faults),
     )
+    notes += gate_notes(condition, scenario.reference is not None)
     return condition.model_copy(update={"notes": _standing_notes(condition) + notes}), profile
 
 

@@ -161,3 +161,18 @@ def test_keys_that_stand_over_the_profile_flag_are_noted(plan):
         "These keys still apply over --profile: links.uplink.rtt, sites.device.hardware.memory."
     ]
     assert stressed(plan(**own)).notes == []
+
+
+@pytest.mark.parametrize(
+    ("gate", "need", "keys"),
+    [
+        ("lost_writes == 0", "`verify`", 'verify: {url: "http://app/", ids: $.ids}'),
+        ("fallback_rate <= 10%", "`fallback`", "fallback: {header: X-Stale}"),
+        ("wer <= 10%", "`score: wer`", "score: cer"),
+        ("ttft_p95 <= 1s", "`protocol`", "protocol: ollama-chat"),
+    ],
+)
+def test_a_gate_with_nothing_to_measure_is_noted(plan, gate, need, keys):
+    (note,) = stressed(plan(expect=gate)).notes
+    assert f"`{gate}` will be inconclusive" in note and need in note
+    assert stressed(plan(expect=gate, load=load(keys))).notes == []

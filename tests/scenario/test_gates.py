@@ -9,6 +9,7 @@ from testbed.scenario.gates import parse_correct, parse_gate
         ("success_rate >= 80% during black out", ("success_rate", ">=", 0.8, "black out")),
         ("Latency_P95≤1.5 s", ("latency_p95", "<=", 1.5, None)),
         ("peak_memory < 1GB", ("peak_memory", "<", 2**30, None)),
+        ("wer <= 150%", ("wer", "<=", 1.5, None)),
         ("oom_kills = 0", ("oom_kills", "==", 0, None)),
         ("quality > 0.5", ("quality", ">", 0.5, None)),
     ],
@@ -23,6 +24,9 @@ def test_a_gate_is_read(text, parts):
     [
         (parse_gate, "sucess_rate >= 80%", "did you mean 'success_rate'"),
         (parse_gate, "success_rate >= 80", "needs a unit"),
+        (parse_gate, "success_rate >= 800%", "never over 100%"),
+        (parse_gate, "quality > 100%", "never over 100%"),
+        (parse_gate, "oom_kills < 0", "never below 0"),
         (parse_gate, "be quick", "is not a gate"),
         (parse_correct, "50%", "such as >= 50%"),
         (parse_correct, ">= 50", "needs a unit"),
