@@ -10,12 +10,13 @@ from pathlib import Path
 from statistics import fmean, median
 
 from testbed.errors import InputError
+from testbed.load.datasets.headings import split_heading
 from testbed.load.datasets.rows import Row
 from testbed.load.datasets.table import read_table
 from testbed.scenario.document import read_text
 from testbed.scenario.faults import LinkChange
 from testbed.scenario.plan import Condition
-from testbed.scenario.quantities import parse_bit_rate, parse_duration
+from testbed.scenario.quantities import BITS_A_SECOND, SECONDS, parse_bit_rate, parse_duration
 from testbed.scenario.traces import Trace, trace_key
 
 LARGEST_TRACE = 32 * 2**20
@@ -23,14 +24,21 @@ _COLUMNS = {
     "time": ("time", "timestamp", "t"),
     "down": ("down", "download", "downlink"),
     "up": ("up", "upload", "uplink"),
-    "rtt": ("rtt", "ping"),
+    "rtt": ("rtt", "ping", "latency"),
 }
-_UNITS = ("s", "ms", "sec", "seconds", "kbit", "kbit/s", "kbps", "mbit", "mbit/s", "mbps", "bps")
+_UNITS = {
+    "time": list(SECONDS),
+    "down": list(BITS_A_SECOND),
+    "up": list(BITS_A_SECOND),
+    "rtt": [unit for unit, seconds in SECONDS.items() if seconds <= 1],  # `rtt_min` is not in minutes.
+}
+_AVERAGES = ("avg", "average", "mean", "median")
+_LIKE_RTT = re.compile(r"rtt(?!ime)|\bping|latency|delay|round ?trip")
 _HEADINGS = [
     spelling.format(name, unit)
-    for names in _COLUMNS.values()
+    for kind, names in _COLUMNS.items()
     for name in names
-    for unit in _UNITS
+    for unit in _UNITS[kind]
     for spelling in ("{}", "{}_{}", "{} {}", "{} ({})", "{} [{}]")
 ] + ["dl_bitrate", "state"]
 _CLOCK = re.compile(
@@ -47,14 +55,16 @@ def read_traces(condition: Condition) -> dict[str, Trace]:
     shapes = [link.shape for link in condition.links.values()]
     shapes += [fault.spec for fault in condition.faults if isinstance(fault.spec, LinkChange)]
     traces = {}
-    for files in {shape.trace for shape in shapes if shape.trace is not None}:
+    named = {shape.trace for shape in shapes if shape.trace is not None}
+    # Of two readings of one file, that with its round trips is kept.
+    for files in sorted(named, key=lambda files: files.use_rtt):
         for direction in ("down", "up"):
             if (key := trace_key(files, direction)) is not None:
-                traces[key] = read_trace(Path(getattr(files, direction)), direction)
+                traces[key] = read_trace(Path(getattr(files, direction)), direction, files.use_rtt)
     return traces
 
 
-def read_trace(path: Path, direction: str) -> Trace:
+def read_trace(path: Path, direction: str, use_rtt: bool = True) -> Trace:
     text = read_text(path, LARGEST_TRACE)
     start = text.lstrip()[:200]
     if not start:
@@ -64,7 +74,7 @@ def read_trace(path: Path, direction: str) -> Trace:
     elif start.splitlines()[0].strip().isdecimal():
         trace = _mahimahi(text, path)
     else:
-        trace = _table(list(read_table(text, path, _HEADINGS)), path, direction)
+        trace = _table(list(read_table(text, path, _HEADINGS, keep_case=True)), path, direction, use_rtt)
     if trace.times[-1] <= 0 or trace.mean_rate <= 0:
         raise InputError(f"{path}: the trace never carries anything; for that, use the profile `offline`")
     return trace
@@ -110,19 +120,21 @@ def _sabre(text: str, path: Path) -> Trace:
     )
 
 
-def _table(rows: list[Row], path: Path, direction: str) -> Trace:
+def _table(rows: list[Row], path: Path, direction: str, use_rtt: bool) -> Trace:
     if not rows:
         raise InputError(f"{path}: no rows; a trace's header is like: time_s, down_kbps, up_kbps, rtt_ms")
-    headings = list(rows[0].fields)
-    if "dl_bitrate" in headings:
+    headings = {heading.lower(): heading for heading in rows[0].fields}
+    time_column, rate_column = _column(rows[0], "time"), _column(rows[0], direction)
+    rtt_column = _column(rows[0], "rtt") if use_rtt else None
+    if bitrate := headings.get("dl_bitrate"):
         if direction == "up":
             raise InputError(f"{path} records no uplink capacity; write trace: {{down: FILE}}")
         # A zero while the phone was idle is no outage.
-        rows = [row for row in rows if row.fields.get("state") != "I" and row.fields["dl_bitrate"] != "-"]
-        rate_column: tuple[str, str] | None = ("dl_bitrate", "kbit")
-    else:
-        rate_column = _column(headings, direction)
-    time_column, rtt_column = _column(headings, "time"), _column(headings, "rtt")
+        state = headings.get("state", "")
+        rows = [row for row in rows if row.fields.get(state) != "I" and row.fields[bitrate] != "-"]
+        rate_column = bitrate, "kbit"
+    elif use_rtt and rtt_column is None:
+        _refuse_unread_rtt(rows[0], path)
     if time_column is None or rate_column is None:
         missing = "time" if time_column is None else direction
         raise InputError(
@@ -142,13 +154,22 @@ def _table(rows: list[Row], path: Path, direction: str) -> Trace:
     return _steps(samples, path)
 
 
-def _column(headings: list[str], name: str) -> tuple[str, str] | None:
+def _column(row: Row, kind: str) -> tuple[str, str] | None:
     """The heading, and the unit that it gives."""
-    for heading in headings:
-        word, unit = [*re.split(r"[\s_(\[]+", heading.rstrip(")]"), maxsplit=1), ""][:2]
-        if word in _COLUMNS[name] and unit.replace("_", "/") in ("", *_UNITS):
-            return heading, unit.replace("_", "/")
-    return None
+    found: dict[str, tuple[str, str]] = {}
+    for heading in row.fields:
+        words, unit = split_heading(heading, _UNITS[kind])
+        found.setdefault(" ".join(word for word in words if word not in _AVERAGES), (heading, unit))
+    return next((found[name] for name in _COLUMNS[kind] if name in found), None)
+
+
+def _refuse_unread_rtt(row: Row, path: Path) -> None:
+    for heading in row.fields:
+        if _LIKE_RTT.search(" ".join(split_heading(heading, _UNITS["rtt"])[0])):
+            raise InputError(
+                f"{path}: the column {heading[:80]!r} may be the round trip; if so, name it like rtt_ms,"
+                " and if not, write trace: {down: FILE, up: FILE, use_rtt: false}"
+            )
 
 
 def _cell(row: Row, column: tuple[str, str], parse: Callable[[str], float]) -> float:

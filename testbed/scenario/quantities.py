@@ -19,14 +19,15 @@ def _spellings(*rows: tuple[str, float]) -> dict[str, float]:
     return {word: factor for words, factor in rows for word in words.split()}
 
 
-_SECONDS = _spellings(
-    ("us µs", 1e-6),
-    ("ms msec", 1e-3),
+SECONDS = _spellings(
+    ("ns nsec nanos nanoseconds", 1e-9),
+    ("us µs usec micros microseconds", 1e-6),
+    ("ms msec msecs millis milliseconds", 1e-3),
     ("s sec secs second seconds", 1),
     ("m min mins minute minutes", 60),
     ("h hr hour hours", 3600),
 )
-_BITS_A_SECOND = _spellings(
+BITS_A_SECOND = _spellings(
     ("bit bit/s bps", 1),
     ("kbit kbit/s kbps kb/s", 1e3),
     ("Mbit Mbit/s Mbps Mb/s", 1e6),
@@ -59,13 +60,13 @@ def parse_duration(value: object) -> float:
     text = str(value).strip()
     parts = _DURATION_PART.findall(text[:80])
     pieces = parts if len(parts) > 1 and "".join(parts) == text else [value]
-    return sum(_parse(piece, _SECONDS, "duration", "300ms or 5s") for piece in pieces)
+    return sum(_parse(piece, SECONDS, "duration", "300ms or 5s") for piece in pieces)
 
 
 def parse_bit_rate(value: object) -> float:
-    if re.search(r"[kKMG]B(ps|/s)\s*$", str(value)):
+    if re.search(r"B(ps|/[sS])\s*$", str(value)):
         raise ValueError(f"{value} reads as bytes a second; give bits, as in 768kbit or 1.6Mbps")
-    return _parse(value, _BITS_A_SECOND, "bit rate", "768kbit or 1.6Mbps")
+    return _parse(value, BITS_A_SECOND, "bit rate", "768kbit or 1.6Mbps")
 
 
 def parse_size(value: object) -> int:

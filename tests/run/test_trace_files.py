@@ -76,7 +76,10 @@ def test_a_field_log_reads_the_same_however_it_is_written(read, text):
         ("time_s,down\n0,5\n1,5\n", "trace:2: down: 5 needs a unit.*down_kbps or down_mbps"),
         ("time_s,down_kbps\n0,5\n1,-5\n", "trace:3: down_kbps: '-5' is not a bit rate"),
         ("time_s;down_kbps\n0;1,5\n1;5\n", "write decimals with a point"),
-        ("time_s,down (MB/s)\n0,5\n1,5\n", "no column for down"),
+        *(
+            (f"time_s,{heading}\n0,5\n1,5\n", "reads as bytes a second")
+            for heading in ("down (MB/s)", "down_kBps", "down_MBps", "down_Bps", "DOWN_KB_S")
+        ),
         ("time_s,down_kbps\n3,5\n1,5\n", "trace:3: time goes backwards"),
         ("time,down_kbps\n01/02/2026 09:30:00,5\n", "as 2026-03-14 09:30:00"),
         ("time,down_kbps\n09:30,5\n", "as 09:30:00"),
@@ -87,6 +90,29 @@ def test_a_field_log_reads_the_same_however_it_is_written(read, text):
 def test_a_bad_trace_names_the_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds", "rate", "rtt"),
+    [
+        ("time_min,Download (Mb/s),latency_ms", 60, 1e6, 1e-3),
+        ("time_ms,down_kb/s,rtt_msec", 1e-3, 1e3, 1e-3),
+        ("TIME_S,DOWN_KBPS,RTT_US", 1, 1e3, 1e-6),
+        ("time_s,down_kbit_s,avg_rtt_ms", 1, 1e3, 1e-3),
+        ("timeMs,downloadMbps,rtt_ms_avg", 1e-3, 1e6, 1e-3),
+    ],
+)
+def test_a_heading_gives_its_unit(read, header, seconds, rate, rtt):
+    trace = read(f"Site 4\n{header}\n0,1,1\n1,1,1\n")
+    assert (trace.times[0], trace.rates[0], trace.rtts[0]) == (seconds, rate, rtt)
+
+
+@pytest.mark.parametrize("heading", ["rtt_min", "max_rtt_ms", "PingAvgTime", "delay_ms", "Round trip (ms)"])
+def test_what_may_be_a_round_trip_is_never_dropped_unasked(read, tmp_path, heading):
+    with pytest.raises(InputError, match=r"may be the round trip.*use_rtt: false"):
+        read(f"time_s,down_kbps,{heading}\n0,1,1\n1,1,1\n")
+    assert read_trace(tmp_path / "trace", "down", use_rtt=False).rtts is None
+    assert read("time_s,down_kbps,starttime,mapping\n0,1,1,1\n1,1,1,1\n").rtts is None
 
 
 def test_a_trace_past_the_limit_is_refused(tmp_path):

@@ -20,9 +20,10 @@ class _Header(NamedTuple):
     delimiter: str
     line: int
     names: list[str]
+    as_typed: list[str]
 
 
-def read_table(text: str, path: Path, wanted: Collection[str]) -> Iterator[Row]:
+def read_table(text: str, path: Path, wanted: Collection[str], keep_case: bool = False) -> Iterator[Row]:
     csv.field_size_limit(_LONGEST_CELL)
     header = _find_header(text, path, {plain_name(name) for name in (*KNOWN_FIELDS, *wanted)})
     if header is None:
@@ -31,6 +32,8 @@ def read_table(text: str, path: Path, wanted: Collection[str]) -> Iterator[Row]:
     for index, name in enumerate(header.names):
         if name and columns[name] != index:
             raise InputError(f"{path}:{header.line}: the column {name!r} is given twice")
+    if keep_case:
+        columns = {header.as_typed[index]: index for index in columns.values()}
     width = max(columns.values()) + 1
     for line, cells in _records(text, header.delimiter, path, strict=True):
         if line <= header.line or (len(columns) > 1 and [plain_name(c) for c in cells] == header.names):
@@ -50,7 +53,7 @@ def _find_header(text: str, path: Path, known: set[str]) -> _Header | None:
     for delimiter in ("\t" if path.suffix.lower() == ".tsv" else "") + _DELIMITERS:
         with suppress(InputError):  # Under the right delimiter, reading the rows reports it.
             for line, cells in islice(_records(text, delimiter, path, strict=False), _HEADER_WITHIN):
-                candidates.append(_Header(delimiter, line, [plain_name(cell) for cell in cells]))
+                candidates.append(_Header(delimiter, line, [plain_name(cell) for cell in cells], cells))
 
     def fit(header: _Header) -> tuple[int, int, int]:
         return len(known.intersection(header.names)), -header.line, sum(map(bool, header.names))
