@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from testbed.errors import InputError
 from testbed.load.datasets import read_dataset
+from testbed.load.datasets.headings import split_heading
 from testbed.scenario.arrivals import Replay
 from testbed.scenario.fields import plain_name
+from testbed.scenario.quantities import SECONDS
 from testbed.scenario.suggest import unknown
 
 _USUAL_COLUMNS = (
@@ -23,9 +25,10 @@ _USUAL_COLUMNS = (
     "timestamp_ms",
     "time_ms",
 )
-_IN_MILLISECONDS = re.compile(r"[_ (]ms\)?$")
+# 20240501181758, with or without its seconds or their fraction. No time since 1970 that is near has this form.
+_COMPACT = re.compile(r"(20\d{6})(\d{4}(?:\d\d)?)(?:(?<=\d{14})(?:\.(\d+)|(\d{3})))?")
 # No time since 1970 in one of these units could be mistaken for one in the next.
-_EPOCH_UNITS = ((1e17, 1e9), (1e14, 1e6), (1e11, 1e3))
+_EPOCH_UNITS = ((1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3))
 _SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.
 
 
@@ -43,9 +46,11 @@ class ArrivalTrace(NamedTuple):
 
 
 def read_arrivals(replay: Replay) -> ArrivalTrace:
-    rows = read_dataset(Path(replay.trace), [replay.column] if replay.column else _USUAL_COLUMNS)
+    rows = read_dataset(
+        Path(replay.trace), [replay.column] if replay.column else _USUAL_COLUMNS, keep_case=True
+    )
     column = _column(replay, list(rows[0].fields))
-    unit = 1e3 if _IN_MILLISECONDS.search(plain_name(column)) else 1
+    unit = SECONDS.get(split_heading(column, SECONDS)[1].lower())
     moments = []
     for row in rows:
         if (moment := _seconds(value := row.fields.get(column), unit)) is None:
@@ -54,7 +59,7 @@ def read_arrivals(replay: Replay) -> ArrivalTrace:
                 " must be a time such as 2024-05-01 18:17:03.98, or seconds such as 12.5"
             )
         moments.append(moment)
-    if (first := _seconds(column.upper(), unit)) is not None:  # A bare list has no header.
+    if (first := _seconds(column, unit)) is not None:  # A bare list has no header.
         moments.append(first)
     moments.sort()
     if _SPREADSHEET_DAYS[0] < moments[0] < _SPREADSHEET_DAYS[1] and moments[-1] - moments[0] < 31:
@@ -80,12 +85,16 @@ def _column(replay: Replay, names: list[str]) -> str:
     return (candidates or names)[0]
 
 
-def _seconds(value: object, unit: float) -> float | None:
+def _seconds(value: object, unit: float | None) -> float | None:
+    """`unit` is the one that the column's name gives, in seconds."""
     text = str(value).strip()
+    if unit is None and (compact := _COMPACT.fullmatch(text)):
+        date, clock, fraction, milliseconds = compact.groups()
+        text = f"{date}T{clock:0<6}.{fraction or milliseconds or 0}"
     with suppress(ValueError):
         number = float(text)
-        unit = next((factor for least, factor in _EPOCH_UNITS if number >= least), unit)
-        return number / unit if math.isfinite(number) else None
+        unit = unit or next((factor for least, factor in _EPOCH_UNITS if number >= least), 1)
+        return number * unit if math.isfinite(number) else None
     with suppress(ValueError):
         moment = datetime.fromisoformat(text.replace("/", "-"))
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

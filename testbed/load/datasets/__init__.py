@@ -17,7 +17,11 @@ MOST_ROWS = 200_000
 
 
 def read_dataset(
-    path: Path, wanted: Collection[str] = (), columns: Mapping[str, str] = {}, sends_files: bool = False
+    path: Path,
+    wanted: Collection[str] = (),
+    columns: Mapping[str, str] = {},
+    sends_files: bool = False,
+    keep_case: bool = False,
 ) -> list[Row]:
     """`wanted` names the fields that the load uses, by which a table's header is told from its title."""
     suffix = path.suffix.lower()
@@ -25,7 +29,7 @@ def read_dataset(
         found = read_folder(path)
     elif suffix in (".csv", ".tsv"):
         found = read_table(
-            read_text(path, LARGEST_DATASET), path, [*wanted, *names_used(columns, sends_files)]
+            read_text(path, LARGEST_DATASET), path, [*wanted, *names_used(columns, sends_files)], keep_case
         )
     elif suffix in (".jsonl", ".ndjson", ".json"):
         found = read_json(read_text(path, LARGEST_DATASET), path)
