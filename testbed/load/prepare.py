@@ -86,7 +86,7 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
     script = Script(owner, load.as_steps(), _saved_for(load.site, condition.setup, condition))
     schedules = cache(lambda rows: list(zip(timetable.warmup(rows), timetable.scored(rows), strict=True)))
     rows = script.rows(load, seed, lambda n: {row for pair in schedules(n) for s in pair for row in s.rows})
-    _check_judging(load, rows)
+    _check_judging(load, rows, script)
     workloads = []
     for copy, (warmup, scored) in zip(copies, schedules(len(rows)), strict=True):
         used = {row: rows[row] for row in warmup.rows + scored.rows if row is not None}
@@ -96,7 +96,12 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
     return workloads
 
 
-def _check_judging(load: Load, rows: list[Fields]) -> None:
+def _check_judging(load: Load, rows: list[Fields], script: Script) -> None:
     asks_for_judging = load.score != "contains" or load.correct is not None
     if asks_for_judging and not any("expected" in row for row in rows):
         raise InputError(f"load {load.name!r}: `score` and `correct` need a dataset with an `expected` field")
+    if not script.fields and any(row.get("expected") for row in rows) and any(row != rows[0] for row in rows):
+        raise InputError(
+            f"load {load.name!r}: the request uses no field of its dataset, so one question would be judged"
+            " by every row's `expected`; write a field in double braces, as in {{ input }}"
+        )

@@ -19,7 +19,7 @@ class Script:
         """`saved` names what earlier steps have saved by then."""
         self._owner = owner
         self._templates: list[tuple[RequestTemplate, Fields]] = []
-        self._fields: set[str] = set()
+        self.fields: set[str] = set()  # Those of a row that the steps use.
         self._file_fields: set[str] = set()
         self.paths: set[str] = set()  # The files that the steps themselves name.
         known = set(saved)
@@ -31,7 +31,7 @@ class Script:
             if step.ca is not None:
                 trusting(step.ca)
             self._templates.append((template, dict.fromkeys(known, "saved")))
-            self._fields |= template.placeholders.fields(known)
+            self.fields |= template.placeholders.fields(known)
             self._file_fields |= template.placeholders.file_fields
             self.paths |= template.placeholders.paths
             known |= set(step.save)
@@ -40,7 +40,7 @@ class Script:
         self, source: Judging, seed: int, played: Callable[[int], Collection[int | None]] = range
     ) -> list[Fields]:
         """`played` gives the positions that will be sent, out of so many rows."""
-        rows = rows_to_play(source, seed, self._fields, self._file_fields, played) if source.dataset else []
+        rows = rows_to_play(source, seed, self.fields, self._file_fields, played) if source.dataset else []
         unread: defaultdict[str, bytes] = defaultdict(bytes)
         for row in rows or [Row(f"{self._owner} has no dataset", {})]:
             try:
@@ -49,7 +49,7 @@ class Script:
             except ValueError as error:
                 raise InputError(f"{row.place}: {error}") from error
             # A cell left empty by mistake would count as the system's wrong answer.
-            if "input" in self._fields and "expected" in row.fields and row.fields["input"] in ("", None):
+            if "input" in self.fields and "expected" in row.fields and row.fields["input"] in ("", None):
                 raise InputError(f"{row.place}: has an `expected` answer, but its `input` is empty")
         return [row.fields for row in rows]
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from testbed.errors import RigError, StartError
 from testbed.load.prepare import prepare_workloads
+from testbed.load.unscored import with_unscored_notes
 from testbed.rig.job import Job
 from testbed.rig.owner import new_run_id
 from testbed.run.images import Images
@@ -34,6 +35,7 @@ class Preparation(ExitStack):
             name: (prepare_workloads(condition, plan.seed) if with_load else [], read_traces(condition))
             for name, condition in plan.conditions.items()
         }
+        plan = with_unscored_notes(plan, {name: workloads for name, (workloads, _) in inputs.items()})
         conditions = plan.conditions.values()
         uses_engine = any(s.is_container for condition in conditions for s in condition.services.values())
         elsewhere = uses_engine and engine_is_elsewhere()

@@ -65,6 +65,15 @@ def test_an_answer_needs_its_question(workload, tmp_path):
         workload(dataset="q.csv", body="{{ input }}")
 
 
+def test_rows_with_answers_must_reach_the_request(workload, tmp_path):
+    (tmp_path / "q.csv").write_text("input,expected\na,b\nc,d\n")
+    with pytest.raises(InputError, match="uses no field of its dataset"):
+        workload(dataset="q.csv", json={"q": "{input}"})
+    assert workload(dataset="q.csv", protocol="openai-chat").scheduled == 1
+    (tmp_path / "q.csv").write_text("expected\npong\n")
+    assert workload(dataset="q.csv").scheduled == 1
+
+
 def test_too_many_requests_are_refused(workload):
     with pytest.raises(InputError, match="limit of 1,000,000"):
         workload(rate="1000/s", duration=3600)

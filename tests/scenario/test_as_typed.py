@@ -6,6 +6,7 @@ import pytest
 
 from testbed.errors import InputError
 from testbed.scenario.resolve import load_plan
+from tests.support.runs import command
 
 LEAST = {
     "services": "{app: {image: app}}",
@@ -176,3 +177,12 @@ def test_a_gate_with_nothing_to_measure_is_noted(plan, gate, need, keys):
     (note,) = stressed(plan(expect=gate)).notes
     assert f"`{gate}` will be inconclusive" in note and need in note
     assert stressed(plan(expect=gate, load=load(keys))).notes == []
+
+
+def test_check_says_when_answers_are_not_scored(plan, tmp_path):
+    (tmp_path / "q.csv").write_text("question,answer\nwho?,me\n")
+    plan(load=load('dataset: q.csv, body: "{{ question }}"'))
+    said = " ".join(command("check", "s.yaml", cwd=tmp_path).stdout.split())
+    assert "not scored" in said and "`columns: {expected: answer}`" in said
+    done = command("check", "s.yaml", "--set", "load.columns.expected=answer", cwd=tmp_path)
+    assert done.returncode == 0 and "scored" not in done.stdout

@@ -20,6 +20,7 @@ def check(
 ) -> None:
     """Validate a scenario and its data, and print the resolved plan. Needs neither Docker nor root."""
     from testbed.load.prepare import prepare_workloads
+    from testbed.load.unscored import with_unscored_notes
     from testbed.report.plans import describe_plan
     from testbed.run.trace_files import read_traces
     from testbed.scenario.resolve import load_plan
@@ -27,11 +28,12 @@ def check(
 
     as_processes = runtime is Runtime.PROCESS
     plan = load_plan(scenario, profile=profile, seed=seed, settings=settings or (), as_processes=as_processes)
-    requests = {}
+    workloads = {}
     for name, condition in plan.conditions.items():
         read_traces(condition)
-        requests[name] = sum(workload.scheduled for workload in prepare_workloads(condition, plan.seed))
-    plan = Secrets(plan).hide(plan)
+        workloads[name] = prepare_workloads(condition, plan.seed)
+    requests = {name: sum(workload.scheduled for workload in own) for name, own in workloads.items()}
+    plan = Secrets(plan).hide(with_unscored_notes(plan, workloads))
     if as_json:
         print(plan.model_dump_json(indent=2))
     else:
