@@ -25,7 +25,7 @@ _USUAL_COLUMNS = (
     "timestamp_ms",
     "time_ms",
 )
-# 20240501181758, with or without its seconds or their fraction. No time since 1970 that is near has this form.
+# 20240501181758, with or without its seconds or their fraction. No recent time since 1970 has this form.
 _COMPACT = re.compile(r"(20\d{6})(\d{4}(?:\d\d)?)(?:(?<=\d{14})(?:\.(\d+)|(\d{3})))?")
 # No time since 1970 in one of these units could be mistaken for one in the next.
 _EPOCH_UNITS = ((1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3))
@@ -50,7 +50,7 @@ def read_arrivals(replay: Replay) -> ArrivalTrace:
         Path(replay.trace), [replay.column] if replay.column else _USUAL_COLUMNS, keep_case=True
     )
     column = _column(replay, list(rows[0].fields))
-    unit = SECONDS.get(split_heading(column, SECONDS)[1].lower())
+    unit = SECONDS.get(split_heading(column, SECONDS)[1].lower(), 1)
     moments = []
     for row in rows:
         if (moment := _seconds(value := row.fields.get(column), unit)) is None:
@@ -85,15 +85,17 @@ def _column(replay: Replay, names: list[str]) -> str:
     return (candidates or names)[0]
 
 
-def _seconds(value: object, unit: float | None) -> float | None:
+def _seconds(value: object, unit: float) -> float | None:
     """`unit` is the one that the column's name gives, in seconds."""
     text = str(value).strip()
-    if unit is None and (compact := _COMPACT.fullmatch(text)):
+    is_dated_if_large = unit >= 1e-3  # In finer units, a few hours are a large number too.
+    if is_dated_if_large and (compact := _COMPACT.fullmatch(text)):
         date, clock, fraction, milliseconds = compact.groups()
         text = f"{date}T{clock:0<6}.{fraction or milliseconds or 0}"
     with suppress(ValueError):
         number = float(text)
-        unit = unit or next((factor for least, factor in _EPOCH_UNITS if number >= least), 1)
+        if is_dated_if_large:
+            unit = next((factor for least, factor in _EPOCH_UNITS if number >= least), unit)
         return number * unit if math.isfinite(number) else None
     with suppress(ValueError):
         moment = datetime.fromisoformat(text.replace("/", "-"))

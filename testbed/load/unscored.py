@@ -24,7 +24,8 @@ def _notes(workloads: list[Workload]) -> Iterator[str]:
         rows = [row for workload in workloads if workload.name == name for row in workload.rows.values()]
         if rows and not any("expected" in row for row in rows):
             column = next(filter(_LIKE_AN_ANSWER.search, rows[0]), "COLUMN")
+            file = Path(str(load.dataset)).name
             yield (
-                f"The answers to load {name!r} are not scored: no row played from {Path(str(load.dataset)).name}"
+                f"The answers to load {name!r} are not scored: no row played from {file}"
                 f" has an `expected`. If a column holds them, write `columns: {{expected: {column}}}`."
             )

@@ -39,7 +39,7 @@ _HEADINGS = [
     for kind, names in _COLUMNS.items()
     for name in names
     for unit in _UNITS[kind]
-    for spelling in ("{}", "{}_{}", "{} {}", "{} ({})", "{} [{}]")
+    for spelling in ("{}", "{}{}", "{}_{}", "{} {}", "{} ({})", "{} [{}]")
 ] + ["dl_bitrate", "state"]
 _CLOCK = re.compile(
     r"(?:(\d{4})[-./](\d\d)[-./](\d\d)[T _])?(\d\d?)[:.](\d\d)"

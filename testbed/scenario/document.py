@@ -22,7 +22,7 @@ class _Loader(yaml.SafeLoader):
     """PyYAML alone follows YAML 1.1, where 1e-3 is text."""
 
 
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", NUMBER, list("+-.0123456789"))  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", NUMBER, list("+-.0123456789"))
 
 
 @dataclass

@@ -36,7 +36,7 @@ def test_ramps_and_bursts(workload):
         *(("t.csv", f"{name}\n0\n500\n2000\n") for name in ("offset_ms", "ms", "time [ms]", "elapsedMs")),
         ("t.csv", "time_us\n99999000000\n99999500000\n100001000000\n"),
         ("t.csv", "items\n0\n0.5\n2\n"),
-        ("t.csv", "timestamp\n202405011817\n20240501181700500\n20240501181702\n"),
+        ("t.csv", "timestamp_ms\n202405011817\n20240501181700500\n20240501181702\n"),
         ("t.csv", "20240501181759\n20240501181759.5\n20240501181801\n"),
         ("t.jsonl", '{"ts": 1700000000000}\n{"ts": 1700000000500}\n{"ts": 1700000002000}\n'),
     ],

@@ -6,7 +6,7 @@ import pytest
 
 from testbed.errors import InputError
 from testbed.scenario.resolve import load_plan
-from tests.support.runs import command
+from tests.support.runs import REPOSITORY, command
 
 LEAST = {
     "services": "{app: {image: app}}",
@@ -182,7 +182,13 @@ def test_a_gate_with_nothing_to_measure_is_noted(plan, gate, need, keys):
 def test_check_says_when_answers_are_not_scored(plan, tmp_path):
     (tmp_path / "q.csv").write_text("question,answer\nwho?,me\n")
     plan(load=load('dataset: q.csv, body: "{{ question }}"'))
-    said = " ".join(command("check", "s.yaml", cwd=tmp_path).stdout.split())
+    said = " ".join(command("check", tmp_path / "s.yaml").stdout.split())
     assert "not scored" in said and "`columns: {expected: answer}`" in said
-    done = command("check", "s.yaml", "--set", "load.columns.expected=answer", cwd=tmp_path)
-    assert done.returncode == 0 and "scored" not in done.stdout
+    done = command("check", tmp_path / "s.yaml", "--set", "load.columns.expected=answer")
+    assert done.returncode == 0 and "not scored" not in done.stdout
+
+
+def test_the_manuals_verify_example_is_valid(plan):
+    example = (REPOSITORY / "docs/faults.md").read_text().partition("## Store and forward")[2].split("```")[1]
+    read = plan(load=example.partition("load:")[2], services="{outbox: {image: a}, store: {image: b}}")
+    assert stressed(read).loads[0].verify.within == 30

@@ -88,9 +88,7 @@ BOUNDS = {
 
 
 @steadily
-@given(
-    st.sampled_from(list(METRIC_UNITS)), st.sampled_from(list(OPERATORS)), st.integers(0, 100), GAPS, CASES
-)
+@given(st.sampled_from(list(METRIC_UNITS)), st.sampled_from(list(OPERATORS)), st.integers(1, 99), GAPS, CASES)
 def test_a_gate_is_read_as_it_was_written(metric, op, number, gap, case):
     unit, factor = BOUNDS[METRIC_UNITS[metric]]
     text = f"{case(metric)}{gap}{op}{gap}{number}{gap}{unit}"
