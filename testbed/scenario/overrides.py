@@ -5,6 +5,8 @@ from typing import Any
 from testbed.errors import InputError
 from testbed.scenario.base import Location
 from testbed.scenario.document import Document, parse_document
+from testbed.scenario.numbers import NUMBER
+from testbed.scenario.short_forms import is_lone_entry, long_form
 
 
 def merged(base: Any, over: Any) -> Any:
@@ -18,8 +20,9 @@ def apply_setting(document: Document, setting: str) -> None:
     key, equals, text = setting.partition("=")
     if not equals or not all(key.split(".")):
         raise InputError(f"--set {setting}: write it as a.b=value")
-    # Only lists, mappings and single words are YAML; "Q: why?" and "{{ input }}" stay text.
-    is_yaml = (text[:1] in "[{\"'" and not text.startswith("{{")) or text.replace(".", "").isalnum()
+    # Only lists, mappings, numbers and single words are YAML; "Q: why?" and "{{ input }}" stay text.
+    is_word = text.replace(".", "").isalnum() or NUMBER.match(text)
+    is_yaml = is_word or (text[:1] in "[{\"'" and not text.startswith("{{"))
     value = parse_document(text, f"--set {key}").data if is_yaml and text else text
     set_value(document, key.split("."), value, f"--set {key}")
 
@@ -28,6 +31,8 @@ def set_value(document: Document, parts: list[str], value: object, place: str) -
     holder = document.data
     location: Location = ()
     for depth, part in enumerate(parts, start=1):
+        if depth < len(parts) and is_lone_entry(holder, location, part):
+            continue
         step: str | int = part
         if isinstance(holder, list):
             step = _position(holder, part, place)
@@ -39,6 +44,8 @@ def set_value(document: Document, parts: list[str], value: object, place: str) -
         document.places.setdefault(location, place)
         if depth == len(parts):
             holder[step] = value
+        elif not parts[depth].isdecimal():
+            holder[step] = long_form(holder[step], location)
         holder = holder[step]
     for inner in [known for known in document.places if known[: len(location)] == location]:
         document.places[inner] = place

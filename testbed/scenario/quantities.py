@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationInfo
 
 from testbed.scenario.base import is_resolved
+from testbed.scenario.numbers import as_number
 from testbed.scenario.suggest import unknown
 
 _NUMBER = r"(?:\d{1,15}(?:\.\d{0,20})?|\.\d{1,20})"
@@ -18,14 +19,15 @@ def _spellings(*rows: tuple[str, float]) -> dict[str, float]:
     return {word: factor for words, factor in rows for word in words.split()}
 
 
-_SECONDS = _spellings(
-    ("us µs", 1e-6),
-    ("ms msec", 1e-3),
+SECONDS = _spellings(
+    ("ns nsec nanos nanoseconds", 1e-9),
+    ("us µs usec micros microseconds", 1e-6),
+    ("ms msec msecs millis milliseconds", 1e-3),
     ("s sec secs second seconds", 1),
     ("m min mins minute minutes", 60),
     ("h hr hour hours", 3600),
 )
-_BITS_A_SECOND = _spellings(
+BITS_A_SECOND = _spellings(
     ("bit bit/s bps", 1),
     ("kbit kbit/s kbps kb/s", 1e3),
     ("Mbit Mbit/s Mbps Mb/s", 1e6),
@@ -58,17 +60,22 @@ def parse_duration(value: object) -> float:
     text = str(value).strip()
     parts = _DURATION_PART.findall(text[:80])
     pieces = parts if len(parts) > 1 and "".join(parts) == text else [value]
-    return sum(_parse(piece, _SECONDS, "duration", "300ms or 5s") for piece in pieces)
+    return sum(_parse(piece, SECONDS, "duration", "300ms or 5s") for piece in pieces)
 
 
 def parse_bit_rate(value: object) -> float:
-    if re.search(r"[kKMG]B(ps|/s)\s*$", str(value)):
+    if re.search(r"B(ps|/[sS])\s*$", str(value)):
         raise ValueError(f"{value} reads as bytes a second; give bits, as in 768kbit or 1.6Mbps")
-    return _parse(value, _BITS_A_SECOND, "bit rate", "768kbit or 1.6Mbps")
+    return _parse(value, BITS_A_SECOND, "bit rate", "768kbit or 1.6Mbps")
 
 
 def parse_size(value: object) -> int:
     return round(_parse(value, _BYTES, "size", "512MB or 2GB"))
+
+
+def _parse_byte_count(value: object) -> int:
+    number = as_number(value)
+    return number if type(number) is int else parse_size(value)
 
 
 def parse_byte_rate(value: object) -> int:
@@ -104,7 +111,7 @@ Duration = Annotated[float, Field(ge=0, le=LONGEST_TIME), typed(parse_duration)]
 PositiveDuration = Annotated[float, Field(gt=0, le=LONGEST_TIME), typed(parse_duration)]
 BitRate = Annotated[float, Field(ge=100, le=1e11), typed(parse_bit_rate)]
 Size = Annotated[int, Field(ge=0, le=2**50), typed(parse_size)]
-ByteCount = Annotated[int, Field(ge=0), typed(lambda v: v if type(v) is int else parse_size(v))]
+ByteCount = Annotated[int, Field(ge=0), typed(_parse_byte_count)]
 ByteRate = Annotated[int, Field(ge=1024), typed(parse_byte_rate)]
 Rate = Annotated[float, Field(gt=0), typed(parse_rate)]
 Share = Annotated[float, Field(ge=0, le=1), typed(parse_share)]

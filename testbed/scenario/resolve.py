@@ -3,17 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import StringIO
 from pathlib import Path
 
-from dotenv import dotenv_values
 from pydantic import ValidationError
 
 from testbed.errors import InputError
 from testbed.scenario.base import Problem
 from testbed.scenario.compose import import_compose
 from testbed.scenario.copies import Copies
-from testbed.scenario.document import LARGEST_FILE, Document, read_document, read_text
+from testbed.scenario.document import Document, read_document
 from testbed.scenario.link_engines import check_link_engines
 from testbed.scenario.links import Shape
 from testbed.scenario.load import Load
@@ -22,16 +20,19 @@ from testbed.scenario.overrides import apply_setting, merged, set_value
 from testbed.scenario.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
 from testbed.scenario.prepare import check_prepare
 from testbed.scenario.profile import Profile, read_profile
+from testbed.scenario.profile_flag import apply_profile, profile_notes
 from testbed.scenario.references import check_references, resolve_gates, service_at
 from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Scenario
 from testbed.scenario.services import Service
 from testbed.scenario.timeline import check_pressures, resolve_timeline
 from testbed.scenario.topology import DEVICE, UPLINK, resolve_links, resolve_sites
-from testbed.scenario.variables import Variables
+from testbed.scenario.unmeasurable import gate_notes
+from testbed.scenario.variables import Variables, read_dot_env
 
 _MOST_ERRORS_SHOWN = 5
 _WHOLE_RUN_KEYS = (
+    "compose",
     "prepare",
     "version",
     "name",
@@ -56,12 +57,11 @@ def load_plan(
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: a scenario is keys and values, such as `duration: 60s`")
     folder = path.resolve().parent
-    variables = Variables(_environment(folder))
+    variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))
     with _located(document):
         document.data = variables.substitute(document.data)
-    if profile is not None:
-        is_file = profile.lower().endswith(".json")
-        set_value(document, ["profile"], str(Path(profile).resolve()) if is_file else profile, "--profile")
+        if profile is not None:
+            apply_profile(document, profile)
     if seed is not None:
         set_value(document, ["seed"], seed, "--seed")
     for setting in settings:
@@ -72,7 +72,8 @@ def load_plan(
         scenario = Scenario.from_typed(document.data, folder)
         stressed, declared = _condition(STRESSED, scenario, folder, as_processes)
         check_prepare(scenario.prepare, {stressed.copies.get(k, k): s for k, s in stressed.services.items()})
-    stressed = stressed.model_copy(update={"notes": compose_notes + stressed.notes})
+    flag_notes = [] if profile is None else profile_notes(scenario, declared)
+    stressed = stressed.model_copy(update={"notes": compose_notes + flag_notes + stressed.notes})
     conditions = {STRESSED: stressed}
     if scenario.reference is not None:
         conditions = {REFERENCE: _reference(stressed, scenario.reference.duration)} | conditions
@@ -90,12 +91,6 @@ def load_plan(
         weights=scenario.weights,
         variables=variables.used,
     )
-
-
-def _environment(folder: Path) -> dict[str, str]:
-    path = folder / ".env"
-    saved = dotenv_values(stream=StringIO(read_text(path, LARGEST_FILE))) if path.is_file() else {}
-    return {name: value for name, value in saved.items() if value is not None} | dict(os.environ)
 
 
 @contextmanager
@@ -122,9 +117,7 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
     check_link_engines(links, scenario.timeline)
     check_pressures(scenario, sites)
     faults, notes = resolve_timeline(scenario, links)
-    services = {
-        key: service.with_env_files_read().with_builtin_probe() for key, service in scenario.services.items()
-    }
+    services = {key: service.with_builtin_probe() for key, service in scenario.services.items()}
     if as_processes:
         services = {key: _as_process(key, service) for key, service in services.items()}
     services, copied_services = copies.services(services)
@@ -141,6 +134,7 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
         faults=faults,
         gates=resolve_gates(scenario, faults),
     )
+    notes += gate_notes(condition, scenario.reference is not None)
     return condition.model_copy(update={"notes": _standing_notes(condition) + notes}), profile
 
 
@@ -199,6 +193,7 @@ def _reference(stressed: Condition, duration: float | None) -> Condition:
 
 def _severe(document: Document, folder: Path, as_processes: bool) -> Condition:
     overrides = document.data[SEVERE]
+    overrides |= {key: {} for key in ("sites", "links") if overrides.get(key) is None}
     for key in _WHOLE_RUN_KEYS:
         if key in overrides:
             raise document.error((SEVERE, key), "belongs to the whole run, so severe cannot change it")
