@@ -13,6 +13,8 @@ from testbed.comparing.changes import Change, Reading, settle
 from testbed.comparing.noise import paired_requests
 from testbed.comparing.pairs import PAIRED_METRICS, Pairs
 from testbed.scenario.faults import Fault, Outage
+from testbed.scenario.load import Load
+from testbed.scenario.plan import Condition
 from testbed.scoring import metrics
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.result import Scores
@@ -21,6 +23,8 @@ TRIALS = 400
 DEADLINE = 5.0
 MOST_FALSE_ALARMS = 0.05
 LAYOUT = [("at", "f8"), ("latency", "f8"), ("outcome", "u1"), ("score", "f8"), ("marked", "?")]
+LAYOUT += [("site", "u2")]
+LOAD = Load.model_construct(deadline=DEADLINE)
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,10 @@ def trial(baseline: System, candidate: System, runs: int, random: np.random.Gene
         at = np.sort(random.uniform(0, baseline.duration, random.poisson(baseline.rate * baseline.duration)))
         hard = random.random(len(at))
         tables = [play(system, at, hard, random) for system in (baseline, candidate)]
-        pairs.append(Pairs(*tables, outages(baseline), DEADLINE))
+        condition = Condition.model_construct(
+            sites={}, links={}, services={}, loads=[LOAD], faults=outages(baseline)
+        )
+        pairs.append(Pairs(*tables, condition))
     tested = []
     sides = [[pair.baseline for pair in pairs], [pair.candidate for pair in pairs]]
     for during, names in ((None, PAIRED_METRICS), ("blackout", ["success_rate"])):

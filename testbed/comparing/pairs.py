@@ -13,11 +13,12 @@ from testbed.comparing.saved import SavedRun
 from testbed.history.events import Event
 from testbed.history.folder import RunFolder
 from testbed.scenario.faults import Fault
+from testbed.scenario.plan import Condition
 from testbed.scoring.metrics import count_outcomes
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.pairing import reference_answers
 from testbed.scoring.recording import Recording, Table
-from testbed.scoring.recovery import span_of
+from testbed.scoring.windows import Window
 
 
 def _share_of(*outcomes: Outcome) -> Callable[[Table], NDArray[Any]]:
@@ -48,30 +49,30 @@ class Pairs:
 
     baseline: Table
     candidate: Table
-    faults: list[Fault]
-    deadline: float
+    condition: Condition
 
     def differences(self, metric: str, during: str | None = None) -> Differences:
         at = self.baseline["at"]
         values = _MEANS[metric](self.candidate).astype(float) if metric in _MEANS else None
         values = self._beyond(metric) if values is None else values - _MEANS[metric](self.baseline)
         inside = np.full(len(at), during is None)
-        for fault in self.faults:
-            if fault.name == during:
-                inside[slice(*np.searchsorted(at, np.array(span_of(fault)) - 1e-9))] = True
+        inside[self._positions([fault for fault in self.condition.faults if fault.name == during])] = True
         kept = inside & ~np.isnan(values)
         # A request sent less than a deadline before a fault ends may fail, or may wait the fault out.
-        phases = [self._phases(grace)[kept] for grace in (0, self.deadline)]
+        deadline = max(load.deadline for load in self.condition.loads)
+        phases = [self._phases(grace)[kept] for grace in (0, deadline)]
         return Differences(values[kept], at[kept], phases, self.differences(metric) if during else None)
 
     def _phases(self, grace: float) -> NDArray[np.intp]:
         """0 in the calm, and a number for each fault's name. Of faults that overlap, the later counts."""
-        at, names = self.baseline["at"], list(dict.fromkeys(fault.name for fault in self.faults))
-        phases = np.zeros(len(at), np.intp)
-        for fault in self.faults:
-            start, end = np.array(span_of(fault)) - 1e-9
-            phases[slice(*np.searchsorted(at, [start, end - grace]))] = 1 + names.index(fault.name)
+        names = list(dict.fromkeys(fault.name for fault in self.condition.faults))
+        phases = np.zeros(len(self.baseline), np.intp)
+        for fault in self.condition.faults:
+            phases[self._positions([fault], grace)] = 1 + names.index(fault.name)
         return phases
+
+    def _positions(self, faults: list[Fault], grace: float = 0) -> NDArray[np.intp]:
+        return Window(self.condition, faults).positions(self.baseline["at"], self.baseline["site"], grace)
 
     def _beyond(self, metric: str) -> NDArray[np.float64]:
         """Which run took longer than the percentile of both together. A timeout needs no value for that."""
@@ -100,8 +101,7 @@ def pair_requests(baseline: SavedRun, candidate: SavedRun, condition: str) -> Pa
     if not np.array_equal(keys, their_keys) or not np.array_equal(ours[["at", "row"]], theirs[["at", "row"]]):
         raise Unpaired(f"{condition}: they did not play the same requests at the same times")
     order = np.argsort(ours["at"], kind="stable")
-    plan = baseline.plan.conditions[condition]
-    return Pairs(ours[order], theirs[order], plan.faults, max(load.deadline for load in plan.loads))
+    return Pairs(ours[order], theirs[order], baseline.plan.conditions[condition])
 
 
 @lru_cache(maxsize=8)

@@ -13,11 +13,12 @@ from testbed.scoring import groups, metrics, resources
 from testbed.scoring.energy import energy_per_request
 from testbed.scoring.failures import failure_metrics
 from testbed.scoring.intervals import intervals
-from testbed.scoring.measure import Measure, Span, merged
+from testbed.scoring.measure import Measure
+from testbed.scoring.reactions import Reactions
 from testbed.scoring.recording import Recording, Table
-from testbed.scoring.recovery import Reactions, span_of
 from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, Slice
 from testbed.scoring.streams import stream_metrics
+from testbed.scoring.windows import Window, span_of
 
 STRIP_SLICES = 60
 
@@ -25,9 +26,8 @@ STRIP_SLICES = 60
 def score_condition(recording: Recording, reactions: Reactions, has_reference: bool) -> ConditionResult:
     condition = recording.condition
 
-    def scores(faults: Sequence[Fault], spans: list[Span] | None = None) -> Scores:
-        spans = spans or merged([span_of(fault) for fault in faults])
-        return _scores(recording, reactions, faults, spans, has_reference)
+    def scores(faults: Sequence[Fault], window: Window | None = None) -> Scores:
+        return _scores(recording, reactions, faults, window or Window(condition, faults), has_reference)
 
     by_name = defaultdict(list)
     for fault in condition.faults:
@@ -40,7 +40,7 @@ def score_condition(recording: Recording, reactions: Reactions, has_reference: b
         for field in recording.membership.fields
     }
     return ConditionResult(
-        **dict(scores(condition.faults, resources.WHOLE_RUN)),
+        **dict(scores(condition.faults, Window.whole_run(condition))),
         status=recording.status,
         detail=recording.detail,
         duration=condition.duration,
@@ -59,19 +59,20 @@ def _scores(
     recording: Recording,
     reactions: Reactions,
     faults: Sequence[Fault],
-    spans: list[Span],
+    window: Window,
     has_reference: bool,
 ) -> Scores:
-    parts = [recording.between(*span) for span in spans]
-    requests = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    requests = recording.requests
+    if len(positions := window.positions(recording.at, requests["site"])) < len(requests):
+        requests = requests.take(positions)
     found = {
         **_request_metrics(requests, reactions, has_reference),
         "time_to_fallback": reactions.time_to_fallback(faults),
         "recovery_time": reactions.recovery_time(faults),
-        **resources.device_metrics(recording, spans),
-        "bytes_per_request": resources.bytes_per_request(recording, spans, len(requests)),
-        "energy_per_request": energy_per_request(recording, spans, len(requests)),
-        **failure_metrics(recording, faults, spans),
+        **resources.device_metrics(recording, window),
+        "bytes_per_request": resources.bytes_per_request(recording, window, len(requests)),
+        "energy_per_request": energy_per_request(recording, window, len(requests)),
+        **failure_metrics(recording, faults, window),
     }
     return _as_scores(requests, found)
 
@@ -95,7 +96,8 @@ def _as_scores(requests: Table, found: dict[str, Measure]) -> Scores:
         unmeasured={name: m.reason or "" for name, m in measures.items() if m.value is None},
         intervals={
             name: ends for name, ends in intervals(requests).items() if measures[name].value is not None
-        },
+        }
+        | {name: (m.low, m.value) for name, m in measures.items() if m.low is not None},
     )
 
 

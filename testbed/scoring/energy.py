@@ -11,6 +11,7 @@ from testbed.scoring.device_result import EnergyEstimate
 from testbed.scoring.measure import Measure, Span
 from testbed.scoring.metrics import NO_REQUESTS
 from testbed.scoring.recording import Recording, Table
+from testbed.scoring.windows import Window
 
 # From attdevsupport/VideoOptimzer, b826417, i997.conf and lte.conf: watts in each state, and joules a byte.
 # LTE's `active` and `idle` are means over its sleep cycles.
@@ -73,15 +74,15 @@ def _joules(recording: Recording, site: str, spans: Sequence[Span]) -> _Joules:
     return _Joules(idle, hardware.power.core * cpu * slowdown, _radio(recording, site, spans))
 
 
-def energy_per_request(recording: Recording, spans: Sequence[Span], requests: int) -> Measure:
+def energy_per_request(recording: Recording, window: Window, requests: int) -> Measure:
     """All that the device drew in that time, its idle power included, over the requests."""
     sites = [name for name, site in recording.condition.sites.items() if site.group == DEVICE]
     if reason := _why_not(recording, sites[0]):
         return Measure(reason=reason)
     if not requests:
         return NO_REQUESTS
-    spans = _within_run(recording, spans)
-    return Measure(sum(_joules(recording, site, spans).total for site in sites) / requests)
+    spans = {site: _within_run(recording, own) for site in sites if (own := window.spans_at(site))}
+    return Measure(sum(_joules(recording, site, own).total for site, own in spans.items()) / requests)
 
 
 def site_energy(recording: Recording, site: str) -> EnergyEstimate | None:

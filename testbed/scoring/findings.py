@@ -108,7 +108,7 @@ def _fault_findings(name: str, result: ConditionResult) -> Iterator[tuple[str, s
         yield "fault_idle", f"{name} met no traffic{times}, so that tested nothing"
     pooled = result.during[name]
     if recovery := pooled.metrics["recovery_time"]:
-        worst = "up to " if len(occurrences) > 1 else ""
+        worst = "up to " if len(occurrences) > 1 or "recovery_time" in pooled.intervals else ""
         yield "recovery", f"after {name}, normal answers took {worst}{format_duration(recovery)} to resume"
     elif "recovery_time" in pooled.at_least:
         yield "no_recovery", f"after {name}, recovery was not seen: {pooled.unmeasured['recovery_time']}"

@@ -1,10 +1,12 @@
 """Holds a condition's numbers to its gates."""
 
 from testbed.scenario.gates import METRIC_UNITS, OPERATORS, Gate
+from testbed.scenario.quantities import format_duration
 from testbed.scoring.result import ConditionResult, GateResult, Scores, Verdict
 
 _UNFINISHED = {"start_failed": "the system did not start", "not_run": "the condition never ran"}
 _SEVERITY = {"pass": 0, "inconclusive": 1, "fail": 2}
+_SEEN_BY_REQUESTS = ("recovery_time", "time_to_fallback")  # Their intervals are the gaps between requests.
 _MOVED_BY_SLOWNESS = ("timeout", "fallback", "declined", "error")
 
 
@@ -38,6 +40,10 @@ def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) ->
     reason = scores.unmeasured.get(gate.metric)
     if reason is None and at_least is not None:
         reason = "requests timed out, so only a lower bound is known"
+    if gate.metric in _SEEN_BY_REQUESTS and gate.metric in scores.intervals:
+        low = scores.intervals[gate.metric][0]
+        if compare(gate, low, None) != verdict:
+            verdict, reason = "inconclusive", f"requests were far apart, so it may be {format_duration(low)}"
     if condition.status != "complete":
         verdict, reason = "inconclusive", _UNFINISHED.get(condition.status, "the condition did not finish")
     elif condition.emulated and verdict != "inconclusive" and _rests_on_timing(gate, verdict, scores):

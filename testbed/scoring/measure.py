@@ -1,7 +1,7 @@
 """A metric's value, with what is known of it where it could not be measured."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Span = tuple[float, float]
 
@@ -11,20 +11,21 @@ class Measure:
     value: float | None = None
     at_least: float | None = None  # Set where the true value is known only to be no less than this.
     reason: str | None = None  # Why the value is missing, or only a bound.
+    low: float | None = None  # Set where the true value lies between this and `value`.
 
 
 def worst(measures: Sequence[Measure]) -> Measure:
     """The greatest of some measures. If one is unknown then so is the greatest, but for a lower bound."""
     unknown = [measure for measure in measures if measure.value is None]
+    floor = max(map(_floor, measures))
     if not unknown:
-        return max(measures, key=_floor)
-    highest = max(measures, key=_floor)
-    floor = _floor(highest)
+        highest = max(measures, key=lambda measure: measure.value or 0)
+        return replace(highest, low=floor if floor < (highest.value or 0) else None)
     return Measure(None, floor if floor > 0 else None, max(unknown, key=_floor).reason)
 
 
 def _floor(measure: Measure) -> float:
-    return measure.value or measure.at_least or 0.0
+    return (measure.value or measure.at_least or 0.0) if measure.low is None else measure.low
 
 
 def merged(spans: Sequence[Span]) -> list[Span]:

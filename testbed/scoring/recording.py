@@ -22,7 +22,7 @@ Table = NDArray[Any]  # A structured array, with one of the layouts below.
 RequestId = tuple[str, str]  # The load's name, and the request's `id`.
 Answers = Mapping[str, Mapping[int | None, str]]  # By load, then by row.
 
-_COLUMNS = {"at": "d", "lag": "d", "latency": "d", "row": "i", "load": "H"}
+_COLUMNS = {"at": "d", "lag": "d", "latency": "d", "row": "i", "load": "H", "site": "H"}
 _COLUMNS |= {"outcome": "B", "score": "d", "errors": "i", "words": "i"}
 _COLUMNS |= {"marked": "?", "normal": "?", "unjudged": "?", "reference": "d", "group": "i"}
 _COLUMNS |= {"streamed": "?", "ttft": "d", "tokens": "q", "streamed_for": "d", "stall": "d"}
@@ -50,6 +50,7 @@ class Recording:
             load.name: Judge(load, (reference_answers or {}).get(load.name, {})) for load in condition.loads
         }
         self.membership = Membership(condition)
+        self.site_numbers = {name: number for number, name in enumerate(condition.sites)}
         self.status: Status = "not_run"
         self.detail: str | None = None
         self.zero = 0.0
@@ -122,7 +123,8 @@ class Recording:
             streamed = True
             lasted, stall = request.get("streamed_for", 0.0), request.get("stall", 0.0)
             content = (request["ttft"], request.get("tokens", 0), lasted, stall)
-        sent = (at, request["lag"], request["latency"], -1 if row is None else row, index)
+        site = self.site_numbers[request["site"]]
+        sent = (at, request["lag"], request["latency"], -1 if row is None else row, index, site)
         self._requests += _PACK_REQUEST(*sent, *judgement, _UNKNOWN, group, streamed, *content)
         if judgement.outcome is _ERROR:
             cause = request.get("error") or f"status {request.get('status')}"

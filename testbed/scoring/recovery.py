@@ -1,87 +1,114 @@
-"""How a system meets a fault and leaves it: `time_to_fallback` and `recovery_time`."""
+"""How a system leaves a fault: `recovery_time`."""
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.scenario.faults import Fault
 from testbed.scenario.quantities import format_duration
-from testbed.scoring.measure import Measure, Span, merged, worst
-from testbed.scoring.metrics import NO_FALLBACK_RULE
-from testbed.scoring.outcomes import Outcome
-from testbed.scoring.recording import Recording
+from testbed.scoring.measure import Measure, worst
+from testbed.scoring.recording import Recording, Table
+from testbed.scoring.senders import (
+    ANSWERS_IN_A_ROW,
+    LONGEST_GAP,
+    by_sender,
+    is_sparse,
+    sender_name,
+    senders_of,
+)
+from testbed.scoring.windows import Window, copy_hit
 
-ANSWERS_IN_A_ROW = 5
-_NO_FAULT = Measure(reason="the condition has no fault")
+
+class _Spell(NamedTuple):
+    """Faults that overlap or touch on a site, and so recover together."""
+
+    copy: str | None  # A key of `Window.spans`.
+    start: float
+    clear: float
+    next_start: float
 
 
-def span_of(fault: Fault) -> Span:
-    return fault.start, math.inf if fault.end is None else fault.end
+def first_run(normal: NDArray[np.bool_]) -> int | None:
+    """Where the first five normal answers in a row begin."""
+    counts = np.concatenate(([0], np.cumsum(normal)))
+    runs = np.flatnonzero(counts[ANSWERS_IN_A_ROW:] - counts[:-ANSWERS_IN_A_ROW] == ANSWERS_IN_A_ROW)
+    return int(runs[0]) if len(runs) else None
 
 
-class Reactions:
-    """Measures each fault once, and gives the worst over any set of them."""
-
+class Recoveries:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        condition = recording.condition
-        self.has_fallback_rule = any(load.fallback for load in condition.loads)
-        self._longest_deadline = max((load.deadline for load in condition.loads), default=0)
-        # Faults that overlap or touch are one spell, and recover together.
-        spells = merged([span_of(fault) for fault in condition.faults])
-        starts = [start for start, _ in spells]
-        recoveries = [
-            self._recovery(end, next_start)
-            for (_, end), next_start in zip(spells, [*starts[1:], math.inf], strict=False)
-        ]
-        self._recoveries = {f.id: recoveries[bisect_right(starts, f.start) - 1] for f in condition.faults}
-        self._fallbacks = {fault.id: self._first_fallback(fault) for fault in condition.faults}
+        self._window = Window(recording.condition, recording.condition.faults)
+        self._measures: dict[tuple[_Spell, ...], Measure] = {}
+        self.unconfirmed: set[int] = set()  # Disturbed senders that then sent too few requests, all normal.
 
-    def outlasts_run(self, fault: Fault) -> bool:
-        return self._recoveries[fault.id] is None
-
-    def recovery_time(self, faults: Sequence[Fault]) -> Measure:
-        measures = [measure for fault in faults if (measure := self._recoveries[fault.id]) is not None]
-        if measures:
-            return worst(measures)
-        return Measure(reason="a fault was still active when the run ended") if faults else _NO_FAULT
-
-    def time_to_fallback(self, faults: Sequence[Fault]) -> Measure:
-        if not self.has_fallback_rule:
-            return NO_FALLBACK_RULE
-        measures = [measure for fault in faults if (measure := self._fallbacks[fault.id]) is not None]
-        if measures:
-            return worst(measures)
-        return Measure(reason="no request was scheduled during a fault") if faults else _NO_FAULT
-
-    def _recovery(self, clear: float, next_start: float) -> Measure | None:
+    def after(self, fault: Fault) -> Measure | None:
         """None where the faults never cleared, so that there was nothing to recover from."""
-        until = min(next_start, self._recording.horizon)
-        if clear >= until:
-            return None
-        requests = self._recording.between(clear, next_start)
-        normal = np.concatenate(([0], np.cumsum(requests["normal"])))
-        runs = np.flatnonzero(normal[ANSWERS_IN_A_ROW:] - normal[:-ANSWERS_IN_A_ROW] == ANSWERS_IN_A_ROW)
-        if len(runs):
-            return Measure(max(0.0, round(float(requests["at"][runs[0]]) - clear, 9)))
-        wait = round(until - clear, 9)
-        limit = "the next fault" if next_start < self._recording.horizon else "the end"
-        stretch = f"the {format_duration(wait)} before {limit}"
+        hit = copy_hit(self._recording.condition, fault)
+        spells = []
+        for copy, spans in self._window.spans.items():
+            if hit in (None, copy):
+                following = bisect_right(spans, (fault.start, math.inf))
+                next_start = spans[following][0] if following < len(spans) else math.inf
+                spells.append(_Spell(copy, *spans[following - 1], next_start))
+        cleared = tuple(spell for spell in spells if spell.clear < self._recording.horizon)
+        if cleared and cleared not in self._measures:
+            self._measures[cleared] = self._recovery(cleared)
+        return self._measures.get(cleared)
+
+    def _recovery(self, spells: tuple[_Spell, ...]) -> Measure:
+        """The worst of the senders that were still unwell. If none was, all count as one."""
+        unwell, pool = [], []
+        for spell in spells:
+            met, after = self._requests(spell)
+            pool.append(after)
+            firsts = after[np.unique(senders_of(after), return_index=True)[1]]
+            disturbed = np.concatenate([senders_of(some[~some["normal"]]) for some in (met, firsts)])
+            for sender, positions in by_sender(after, disturbed):
+                own = after[positions]
+                if not own["normal"][:ANSWERS_IN_A_ROW].all():
+                    unwell.append(self._measure(own, spell, sender_name(self._recording.condition, sender)))
+                elif len(own) < ANSWERS_IN_A_ROW:
+                    self.unconfirmed.add(sender)
+        if unwell:
+            return worst(unwell)
+        pooled = np.concatenate(pool)
+        longest = max(spells, key=self._wait)
+        return self._measure(pooled[np.argsort(pooled["at"], kind="stable")], longest, "")
+
+    def _requests(self, spell: _Spell) -> tuple[Table, Table]:
+        """Those that met it, and those after it, whose `at` counts from its end."""
+        deadline = max((load.deadline for load in self._recording.condition.loads), default=0)
+        met, after = (
+            some[self._window.sent_by(spell.copy, some["site"])]
+            for some in (
+                self._recording.between(spell.start - deadline, spell.clear),
+                self._recording.between(spell.clear, spell.next_start),
+            )
+        )
+        after["at"] = np.maximum(after["at"] - spell.clear, 0)
+        return met[met["at"] + met["latency"] >= spell.start], after
+
+    def _wait(self, spell: _Spell) -> float:
+        return round(min(spell.next_start, self._recording.horizon) - spell.clear, 9)
+
+    def _measure(self, requests: Table, spell: _Spell, name: str) -> Measure:
+        at, normal, wait = requests["at"], requests["normal"], self._wait(spell)
+        limit = "the next fault" if spell.next_start < self._recording.horizon else "the end"
+        stretch = f"the {format_duration(wait)} before {limit}" + f" for {name}" * bool(name)
         if not len(requests):
             return Measure(reason=f"no request was scheduled in {stretch}")
-        few = f", which held only {len(requests)} of the five requests" if len(normal) <= 5 else ""
-        return Measure(None, wait, f"no five normal answers in a row in {stretch}{few}")
-
-    def _first_fallback(self, fault: Fault) -> Measure | None:
-        """None where no request met the fault. One that was in flight when it began did meet it."""
-        start, end = span_of(fault)
-        requests = self._recording.between(start - self._longest_deadline, end)
-        delays = (requests["at"] + requests["latency"] - start)[requests["outcome"] == Outcome.FALLBACK]
-        if (delays >= 0).any():
-            return Measure(round(float(delays[delays >= 0].min()), 9))
-        if not len(self._recording.between(start, end)):
-            return None
-        lasted = round(max(0.0, min(end, self._recording.horizon) - start), 9)
-        return Measure(None, lasted, f"no right fallback in the {format_duration(lasted)} of {fault.name}")
+        first, sparse = first_run(normal), is_sparse(len(requests), wait)
+        # Where requests are far apart, a failure after a normal answer may be a stray, long after the fault.
+        leading = int(normal.argmax()) if normal.any() else len(normal)
+        failed = leading if sparse or first is None else first
+        low = round(float(at[failed - 1]), 9) if failed else 0.0
+        if first is not None:
+            value = round(float(at[first]), 9)
+            return Measure(value, low=low if value - low > LONGEST_GAP else None)
+        if sparse:
+            return Measure(None, low or None, f"{len(requests)} requests were too few to tell, in {stretch}")
+        return Measure(None, wait, f"no five normal answers in a row in {stretch}")

@@ -15,3 +15,7 @@ class Remark(BaseModel):
     text: Prose
     condition: str | None = None
     service: str | None = None
+
+
+def some_of(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

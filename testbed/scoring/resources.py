@@ -1,7 +1,7 @@
 """The metrics of sites and links: memory, kills, restarts, start-up and bytes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from testbed.scoring.measure import Measure, Span
 from testbed.scoring.memory import memory_figures
 from testbed.scoring.metrics import NO_REQUESTS
 from testbed.scoring.recording import Recording, Table
+from testbed.scoring.windows import Window
 
 WHOLE_RUN: list[Span] = [(-math.inf, math.inf)]
 # A killed service is started again when its fault ends, which takes a container engine a moment.
@@ -23,7 +24,7 @@ _SITE_METRICS = ("peak_memory", "oom_kills", "restarts", "startup_time")
 
 def site_result(recording: Recording, name: str) -> SiteResult:
     site = recording.condition.sites[name]
-    measures = site_metrics(recording, [name], WHOLE_RUN)
+    measures = site_metrics(recording, {name: WHOLE_RUN})
     energy = site_energy(recording, name)
     methods = dict(recording.limits[name]["methods"]) if name in recording.limits else {}
     if "speed" in methods:
@@ -44,21 +45,22 @@ def site_result(recording: Recording, name: str) -> SiteResult:
     )
 
 
-def device_metrics(recording: Recording, spans: Sequence[Span]) -> dict[str, Measure]:
+def device_metrics(recording: Recording, window: Window) -> dict[str, Measure]:
     sites = [name for name, site in recording.condition.sites.items() if site.group == DEVICE]
-    return site_metrics(recording, sites, spans)
+    return site_metrics(recording, {site: window.spans_at(site) for site in sites})
 
 
-def site_metrics(recording: Recording, sites: Sequence[str], spans: Sequence[Span]) -> dict[str, Measure]:
+def site_metrics(recording: Recording, sites: Mapping[str, Sequence[Span]]) -> dict[str, Measure]:
     """Over several sites, counts are added, and memory and start-up are the worst site's."""
     events = [event for event in recording.services if event["site"] in sites]
-    usages = [recording.usage[site] for site in sites if site in recording.usage]
+    usages = [(recording.usage[site], spans) for site, spans in sites.items() if site in recording.usage]
     if not events and not usages:
         return dict.fromkeys(_SITE_METRICS, Measure(reason="no service ran on the site"))
-    inside = [e for e in events if any(start <= e["t"] - recording.zero < end for start, end in spans)]
-    peaks = [peak for usage in usages for span in spans if (peak := _peak(usage, span)) is not None]
+    inside = [e for e in events if any(a <= e["t"] - recording.zero < b for a, b in sites[e["site"]])]
+    peaks = [peak for usage, spans in usages for span in spans if (peak := _peak(usage, span)) is not None]
     restarts = [e for e in inside if e["event"] == "restarted" and e.get("cause") != "fault"]
-    startups = _first_starts(events) if spans == WHOLE_RUN else _later_starts(events, spans, recording.zero)
+    is_whole = WHOLE_RUN in sites.values()
+    startups = _first_starts(events) if is_whole else _later_starts(events, sites, recording.zero)
     return {
         "peak_memory": Measure(max(peaks)) if peaks else Measure(reason="memory was not sampled"),
         "oom_kills": Measure(sum(event["event"] == "oom_killed" for event in inside)),
@@ -91,11 +93,13 @@ def _first_starts(events: list[ServiceEvent]) -> list[float]:
     return list(waits.values())
 
 
-def _later_starts(events: list[ServiceEvent], spans: Sequence[Span], zero: float) -> list[float]:
+def _later_starts(
+    events: list[ServiceEvent], sites: Mapping[str, Sequence[Span]], zero: float
+) -> list[float]:
     waits, waiting = [], dict[tuple[str, str], float]()
     for event in events:
         key, at = (event["site"], event["service"]), event["t"] - zero
-        if event["event"] == "restarted" and any(a <= at < b + RESTART_ALLOWANCE for a, b in spans):
+        if event["event"] == "restarted" and any(a <= at < b + RESTART_ALLOWANCE for a, b in sites[key[0]]):
             waiting.setdefault(key, at)
         elif _is_up(event) and key in waiting:
             waits.append(at - waiting.pop(key))
@@ -115,17 +119,18 @@ def _slowest(waits: list[float]) -> Measure:
     return Measure(round(max(waits), 9))
 
 
-def bytes_per_request(recording: Recording, spans: Sequence[Span], requests: int) -> Measure:
+def bytes_per_request(recording: Recording, window: Window, requests: int) -> Measure:
     links = recording.condition.links
-    uplinks = [t for name, t in recording.traffic.items() if name in links and links[name].group == UPLINK]
+    uplinks = [name for name in recording.traffic if name in links and links[name].group == UPLINK]
     if not requests:
         return NO_REQUESTS
     if not uplinks:
         return Measure(reason="the uplink's traffic was not sampled")
     total = sum(
-        _offered(traffic, end) - _offered_before(traffic, start, recording.condition.warmup)
-        for traffic in uplinks
-        for start, end in spans
+        _offered(recording.traffic[name], end)
+        - _offered_before(recording.traffic[name], start, recording.condition.warmup)
+        for name in uplinks
+        for start, end in window.spans_on(name)
     )
     return Measure(total / requests)
 

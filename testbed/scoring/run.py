@@ -13,8 +13,8 @@ from testbed.scoring.failures import failure_findings, infer_fallbacks
 from testbed.scoring.findings import findings
 from testbed.scoring.gates import judge_gate
 from testbed.scoring.pairing import pair_with_reference, reference_answers, uncompared
+from testbed.scoring.reactions import Reactions
 from testbed.scoring.recording import Recording
-from testbed.scoring.recovery import Reactions
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, Result, Verdict
 from testbed.scoring.sample_size import sample_warnings
@@ -96,12 +96,7 @@ def _notes(recording: Recording, reactions: Reactions, scored: ConditionResult) 
             yield "against", "answers are judged by the reference's, which may themselves be wrong"
     if recording.emulated:
         yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"
-    if scored.metrics["recovery_time"] is not None:
-        for fault in filter(reactions.outlasts_run, recording.condition.faults):
-            yield (
-                "recovery",
-                f"recovery_time leaves out {fault.name} where the run ended before faults cleared",
-            )
+    yield from (("recovery", text) for text in reactions.notes())
 
 
 def _status(manifest: Manifest, played: dict[str, Recording]) -> Literal["complete", "interrupted", "broken"]:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 
-from testbed.scenario.gates import METRIC_UNITS, Gate
+from testbed.scenario.gates import GROUP_METRICS, METRIC_UNITS, Gate
 from testbed.scenario.plan import Plan
 from testbed.scenario.quantities import format_duration, format_share
 from testbed.scoring.intervals import TAIL, Interval, wilson
@@ -41,6 +41,8 @@ def sample_warning(judged: GateResult, result: Result, plan: Plan) -> str | None
     gate, scores = planned_gate(judged, plan), gate_scores(judged, result)
     interval = scores.intervals.get(gate.metric)
     if judged.verdict == "inconclusive" or judged.value is None or interval is None:
+        return None
+    if gate.metric not in GROUP_METRICS:  # Its interval is no matter of chance.
         return None
     is_share = METRIC_UNITS[gate.metric] == "share"
     if _is_settled(interval, gate.value, is_share):

@@ -2,11 +2,13 @@
 
 import json
 import math
+from collections import Counter
 
 import yaml
 
 from testbed.history.folder import HistoryWriter, RunFolder
 from testbed.history.manifest import ARM_CHECK, ArmCheck, Manifest
+from testbed.load.prepare import prepare_workloads
 from testbed.scenario.resolve import load_plan
 from testbed.scoring.run import score_run
 
@@ -99,7 +101,9 @@ class Run:
     def __init__(self, path, load=None, **keys):
         path.mkdir(exist_ok=True)
         scenario = {"services": {"app": {"image": "app"}}, "duration": "60s", "reference": False} | keys
-        scenario["load"] = {key: value for key, value in (LOAD | (load or {})).items() if value is not None}
+        loads = [LOAD | one for one in (load if isinstance(load, list) else [load or {}])]
+        loads = [{key: value for key, value in one.items() if value is not None} for one in loads]
+        scenario["load"] = loads if isinstance(load, list) else loads[0]
         (path / "scenario.yaml").write_text(yaml.safe_dump(scenario))
         self.plan = load_plan(path / "scenario.yaml")
         self.folder = RunFolder(path)
@@ -142,3 +146,20 @@ def between(start, end, kind):
 
 def kinds(remarks):
     return [remark.kind for remark in remarks]
+
+
+def play_workloads(run, behave, extra=()):
+    """Scores the real schedule of every load and copy. `behave` takes the site, the load and the time."""
+    condition = run.plan.conditions["stressed"]
+    events, scheduled = [], Counter()
+    for workload in prepare_workloads(condition, run.plan.seed):
+        scheduled[workload.name] += workload.scheduled
+        for arrival in workload.arrivals():
+            own = {"id": arrival.id, "load": workload.name, "site": workload.site, "row": arrival.row}
+            own |= {} if arrival.row is None else {"fields": workload.fields(arrival)}
+            events.append(request(behave(workload.site, workload.name, arrival.at), 0, arrival.at, **own))
+    for fault in condition.faults:
+        for edge, at in (("start", fault.start), ("end", fault.end or condition.duration)):
+            events.append({"type": "fault", "id": fault.id, "t": ZERO + at, "event": edge})
+    timeline = {"type": "timeline", "t": ZERO, "scheduled": scheduled}
+    return run.save([timeline, *events, *extra, {"type": "end", "t": 999, "status": "complete"}]).score()

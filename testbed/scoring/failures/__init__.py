@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from testbed.scenario.faults import Fault
 from testbed.scoring.failures import retries, symptoms, unmarked, writes
 from testbed.scoring.failures.unmarked import infer_fallbacks
-from testbed.scoring.measure import Measure, Span
+from testbed.scoring.measure import Measure
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult
+from testbed.scoring.windows import Window
 
 __all__ = ["failure_findings", "failure_metrics", "infer_fallbacks"]
 
@@ -21,11 +22,9 @@ _FOR_EACH_FAULT = (
 )
 
 
-def failure_metrics(
-    recording: Recording, faults: Sequence[Fault], spans: Sequence[Span]
-) -> dict[str, Measure]:
+def failure_metrics(recording: Recording, faults: Sequence[Fault], window: Window) -> dict[str, Measure]:
     amplification = retries.retry_amplification(recording, faults)
-    return {"retry_amplification": amplification} | writes.write_metrics(recording, faults, spans)
+    return {"retry_amplification": amplification} | writes.write_metrics(recording, faults, window)
 
 
 def failure_findings(recording: Recording, result: ConditionResult) -> list[Remark]:
@@ -40,7 +39,6 @@ def failure_findings(recording: Recording, result: ConditionResult) -> list[Rema
         for find in _FOR_EACH_FAULT
         for r in find(recording, name, faults)
     ]
-    if result.faults:
-        found += symptoms.stuck_on_fallback(recording, result.faults)
+    found += symptoms.stuck_on_fallback(recording)
     found += [*unmarked.unmarked_findings(recording), *writes.write_findings(recording)]
     return [remark.model_copy(update={"condition": recording.condition.name}) for remark in found]

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,11 +10,12 @@ import numpy as np
 from testbed.scenario.faults import Fault
 from testbed.scenario.proxied import HttpFault
 from testbed.scenario.quantities import format_duration
+from testbed.scenario.topology import MOST_SITES
 from testbed.scoring.failures.calls import Dependency, Times, dependencies, during
 from testbed.scoring.measure import Measure, Span, merged
 from testbed.scoring.recording import Recording
-from testbed.scoring.recovery import span_of
 from testbed.scoring.remark import Remark
+from testbed.scoring.windows import Window, copy_hit, span_of
 
 _FEWEST_REQUESTS = 3
 _AMPLIFIED = 1.5
@@ -26,24 +27,43 @@ def _count(times: Times, spans: list[Span]) -> int:
     return int(np.diff(np.searchsorted(times, np.reshape(spans, (-1, 2)))).sum())
 
 
-@lru_cache(maxsize=1)
-def _calm(recording: Recording) -> Times:
+def _calls(dependency: Dependency, by_copy: dict[str | None, list[Span]]) -> int:
+    return sum(_count(dependency.calls_from(copy), spans) for copy, spans in by_copy.items())
+
+
+@lru_cache(maxsize=MOST_SITES + 1)
+def _calm(window: Window, copy: str | None) -> Times:
     """The stretches with no fault, leaving out a deadline after each for its retries to die down."""
-    aftermath = max(load.deadline for load in recording.condition.loads)
-    spells = merged([(start, end + aftermath) for start, end in map(span_of, recording.condition.faults)])
+    aftermath = max(load.deadline for load in window.condition.loads)
+    spans = window.spans[copy] if copy else [span for own in window.spans.values() for span in own]
+    spells = merged([(start, end + aftermath) for start, end in spans])
     return np.reshape([0, *np.ravel(spells), math.inf], (-1, 2))
 
 
+@lru_cache(maxsize=1)
+def _all_faults(recording: Recording) -> Window:
+    return Window(recording.condition, recording.condition.faults)
+
+
 class Comparison:
-    """The time in some faults, beside the calm before them."""
+    """The time in some faults, beside the calm before them. Faults on single copies are taken by copy."""
 
     def __init__(self, recording: Recording, faults: Sequence[Fault]) -> None:
-        ends = [(start, min(end, recording.horizon)) for start, end in map(span_of, faults)]
-        self.spans = merged([(start, end) for start, end in ends if start < end])
-        calm = _calm(recording)
-        self._before: list[Span] = calm[calm[:, 1] <= max(fault.start for fault in faults)].tolist()
-        self.requests = _count(recording.at, self.spans)
-        self._requests_before = _count(recording.at, self._before)
+        def played(spans: Iterable[Span]) -> list[Span]:
+            return merged([(a, min(b, recording.horizon)) for a, b in spans if a < min(b, recording.horizon)])
+
+        self.spans = played(map(span_of, faults))
+        window, every = Window(recording.condition, faults), _all_faults(recording)
+        parts = {None: list(map(span_of, faults))} if window.spans[None] else window.spans
+        self._during = {copy: played(spans) for copy, spans in parts.items() if spans}
+        self._before: dict[str | None, list[Span]] = {}
+        self.requests = self._requests_before = 0
+        for copy, spans in self._during.items():
+            calm = _calm(every, copy)
+            self._before[copy] = calm[calm[:, 1] <= max(start for start, _ in parts[copy])].tolist()
+            at = recording.at[window.sent_by(copy, recording.requests["site"])] if copy else recording.at
+            self.requests += _count(at, spans)
+            self._requests_before += _count(at, self._before[copy])
 
     @property
     def lack(self) -> str | None:
@@ -52,10 +72,10 @@ class Comparison:
         return "too few requests met a fault" if self.requests < _FEWEST_REQUESTS else None
 
     def usual(self, dependency: Dependency) -> float:
-        return _count(dependency.calls, self._before) / max(1, self._requests_before)
+        return _calls(dependency, self._before) / max(1, self._requests_before)
 
     def faulty(self, dependency: Dependency) -> float:
-        return _count(dependency.calls, self.spans) / max(1, self.requests)
+        return _calls(dependency, self._during) / max(1, self.requests)
 
 
 def retry_amplification(recording: Recording, faults: Sequence[Fault]) -> Measure:
@@ -64,7 +84,10 @@ def retry_amplification(recording: Recording, faults: Sequence[Fault]) -> Measur
     comparison, called = Comparison(recording, faults), dependencies(recording)
     usual = sum(map(comparison.usual, called))
     if comparison.lack or not usual:
-        return Measure(reason=comparison.lack or "no service called another before the fault")
+        caller = (
+            "no service" if copy_hit(recording.condition, faults[0]) is None else "no service on the copy"
+        )
+        return Measure(reason=comparison.lack or f"{caller} called another before the fault")
     return Measure(round(sum(map(comparison.faulty, called)) / usual, 9))
 
 

@@ -10,21 +10,23 @@ from testbed.scenario.faults import Fault
 from testbed.scenario.plan import Condition
 from testbed.scenario.quantities import format_duration, format_size
 from testbed.scenario.topology import paths_from
-from testbed.scoring.failures.calls import dependencies, during
+from testbed.scoring.failures.calls import dependencies
 from testbed.scoring.failures.unmarked import inferred_mask
-from testbed.scoring.measure import merged
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording, Table
-from testbed.scoring.recovery import ANSWERS_IN_A_ROW, span_of
-from testbed.scoring.remark import Remark
-from testbed.scoring.result import FaultResult
+from testbed.scoring.recovery import first_run
+from testbed.scoring.remark import Remark, some_of
+from testbed.scoring.senders import ANSWERS_IN_A_ROW, by_sender, sender_name, senders_of
+from testbed.scoring.windows import Window, copy_hit, span_of
 
 _LEAST_GROWTH = 5 * 2**20
 _FEWEST_SAMPLES = 6
 
 
 def _met(recording: Recording, faults: Sequence[Fault]) -> NDArray[np.bool_]:
-    return during(recording.at, merged([span_of(fault) for fault in faults]))
+    mask = np.zeros(len(recording.at), bool)
+    mask[Window(recording.condition, faults).positions(recording.at, recording.requests["site"])] = True
+    return mask
 
 
 def _fell_back(recording: Recording) -> NDArray[np.bool_]:
@@ -81,36 +83,49 @@ def empty_replies(recording: Recording, name: str, faults: Sequence[Fault]) -> I
         )
 
 
-def stuck_on_fallback(recording: Recording, results: Sequence[FaultResult]) -> Iterator[Remark]:
-    """Only after the last fault: before another, the system may merely not have had the time."""
-    last = max(results, key=lambda fault: np.inf if fault.end is None else fault.end)
-    if last.end is None or "recovery_time" not in last.at_least:
+def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
+    """Only after a site's last fault: before another, the system may merely not have had the time."""
+    condition, requests = recording.condition, recording.requests
+    window = Window(condition, condition.faults)
+    avoided = _fell_back(recording) | (requests["outcome"] == Outcome.DECLINED)
+
+    def is_stuck(after: NDArray[np.intp]) -> bool:
+        is_lasting = len(after) >= ANSWERS_IN_A_ROW and bool(avoided[after[len(after) // 2 :]].all())
+        return is_lasting and first_run(requests["normal"][after]) is None
+
+    for copy, spans in window.spans.items():
+        if not spans:
+            continue
+        after = np.flatnonzero((recording.at >= spans[-1][1] - 1e-9) & window.sent_by(copy, requests["site"]))
+        own = by_sender(requests[after], senders_of(requests[after[avoided[after]]]))
+        stuck = {sender_name(condition, sender): after[at] for sender, at in own if is_stuck(after[at])}
+        if not stuck and not is_stuck(after):  # Together, quiet phones may show what none does alone.
+            continue
+        reaching = (fault for fault in condition.faults if copy_hit(condition, fault) in (None, copy))
+        last = max(reaching, key=lambda fault: span_of(fault)[1])
+        shown = next(iter(stuck.values()), after)
+        dropped = [
+            f"; {d.caller} no longer called {d.service}"
+            for d in dependencies(recording)
+            if len(d.calls) and d.calls[0] < last.start and d.calls[-1] < recording.at[shown[len(shown) // 2]]
+        ]
+        whom = f" for {some_of(list(stuck))}" if any(stuck) else ""
+        yield Remark(
+            kind="stuck_on_fallback",
+            text=f"{format_duration(recording.horizon - spans[-1][1])} after {last.name} ended, the system "
+            f"still fell back or declined{whom}{''.join(dropped)}: "
+            "a breaker that never closes, or not in that time",
+        )
         return
-    after = recording.between(last.end, np.inf)
-    latest = after[len(after) // 2 :]
-    avoided = _fell_back(recording)[len(recording.at) - len(latest) :] | (
-        latest["outcome"] == Outcome.DECLINED
-    )
-    if len(after) < ANSWERS_IN_A_ROW or not avoided.all():
-        return
-    dropped = [
-        f"; {d.caller} no longer called {d.service}"
-        for d in dependencies(recording)
-        if len(d.calls) and d.calls[0] < last.start and d.calls[-1] < latest["at"][0]
-    ]
-    yield Remark(
-        kind="stuck_on_fallback",
-        text=f"{format_duration(last.at_least['recovery_time'])} after {last.name} ended, the system "
-        f"still fell back or declined{''.join(dropped)}: a breaker that never closes, or not in that time",
-    )
 
 
 def memory_growth(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
-    fault = max(faults, key=lambda fault: min(span_of(fault)[1], recording.horizon) - fault.start)
-    if fault.spec.fault in ("pressure", "kill", "power_cut", "exec"):
+    if faults[0].spec.fault in ("pressure", "kill", "power_cut", "exec"):
         return
-    start, end = fault.start, min(span_of(fault)[1], recording.horizon)
+    window = Window(recording.condition, faults)
     for site, usage in recording.usage.items():
+        spans = [(start, min(end, recording.horizon)) for start, end in window.spans_at(site)]
+        start, end = max(spans, key=lambda span: span[1] - span[0], default=(0, 0))
         inside = usage[(usage["t"] >= start) & (usage["t"] <= end)]
         before = usage[(usage["t"] >= max(0, 2 * start - end)) & (usage["t"] < start)]
         if len(inside) < _FEWEST_SAMPLES:

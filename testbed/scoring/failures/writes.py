@@ -9,9 +9,10 @@ import numpy as np
 from testbed.scenario.faults import Fault
 from testbed.scenario.quantities import format_duration
 from testbed.scoring.failures.calls import during
-from testbed.scoring.measure import Measure, Span
+from testbed.scoring.measure import Measure
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.remark import Remark
+from testbed.scoring.windows import Window
 
 _METRICS = ("lost_writes", "duplicate_writes", "sync_time")
 _WRITE = np.dtype([("at", "f8"), ("acknowledged", "f8"), ("arrived", "f8"), ("count", "i8"), ("id", "O")])
@@ -40,12 +41,18 @@ def _lack(recording: Recording) -> str | None:
     return "no write was acknowledged" if np.isnan(_writes(recording)["at"]).all() else None
 
 
-def write_metrics(recording: Recording, faults: Sequence[Fault], spans: Sequence[Span]) -> dict[str, Measure]:
+def write_metrics(recording: Recording, faults: Sequence[Fault], window: Window) -> dict[str, Measure]:
     if lack := _lack(recording):
         return dict.fromkeys(_METRICS, Measure(reason=lack))
     writes = _writes(recording)
     # When an unacknowledged write was sent is not known here, so it counts only for the whole run.
-    counts = writes["count"][during(np.nan_to_num(writes["at"], nan=-1), list(spans))]
+    at, inside = np.nan_to_num(writes["at"], nan=-1), np.zeros(len(writes), bool)
+    for copy, spans in window.spans.items():
+        chosen = np.flatnonzero(during(at, spans))
+        if copy is not None:  # The ids of a copy's requests are LOAD-SITE-NUMBER.
+            chosen = chosen[[key.rpartition("-")[0].endswith(f"-{copy}") for key in writes["id"][chosen]]]
+        inside[chosen] = True
+    counts = writes["count"][inside]
     return {
         "lost_writes": Measure(int(np.sum(counts == 0))),
         "duplicate_writes": Measure(int(np.sum(counts > 1))),

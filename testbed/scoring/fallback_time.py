@@ -1,0 +1,60 @@
+"""How a system meets a fault: `time_to_fallback`."""
+
+import math
+
+import numpy as np
+
+from testbed.scenario.faults import Fault
+from testbed.scenario.quantities import format_duration
+from testbed.scoring.measure import Measure, worst
+from testbed.scoring.outcomes import Outcome
+from testbed.scoring.recording import Recording, Table
+from testbed.scoring.senders import LONGEST_GAP, by_sender, is_sparse, sender_name, senders_of
+from testbed.scoring.windows import copy_hit, span_of
+
+_DISTURBED = 0.2  # Of a sender's requests in the fault. Fewer may be strays, which call for no fallback.
+
+
+def time_to_fallback(recording: Recording, fault: Fault) -> Measure | None:
+    """None where no request met the fault. One that was in flight when it began did meet it."""
+    condition = recording.condition
+    start, end = span_of(fault)
+    requests = recording.between(start - max((load.deadline for load in condition.loads), default=0), end)
+    kept = np.isin(requests["load"], [i for i, load in enumerate(condition.loads) if load.fallback])
+    if (copy := copy_hit(condition, fault)) is not None:
+        kept &= requests["site"] == recording.site_numbers[copy]
+    requests = requests[kept & (requests["at"] + requests["latency"] >= start)]
+    inside = requests["at"] >= start - 1e-9
+    lasted = round(max(0.0, min(end, recording.horizon) - start), 9)
+    missing = f"no right fallback in the {format_duration(lasted)} of {fault.name}"
+    if (first := _first(requests, start)) is None:
+        return _never(requests[inside], start, lasted, missing) if inside.any() else None
+
+    measures = [first]
+    for sender, positions in by_sender(requests, senders_of(requests[inside & ~requests["normal"]])):
+        own, met = requests[positions], requests[positions[inside[positions]]]
+        if np.mean(~met["normal"]) < _DISTURBED:
+            continue
+        if (measure := _first(own, start)) is None:
+            if not met["marked"].any():  # Otherwise it did fall back, and only the answers were wrong.
+                measures.append(_never(met, start, lasted, f"{missing} for {sender_name(condition, sender)}"))
+        elif measure.low is not None and met["outcome"][0] == Outcome.FALLBACK:
+            measures.append(Measure(measure.low))  # It fell back as soon as it was asked.
+        else:
+            measures.append(measure)
+    return worst(measures)
+
+
+def _first(requests: Table, start: float) -> Measure | None:
+    arrivals = np.where(requests["outcome"] == Outcome.FALLBACK, requests["at"] + requests["latency"], np.inf)
+    if arrivals.min(initial=np.inf) == math.inf:
+        return None
+    index = int(arrivals.argmin())
+    delay = float(arrivals[index]) - start
+    gap = float(requests["at"][index] - requests["at"][:index].max(initial=start))
+    return Measure(round(delay, 9), low=round(delay - gap, 9) if gap > LONGEST_GAP else None)
+
+
+def _never(met: Table, start: float, lasted: float, reason: str) -> Measure:
+    seen = round(float(met["at"][-1]) - start, 9) if is_sparse(len(met), lasted) else lasted
+    return Measure(None, seen if seen > 0 else None, reason)
