@@ -14,6 +14,7 @@ from testbed.history.events import Event
 from testbed.history.folder import RunFolder
 from testbed.scenario.faults import Fault
 from testbed.scenario.plan import Condition
+from testbed.scoring.failures import infer_fallbacks
 from testbed.scoring.metrics import count_outcomes
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.pairing import reference_answers
@@ -119,7 +120,9 @@ def _requests(run: SavedRun, condition: str) -> tuple[NDArray[Any], Table]:
                         seen.append((at, loads[load], f"{load}/{name}"))
             yield event
 
-    requests = Recording(plan, noting_ids(), (), reference_answers(folder, run.plan)[condition]).requests
+    recording = Recording(plan, noting_ids(), (), reference_answers(folder, run.plan)[condition])
+    infer_fallbacks(recording)
+    requests = recording.requests
     if len(seen) != len(requests) or count_outcomes(requests) != run.result.conditions[condition].outcomes:
         raise Unpaired(f"{run.path}: {condition}/history.jsonl is missing, or does not give its result.json")
     seen.sort(key=lambda entry: entry[:2])  # As a recording orders its rows.

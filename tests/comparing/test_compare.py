@@ -197,3 +197,13 @@ def test_a_side_that_is_no_run_or_repeat_is_named(tmp_path, base):
     (tmp_path / "cut/result.json").write_text("{")
     with pytest.raises(InputError, match="damaged"):
         read_side(tmp_path / "cut")
+
+
+def test_inferred_fallbacks_are_compared(tmp_path):
+    keys = {"services": {"app": {"image": "a"}, "local": {"image": "l"}}}
+    keys["load"] = {"fallback": {"service": "local"}}
+    calls = {"type": "calls", "t": 40, "caller": "app", "service": "local", "failures": []}
+    calls["times"] = [23.1 + i / 2 for i in range(30)]
+    baseline = saved(tmp_path / "a", lambda at: "ok", {"extra": [calls]}, **keys)
+    comparison = compared(baseline, saved(tmp_path / "b", NAIVE, **keys))
+    assert (comparison.verdict, comparison.obstacles) == ("regression", [])
