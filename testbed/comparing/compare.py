@@ -38,6 +38,7 @@ class Comparison(BaseModel):
     requests: int = 0
     changes: list[Change] = []
     broken: list[Prose] = []  # Gates and other checks that held in the baseline, and now fail.
+    unjudged: list[Prose] = []  # Gates that passed in the baseline, and are now inconclusive.
     obstacles: list[Prose] = []  # Why no verdict can be given.
     notes: list[Prose] = []
 
@@ -99,6 +100,7 @@ def gather(baseline: Side, candidate: Side, only: str | None = None) -> tuple[Co
                 tested.append((change, evidence))
     if pairs:
         comparison.broken = list(obstacles.newly_broken(pairs))
+        comparison.unjudged = list(obstacles.newly_unjudged(pairs))
         comparison.notes += obstacles.cautions(pairs)
     return comparison, tested
 
@@ -159,6 +161,7 @@ def _conclude(comparison: Comparison) -> None:
     if comparison.broken or any(change.finding == "worse" for change in comparison.changes):
         comparison.verdict = "regression"
         return
+    comparison.obstacles += comparison.unjudged
     for change in comparison.changes:
         is_headline = change.metric == "success_rate" and change.during is None and change.is_for_the_worse
         if is_headline and change.size >= _TOO_LARGE_TO_PASS:

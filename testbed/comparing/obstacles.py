@@ -69,6 +69,17 @@ def newly_broken(pairs: Sequence[RunPair]) -> Iterator[str]:
             yield check
 
 
+def newly_unjudged(pairs: Sequence[RunPair]) -> Iterator[str]:
+    """Gates that passed in every run of the baseline, and that too few of the candidate's can vouch for."""
+    sides = [[{(g.condition, g.text): g for g in run.result.gates} for run in pair] for pair in pairs]
+    for key in sides[0][0]:
+        held = all(key in before and before[key].verdict == "pass" for before, _ in sides)
+        lost = [after[key] for _, after in sides if key in after and after[key].verdict != "pass"]
+        unjudged = next((gate for gate in lost if gate.verdict == "inconclusive"), None)
+        if held and unjudged and len(lost) > len(sides) / 2:
+            yield f"{key[0]}: the gate `{key[1]}` passed, and can no longer be judged: {unjudged.reason}"
+
+
 def _checks(run: SavedRun) -> dict[str, bool]:
     result = run.result
     checks = {

@@ -94,7 +94,7 @@ def _tests(run: SavedRun, point: Point, earlier: list[SavedRun]) -> Tested:
         if comparison.obstacles:
             point.untested = comparison.obstacles[0]
             return []
-        tested, point.broken = paired, comparison.broken
+        tested, point.broken = paired, comparison.broken + comparison.unjudged
     if len(earlier) >= FEWEST_EARLIER:
         done = {change.metric for change, _ in tested}
         tested += [test for test in _unpaired(run, earlier[:MOST_EARLIER]) if test[0].metric not in done]

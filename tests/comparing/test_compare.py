@@ -207,3 +207,11 @@ def test_inferred_fallbacks_are_compared(tmp_path):
     baseline = saved(tmp_path / "a", lambda at: "ok", {"extra": [calls]}, **keys)
     comparison = compared(baseline, saved(tmp_path / "b", NAIVE, **keys))
     assert (comparison.verdict, comparison.obstacles) == ("regression", [])
+
+
+def test_a_gate_that_can_no_longer_be_judged_is_an_obstacle(tmp_path):
+    expect = ["recovery_time <= 30s"]
+    stuck = saved(tmp_path / "b", between(20, 99, "fallback"), expect=expect)
+    comparison = compared(saved(tmp_path / "a", expect=expect), stuck)
+    assert comparison.verdict == "inconclusive"
+    assert "`recovery_time <= 30s` passed, and can no longer be judged" in comparison.obstacles[0]
