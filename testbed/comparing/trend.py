@@ -120,5 +120,6 @@ def _least_spread(metric: str, mean: float, requests: int) -> float:
     """A few runs that happen to agree do not show that there is no noise."""
     if METRIC_UNITS[metric] != "share":
         return 0.02 * mean
-    share = (mean * requests + 1) / (requests + 2)
-    return math.sqrt(share * (1 - share) / max(1, requests))
+    share = (min(mean, 1) * requests + 1) / (requests + 2)
+    binomial = math.sqrt(share * (1 - share) / max(1, requests))
+    return max(binomial, 0.02 * mean) if mean > 1 else binomial  # Inserted words take `wer` past 100%.

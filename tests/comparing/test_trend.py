@@ -44,3 +44,10 @@ def test_doubted_damaged_copied_and_unlike_runs_cause_no_drift(tmp_path):
     shown = command("trend", tmp_path)
     assert shown.returncode == 0 and shown.stdout.count("WORSE") == 1
     assert "\x1b" not in shown.stdout and "<script>alert(1)</script>" in shown.stdout
+
+
+def test_a_word_error_rate_may_exceed_100_percent(tmp_path):
+    for day in range(6):
+        saved(tmp_path / str(day), lambda at: "ok", load={"score": "wer"})
+    (series,) = trend_of(tmp_path).series
+    assert (series.points[-1].metrics["wer"].value, drifts(series)[-1]) == (2, set())
