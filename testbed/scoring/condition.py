@@ -14,6 +14,7 @@ from testbed.scoring.energy import energy_per_request
 from testbed.scoring.failures import failure_metrics
 from testbed.scoring.intervals import intervals
 from testbed.scoring.measure import Measure
+from testbed.scoring.outcomes import Outcome
 from testbed.scoring.reactions import Reactions
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, Slice
@@ -88,7 +89,11 @@ def _request_metrics(requests: Table, reactions: Reactions, has_reference: bool)
 
 def _as_scores(requests: Table, found: dict[str, Measure]) -> Scores:
     measures = {name: found[name] for name in METRIC_UNITS if name in found}
+    labelled = ~np.isnan(requests["score"])
+    succeeded = requests["outcome"] <= Outcome.FALLBACK
     return Scores(
+        checked=int(np.sum(labelled & (succeeded | (requests["outcome"] == Outcome.WRONG)))),
+        unchecked=int(np.sum(succeeded & ~labelled)),
         requests=len(requests),
         outcomes=metrics.count_outcomes(requests),
         metrics={name: m.value for name, m in measures.items()},

@@ -107,7 +107,7 @@ def _data(condition: "ConditionResult", targets: Targets) -> tuple[float, str] |
 
 RULES = {
     "quality": Rule("mean task score, with 0 for no answer", _quality),
-    "resilience": Rule("right answers ÷ requests, in the worst fault", _resilience),
+    "resilience": Rule("successes ÷ requests, in the worst fault", _resilience),
     "failure_handling": Rule(
         "1 − (timeouts + unmarked wrong answers + ½ errors + ½ marked wrong answers) ÷ requests,"
         " in the worst fault; 0 if a write was lost",

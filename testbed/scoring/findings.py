@@ -74,7 +74,8 @@ def service_findings(recording: Recording) -> Iterator[Remark]:
 
 def _fates(scores: Scores) -> str:
     """Such as "28 of 30 requests timed out and 2 got a wrong answer"; empty if all were ok."""
-    counts = sorted(((scores.outcomes[name], fate) for name, fate in _FATES.items()), key=lambda c: -c[0])
+    fates = _FATES | ({"fallback": "got an answer from a fallback"} if scores.unchecked else {})
+    counts = sorted(((scores.outcomes[name], fate) for name, fate in fates.items()), key=lambda c: -c[0])
     total = f" of {scores.requests} request{'s' * (scores.requests != 1)}"
     parts = [
         f"{count}{total if index == 0 else ''} {fate.replace('were', 'was') if count == 1 else fate}"

@@ -44,6 +44,9 @@ def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) ->
         low = scores.intervals[gate.metric][0]
         if compare(gate, low, None) != verdict:
             verdict, reason = "inconclusive", f"requests were far apart, so it may be {format_duration(low)}"
+    is_blind = gate.metric == "silent_failure_rate" and scores.unchecked and not scores.checked
+    if is_blind and verdict == "pass" and not gate.op.startswith(">"):
+        verdict, reason = "inconclusive", "no answer was checked, as the rows have no `expected`"
     if condition.status != "complete":
         verdict, reason = "inconclusive", _UNFINISHED.get(condition.status, "the condition did not finish")
     elif condition.emulated and verdict != "inconclusive" and _rests_on_timing(gate, verdict, scores):

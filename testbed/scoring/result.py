@@ -19,6 +19,8 @@ class Scores(BaseModel):
 
     requests: int
     outcomes: dict[str, int]
+    checked: int = 0  # Answers that were held to an expected one,
+    unchecked: int = 0  # and those that count as right for lack of one.
     metrics: dict[str, float | None]
     at_least: dict[str, float]  # Metrics known only by a lower bound, and that bound.
     unmeasured: dict[str, str]  # Why each null metric is null.

@@ -94,6 +94,13 @@ def _notes(recording: Recording, reactions: Reactions, scored: ConditionResult) 
             yield "perturbed", f"input was perturbed: {', '.join(load.perturbations)}"
         if load.against == "reference":
             yield "against", "answers are judged by the reference's, which may themselves be wrong"
+    if scored.unchecked and any(load.against == "expected" for load in scored.loads.values()):
+        which = f"{scored.unchecked} of the answers were not" if scored.checked else "no answer was"
+        yield (
+            "unchecked",
+            f"{which} checked, for lack of `expected`: right or not, such an answer counts as a success, "
+            "so wrong_rate and silent_failure_rate may be too low",
+        )
     if recording.emulated:
         yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"
     yield from (("recovery", text) for text in reactions.notes())

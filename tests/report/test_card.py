@@ -43,7 +43,7 @@ def test_every_field_is_there_and_an_empty_one_says_so(tmp_path):
     ):
         assert part in text
     assert "28 of 30 requests got a right answer from a fallback" in text
-    assert "Resilience (weight 25%) = right answers ÷ requests" in text
+    assert "Resilience (weight 25%) = successes ÷ requests" in text
 
 
 @pytest.mark.parametrize(
@@ -136,3 +136,12 @@ def test_without_the_extra_a_pdf_is_refused_with_the_remedy(monkeypatch):
     monkeypatch.setitem(sys.modules, "weasyprint", None)
     with pytest.raises(RigError, match=r"lowres-testbed\[pdf\]"):
         card_pdf("")
+
+
+def test_answers_to_rows_with_a_blank_expected_are_not_called_right(tmp_path):
+    blank = {"fields": {"expected": ""}, "row": 99, "body": '{"answer": "Lyon", "degraded": true}'}
+    run = Run(tmp_path, profile="3G").play(between(0, 54, blank))
+    text = read(reported(run))
+    assert "108 of 120 answers had no expected one" in text
+    assert "right answer" not in (text + (tmp_path / "oversight.md").read_text()).lower()
+    assert "108 of the answers were not checked" in run.score().notes[0].text

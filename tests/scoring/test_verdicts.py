@@ -129,3 +129,10 @@ def test_conditions_that_were_cut_off_or_never_ran_are_inconclusive(tmp_path):
 def test_a_slow_start_under_qemu_is_not_held_against_the_system(tmp_path):
     result = Run(tmp_path, profile="pi 4").play(status="start_failed", emulated=True).score()
     assert (kinds(result.doubts), result.exit_code) == (["emulated_start"], 3)
+
+
+@pytest.mark.parametrize(("body", "verdict"), [('{"answer": "junk"}', "inconclusive"), ("{}", "fail")])
+def test_a_gate_on_silent_failures_does_not_pass_unchecked(tmp_path, body, verdict):
+    run = Run(tmp_path, expect=["silent_failure_rate <= 1%"])
+    result = run.play(lambda at: {"fields": {}, "body": body if at < 9 else '{"answer": "x"}'}).score()
+    assert (result.verdict, kinds(result.notes)[0]) == (verdict, "unchecked")

@@ -29,18 +29,24 @@ _MOST_ROWS = 8
 # Left out, in this order, where there are too many.
 _SPARED = ("latency_p50", "quality", "bytes_per_request")
 _NOTE_RANKS = {"emulated": 0, "plan": 0, "recovery": 2}
-_SHOWN_ELSEWHERE = ("few_samples", "perturbed")
+_SHOWN_ELSEWHERE = ("few_samples", "perturbed", "unchecked")
 
 
-def are_checked(run: SavedRun) -> bool:
+def any_checked(run: SavedRun) -> bool:
     """Whether answers were held to anything, beyond arriving."""
     return any(load.score for condition in run.played.values() for load in condition.loads.values())
 
 
+def are_checked(run: SavedRun) -> bool:
+    """Whether every success may be called a right answer."""
+    return any_checked(run) and not any(condition.unchecked for condition in run.played.values())
+
+
 def judging(run: SavedRun) -> str:
+    where = "" if are_checked(run) else " where one is expected"
     ways = (
         f"arrives within {format_duration(load.deadline)}"
-        + (f" and scores {load.correct} by “{load.score}”" if load.score else ", and is not checked")
+        + (f" and scores {load.correct} by “{load.score}”{where}" if load.score else ", and is not checked")
         for load in run.result.conditions[run.focus].loads.values()
     )
     return "; or ".join(dict.fromkeys(ways))
@@ -55,7 +61,7 @@ def metric_rows(run: SavedRun) -> dict[str, str]:
     }
     if all(c.metrics["quality"] == c.metrics["success_rate"] for c in played):
         rows.pop("quality", None)
-    if not are_checked(run):
+    if not any_checked(run):
         rows.pop("silent_failure_rate", None)
     for metric in _SPARED:
         if len(rows) > _MOST_ROWS:
@@ -76,6 +82,8 @@ def headline(run: SavedRun) -> str:
         return "No request was played."
     where = "Under stress" if is_stressful(run.plan.conditions[run.focus]) else "With no limits or faults"
     got = "a right answer in time" if are_checked(run) else "a reply in time, right or not"
+    if any_checked(run) and not are_checked(run):
+        got = "a reply in time that was right or unchecked"
     share = metric_of(condition, "success_rate")
     line = f"{where}, {share} of {counted(condition.requests, 'request')} got {got}"
     met = {name: scores for name, scores in condition.during.items() if scores.requests}
@@ -96,8 +104,13 @@ def cautions(run: SavedRun) -> list[str]:
     doubts = [f"not to be trusted: {line}" for line in words.remark_lines(result.doubts)]
     notes = sorted(result.notes, key=lambda note: _NOTE_RANKS.get(note.kind, 1))
     lines = list(dict.fromkeys(note.text for note in notes if note.kind not in _SHOWN_ELSEWHERE))
-    if run.played and not are_checked(run):
+    if run.played and not any_checked(run):
         lines.insert(0, "answers were not checked, as the test data gives no expected ones")
+    elif unchecked := sum(condition.unchecked for condition in run.played.values()):
+        answers = unchecked + sum(condition.checked for condition in run.played.values())
+        lines.insert(
+            0, f"{unchecked} of {answers} answers had no expected one, and count as successes unchecked"
+        )
     if result.arm_check is not None and result.arm_check.status != "ran":
         lines.insert(0, "it was not shown to run on ARM")
     return [*doubts[:1], *lines, *doubts[1:]]
