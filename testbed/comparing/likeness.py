@@ -9,7 +9,7 @@ from testbed.scenario.hardware import Hardware
 Facts = dict[str, Any]
 
 # How a load reaches a system and reads its replies belongs to the system. These keys make the test.
-_ASKING = {"name", "site", "rate", "arrivals", "users"}
+_ASKING = {"name", "site", "rate", "arrivals", "ramp", "bursts", "users"}
 _JUDGING = {"deadline", "score", "correct", "against", "perturb", "connection", "retry"}
 _LIMITS = {"cores", "arch", "disk"}
 

@@ -22,6 +22,8 @@ from testbed.scenario.suggest import unknown
 from testbed.scoring.remark import Prose
 
 _SHOWN = ("success_rate", "silent_failure_rate", "latency_p95", "peak_memory")
+# Notes without which a number would mislead. `plan` has those on closed loops and simulated models.
+_QUALIFYING = ("plan", "unchecked", "against")
 
 
 class Entry(BaseModel):
@@ -190,7 +192,8 @@ def _entry(tests: list[_Test], asked: Profile) -> Entry:
         )
     tested += dict.fromkeys(fault.name for fault in condition.faults if not fault.generated)
     failures = list(dict.fromkeys(failure for test in tests for failure in _failures(test)))
-    cautions = []
+    notes = (note for test in tests for note in test.run.result.notes if note.condition == name)
+    cautions = list(dict.fromkeys(note.text for note in notes if note.kind in _QUALIFYING))
     if len({test.run.plan.seed for test in tests}) < len(tests):
         cautions.append("these runs count as one system; if they are variants, give each its own name")
     check, is_native = run.result.arm_check, run.manifest.host.get("arch") in ("aarch64", "arm64")

@@ -97,3 +97,17 @@ def test_tags_and_the_command(tmp_path):
         shown.returncode == 0 and "\x1b" not in shown.stdout and "<script>alert(1)</script>" in shown.stdout
     )
     assert [command("match", phrase, tmp_path).returncode for phrase in ("2G", "7G")] == [1, 2]
+
+
+def test_a_simulated_model_is_still_named_in_a_ranking(tmp_path):
+    saved(tmp_path / "a", profile="3G", services={"app": {"image": "a"}, "llm": {"builtin": "llm"}})
+    assert "simulated language model" in matched(tmp_path, "3G").rankings[0].entries[0].cautions[0]
+
+
+@pytest.mark.parametrize(
+    "load", [{"ramp": {"to": "9/s"}}, {"bursts": {"at": "1s", "for": "9s", "rate": "9/s"}}]
+)
+def test_ramps_and_bursts_make_another_test(tmp_path, load):
+    saved(tmp_path / "a", profile="3G", name="steady")
+    saved(tmp_path / "b", profile="3G", name="busy", load=load)
+    assert "different conditions" in matched(tmp_path, "3G").rankings[0].notes[0]
