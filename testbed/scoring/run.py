@@ -73,10 +73,11 @@ def _add_condition(result: Result, name: str, recording: Recording, reference: R
         pair_with_reference(recording, reference)
     reactions = Reactions(recording)
     scored = result.conditions[name] = score_condition(recording, reactions, reference is not None)
-    result.gates += [judge_gate(gate, name, scored) for gate in recording.condition.gates]
+    gates = [judge_gate(gate, name, scored) for gate in recording.condition.gates]
+    result.gates += gates
     result.findings += findings(recording, scored)
     result.findings += failure_findings(recording, scored)
-    result.doubts += trust.doubts(recording)
+    result.doubts += trust.doubts(recording, gates)
     for failure in dict.fromkeys(filter(None, (judge.scorer_failure for judge in recording.judges.values()))):
         text = f"{failure}; the answers that it could not score are counted as wrong"
         result.doubts.append(Remark(kind="scorer_failed", text=text, condition=name))

@@ -1,23 +1,29 @@
 """Whether the emulation can vouch for a condition. docs/scoring.md gives these thresholds."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from testbed.scenario.plan import Condition
 from testbed.scenario.quantities import format_duration, format_share, format_size
+from testbed.scoring.gates import compare
 from testbed.scoring.memory import escape_doubts
 from testbed.scoring.pace import drift_doubts
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.remark import Remark
 from testbed.scoring.resources import RESTART_ALLOWANCE
+from testbed.scoring.result import GateResult
 
 Doubt = tuple[str, str]  # Its kind, and what to tell the user.
 
 _LATE_SHARE, _LATE_REQUESTS = 0.02, 2
 _OVERRUN_SHARE, _OVERRUN_PACKETS = 0.005, 10
 _STARVED_SHARE = 0.2
+_WAITS = ("latency", "ttft", "stall")
+_TIMED_FROM = {"recovery_time": ("end", "lifted"), "time_to_fallback": ("start", "applied")}
+_PROMPT_ENOUGH = 0.1
 UNFINISHED = {
     "not_run": "the condition never ran",
     "cut_off": "the history is cut off before the end",
@@ -33,20 +39,28 @@ class Allowance:
     stall: float  # Once.
     request: float  # For many requests.
     packet: float  # For the average packet.
+    fault: float  # For the start or end of a long fault.
 
     @classmethod
     def of(cls, condition: Condition) -> "Allowance":
         deadline = min(load.deadline for load in condition.loads)
-        stake = min([deadline, *(g.value for g in condition.gates if g.metric.startswith("latency"))])
-        return cls(stall=max(0.5, deadline / 5), request=max(0.05, stake / 20), packet=max(0.01, stake / 100))
+        gate = min((g.value for g in condition.gates if g.metric.startswith(_WAITS)), default=math.inf)
+        stake, hiccup = min(deadline, gate), max(0.5, deadline / 5)
+        return cls(
+            stall=min(hiccup, max(0.25, gate / 2)),
+            request=max(0.05, stake / 20),
+            packet=max(0.01, stake / 100),
+            fault=hiccup,
+        )
 
 
-def doubts(recording: Recording) -> list[Remark]:
+def doubts(recording: Recording, gates: Sequence[GateResult]) -> list[Remark]:
     found = [(r["kind"], r["detail"]) for r in recording.remarks if r["type"] == "doubt"]
     found += _record(recording)
     allowance = Allowance.of(recording.condition)
     found += _generator(recording, allowance)
     found += _faults(recording, allowance)
+    found += _gates_failed_by_late_faults(recording, gates)
     if recording.status == "complete":
         found += [*_counts(recording), *_limits(recording), *_starvation(recording, allowance)]
         found += [*escape_doubts(recording), *drift_doubts(recording)]
@@ -111,7 +125,8 @@ def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
             yield "fault_failed", f"{label} failed: {failed.get('detail', 'no reason was recorded')}"
             continue
         end = duration if fault.end is None else min(fault.end, duration)
-        allowed = max(0.5, min(allowance.stall, (end - fault.start) / 4))
+        length = end - fault.start
+        allowed = max(0.5, min(allowance.fault, length / 4, max(1, length / 20)))
         edges = [("start", "applied", fault.start, allowed)]
         if end < duration:
             edges.append(("end", "lifted", end, allowed + RESTART_ALLOWANCE * (fault.spec.fault == "kill")))
@@ -123,6 +138,25 @@ def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
                 break
             if (late := event["t"] - recording.zero - planned) > limit:
                 yield "fault_late", f"{label} was {verb} {format_duration(late)} late"
+
+
+def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateResult]) -> Iterator[Doubt]:
+    """These times count from a fault's planned edge, so they hold however late the real one was."""
+    for gate, result in zip(recording.condition.gates, results, strict=True):
+        if result.verdict != "fail" or gate.metric not in _TIMED_FROM:
+            continue
+        edge, verb = _TIMED_FROM[gate.metric]
+        for fault in recording.condition.faults:
+            event, planned = recording.faults.get((fault.id, edge)), getattr(fault, edge)
+            if event is None or gate.during not in (None, fault.name) or planned is None:
+                continue
+            late = event["t"] - recording.zero - planned
+            if planned < recording.horizon and late > _PROMPT_ENOUGH:
+                without = max(0, (result.value or result.at_least or 0) - late)
+                if compare(gate, without, None) == "pass":
+                    how = f"{verb} {format_duration(late)} late"
+                    yield "fault_late", f"{fault.name} was {how}, which may be why `{gate.text}` failed"
+                    break
 
 
 def _limits(recording: Recording) -> Iterator[Doubt]:

@@ -136,3 +136,31 @@ def test_a_gate_on_silent_failures_does_not_pass_unchecked(tmp_path, body, verdi
     run = Run(tmp_path, expect=["silent_failure_rate <= 1%"])
     result = run.play(lambda at: {"fields": {}, "body": body if at < 9 else '{"answer": "x"}'}).score()
     assert (result.verdict, kinds(result.notes)[0]) == (verdict, "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("gate", "until", "changes", "doubts"),
+    [
+        ("ttft_p95 <= 500ms", 60, {"lag": 0.4, "ttft": 0.6, "latency": 1}, ["generator_late"]),
+        ("latency_p99 <= 1s", 1, {"lag": 3, "latency": 3.2}, ["generator_late"]),
+        ("latency_p99 <= 1s", 1, {"lag": 0.2, "latency": 0.4}, []),
+        ("latency_p95 <= 2s", 60, {"lag": 0.06}, []),
+    ],
+)
+def test_a_tight_gate_leaves_the_generator_less_slack(tmp_path, gate, until, changes, doubts):
+    run = Run(tmp_path, {"deadline": "30s"}, expect=[gate])
+    assert kinds(run.play(between(0, until, changes)).score().doubts) == doubts
+
+
+@pytest.mark.parametrize(
+    ("gate", "late", "failing", "verdict"),
+    [
+        ("success_rate >= 20% during blackout", fault("start", 26), (23, 35), "inconclusive"),
+        ("recovery_time <= 0.5s", fault("end", 38.9), (20, 36), "inconclusive"),
+        ("recovery_time <= 0.5s", fault("end", 38.9), (20, 40), "fail"),
+        ("recovery_time <= 0.5s", fault("end", 38.06), (20, 35), "pass"),
+    ],
+)
+def test_a_late_fault_decides_no_gate(tmp_path, gate, late, failing, verdict):
+    run = Run(tmp_path, {"deadline": "30s"}, timeline=[BLACKOUT], expect=[gate])
+    assert run.play(between(*failing, "error"), [late]).score().verdict == verdict
