@@ -50,6 +50,7 @@ class Judge:
         """`reference_answers`, by row, take the place of `expected` under `against: reference`."""
         self._load = load
         self._path = load.answer or ("$.text" if final_protocol(load) == "openai-transcription" else None)
+        self._is_chat = final_protocol(load).endswith("-chat")
         self._reference_answers = reference_answers if load.against == "reference" else None
         self._grader = Grader(load)
         self.correct = self._grader.correct
@@ -110,7 +111,8 @@ class Judge:
             reply.may_hide(load.declined) or (not marked and reply.may_hide(load.fallback))
         )
         grade = UNGRADED
-        if self._path is not None or expected:
+        is_blank_stream = self._is_chat and not request.get("body", "").strip()
+        if self._path is not None or expected or is_blank_stream:
             answer = reply.answer(self._path)
             if not answer:
                 return self._unanswered(Outcome.WRONG, expected, marked, False, reply.truncated)

@@ -85,7 +85,6 @@ def test_ollama():
     [
         (OpenAiStream, b"", r"without \[DONE\]"),
         (OpenAiStream, event(content="5"), r"without \[DONE\]"),
-        (OpenAiStream, event(role="assistant") + DONE, "no content"),
         (
             OpenAiStream,
             event(content="5") + b'data: {"error": {"message": "full"}}\n\n' + DONE,
@@ -95,7 +94,6 @@ def test_ollama():
         (OpenAiStream, event(content=5), "format"),
         (OpenAiStream, b"x" * 2**21, "too long"),
         (OllamaStream, line("5"), 'without "done": true'),
-        (OllamaStream, line(done=True), "no content"),
         (OllamaStream, b"<html>", "format"),
     ],
     ids=lambda value: "body" if isinstance(value, bytes) else None,
@@ -109,3 +107,8 @@ def test_a_refusal_is_not_read_as_a_stream():
     parser = ReplyParser("POST", OpenAiStream())
     parser.feed(b"HTTP/1.1 429 Busy\r\nContent-Length: 4\r\n\r\nbusy")
     assert (parser.reply().status, parser.complete) == (429, True)
+
+
+def test_a_whole_stream_with_no_content_is_an_empty_answer():
+    assert fed(OpenAiStream, event(role="assistant") + DONE).text() == ""
+    assert fed(OllamaStream, line(done=True)).text() == ""

@@ -146,3 +146,9 @@ def test_the_arm_build_is_compared_on_the_same_perturbed_input(tmp_path):
     run = Run(tmp_path, load, profile="pi 4", reference=True, **SHORT).play(condition="reference")
     check = run.play(lambda at: "wrong").play_arm_check(lambda at: "wrong").score().arm_check
     assert (check.matching, check.compared) == (5, 5)
+
+
+def test_an_empty_stream_is_wrong_even_with_nothing_expected(tmp_path):
+    run = Run(tmp_path, {"protocol": "openai-chat", "answer": None}, **SHORT)
+    result = run.play(lambda at: {"fields": {}, "body": "" if at < 5 else "Hello"}).score()
+    assert result.conditions["stressed"].metrics["silent_failure_rate"] == 0.5

@@ -53,14 +53,12 @@ class Stream(ABC):
             self._read(line)
 
     def text(self) -> str:
-        """Call it at the body's end. Raises Failure unless the answer is whole and has content."""
+        """Call it at the body's end. Raises Failure unless the answer is whole."""
         self._read(self._unread)
         self._read(b"")
         if not self.ended:
             raise Failure(f"the stream ended without {self.END}")
         text = "".join(self._pieces)[:LONGEST_TEXT]
-        if not text.strip():
-            raise Failure("the stream had no content")
         # JSON may spell a character as two escapes, and a server may send them in different chunks.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
