@@ -17,6 +17,19 @@ from testbed.scoring.tasks import TASKS
         ("Give 1/2 ml", "2 ml", 0),
         ("Dé 2,5 ml", "5 ml", 0),
         ("Dé 2,5 ml", "2.5 ml", 1),
+        ("2\u00b75 ml", "5 ml", 0),
+        ("2\u00b75 ml", "2.5 ml", 1),
+        ("\u0662\u066b\u0665 ml", "5 ml", 0),
+        ("\u0661\u066c\u0665\u0660\u0660 mg", "1500 mg", 1),
+        ("1'500 mg", "500 mg", 0),
+        ("1\u202f500 mg", "500 mg", 0),
+        ("1\u202f500 mg", "1,500 mg", 1),
+        ("group O+.", "O-", 0),
+        ("group o\u2212.", "O-", 1),
+        ("aged > 5 years", "<5 years", 0),
+        ("aged >= 5 years", "\u22655 years", 1),
+        ("dose -> 5 ml", "dose 5 ml", 1),
+        ("pre- and post-natal", "pre and post natal", 1),
         ("1.000 dosis", "1", 0),
         ("1,00,000 doses", "100000", 1),
         ("keep at -20 degrees", "20 degrees", 0),
@@ -42,6 +55,11 @@ def test_contains_takes_whole_words_and_numbers(answer, expected, score):
 def test_exact_allows_no_other_word():
     assert TASKS["exact"].score("¿La Habana?", "habana") == 1
     assert TASKS["exact"].score("It is Paris", "Paris") == 0
+
+
+@pytest.mark.parametrize(("answer", "expected"), [("O-", "O+"), ("AB-", "AB"), (">5", "<5"), ("<5", "<=5")])
+def test_exact_minds_signs(answer, expected):
+    assert TASKS["exact"].score(answer, expected) == 0
 
 
 def test_f1_counts_shared_words():

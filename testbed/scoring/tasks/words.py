@@ -14,6 +14,19 @@ _TOKEN = re.compile(r"(?:(?<!\S)-)?(?:(?<![^\s-])\.)?\d+(?:[.,:/]\d+)*|[^\s\d.,:
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?")  # 100,000 and 1,00,000.
 _DECIMAL = re.compile(r"(-?)(\d*)[.,](\d+)")
 
+# Marks inside a number, which would otherwise cut it in two. A plain space may part two numbers, so it stays.
+_THOUSANDS = re.compile(r"(?<=\d)['\u2019\u02bc\u00a0\u2009\u202f\u066c](?=\d{3}(?!\d)|\d\d\u066c)")
+_POINT = re.compile(r"(?<=\d)[\u00b7\u066b\u2027\u22c5](?=\d)")
+# Signs that change an answer's meaning: a bound on a number, O+ and 65+, and O- but not "pre- and post-".
+_SIGN = re.compile(
+    r"(?<![-=<>])(?:[<>]=?|[≤≥])(?=\s*[-\u2212.]?\d)|(?<=[\w+])\+(?!\w)"
+    r"|(?:(?<=\b[abo])|(?<=\bab|\brh)|(?<=\bhiv))[-\u2212\u2013](?![\w-])",
+    re.IGNORECASE,
+)
+_ANY_SIGN = re.compile(r"[-+<>≤≥\u2212\u2013]").search  # Many times quicker, and most answers have none.
+_SIGN_WORDS = {"<": "below", ">": "above", "<=": "atmost", "≤": "atmost", ">=": "atleast", "≥": "atleast"}
+_SIGN_WORDS |= {"+": "plus"}
+
 
 class _Characters(dict[int, str]):
     """A table for `str.translate`, filled as needed. `\\w` would cut Hindi words at each vowel sign."""
@@ -61,6 +74,8 @@ def _number(token: str) -> str:
 
 def _tokens(text: str) -> list[str]:
     """Never empty: text that is only symbols is one word."""
+    if not text.isascii() or "'" in text:
+        text = _POINT.sub(".", _THOUSANDS.sub("", text))
     folded = unicodedata.normalize("NFKC", text).casefold()
     found = _TOKEN.findall(folded.translate(_CHARACTERS))
     return [_number(token) if token[-1].isdigit() else token for token in found] or [folded.strip()]
@@ -69,6 +84,8 @@ def _tokens(text: str) -> list[str]:
 @lru_cache(maxsize=256)
 def words(text: str) -> tuple[str, ...]:
     """The words that carry an answer."""
+    if _ANY_SIGN(text):
+        text = _SIGN.sub(lambda sign: f" {_SIGN_WORDS.get(sign[0], 'minus')} ", text)
     tokens = _tokens(text)
     return tuple([token for token in tokens if token not in _ARTICLES] or tokens)
 
