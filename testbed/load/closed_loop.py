@@ -26,6 +26,7 @@ from locust.env import Environment
 from locust.exception import CatchResponseError
 from locust.util.load_locustfile import is_shape_class, is_user_class
 
+from testbed.history.causes import kind_and_line
 from testbed.history.requests import RequestEvent
 from testbed.load.client.failures import Failure
 from testbed.load.client.names import Names
@@ -101,7 +102,7 @@ class _Recorder:
         status = getattr(response, "status_code", 0) or (0 if exception else 200)
         ending: dict[str, Any]
         if not status or (exception and (status < 400 or isinstance(exception, CatchResponseError))):
-            ending = {"end": "error", "error": (str(exception) or type(exception).__name__)[:200]}
+            ending = {"end": "error", "error": f"{type(exception).__name__}: {exception}"[:200]}
         else:
             # Reading a streamed body here would take it from the user's own code.
             is_unread = getattr(response, "_content", None) is False
@@ -148,6 +149,10 @@ def play(order: Any, workload: Workload, names: Names, orders: Orders, reports: 
     gevent.spawn(orders.exit_when_closed)
     recorder = _Recorder(workload, order, zero, reports)
     events.request.add_listener(recorder.on_request)
+    problems: set[str] = set()
+    events.user_error.add_listener(
+        lambda exception, **_: problems.add(kind_and_line(exception, str(load.locustfile)))
+    )
     for session in (HttpSession, FastHttpSession):
         session.request = recorder.watching(session.request)  # type: ignore[method-assign]
     events.init.fire(environment=environment, runner=runner, web_ui=None)
@@ -162,8 +167,7 @@ def play(order: Any, workload: Workload, names: Names, orders: Orders, reports: 
     events.request.remove_listener(recorder.on_request)
     for began in recorder.waiting.values():
         recorder.record(began, load.deadline, {})
-    problems = [str(problem["msg"])[:200] for problem in runner.exceptions.values()]
-    reports.write({"type": "played", "scored": recorder.scored, "problems": problems[:3]})
+    reports.write({"type": "played", "scored": recorder.scored, "problems": sorted(problems)[:3]})
 
 
 if __name__ == "__main__":

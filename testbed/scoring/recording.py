@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from testbed.history.causes import kind_of
 from testbed.history.devices import LimitsEvent
 from testbed.history.events import Event, FaultEvent, RemarkEvent, ServiceEvent
 from testbed.history.requests import RequestEvent
@@ -127,7 +128,8 @@ class Recording:
         sent = (at, request["lag"], request["latency"], -1 if row is None else row, index, site)
         self._requests += _PACK_REQUEST(*sent, *judgement, _UNKNOWN, group, streamed, *content)
         if judgement.outcome is _ERROR:
-            cause = request.get("error") or f"status {request.get('status')}"
+            cause = kind_of(request.get("error", ""), self.condition.loads[index].locustfile is not None)
+            cause = cause or f"status {request.get('status')}"
             causes = self.generator_faults if request.get("generator_fault") else self.error_causes
             causes[cause if cause in causes or len(causes) < _MOST_CAUSES else "other"] += 1
         elif judgement.normal and self._answers_of != ():

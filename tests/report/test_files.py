@@ -170,3 +170,12 @@ def test_users_text_stays_text_in_a_browser_and_nothing_is_fetched(odd_run, tmp_
     assert card[:2] == report[:2] == [0, SPELT_OUT]
     assert sum(SPELT_OUT in block for block in report[2]) == 4  # An input, a reply, and two views of the log.
     assert not any(re.search(r"url\((?!#)|@import|https?://", page) for page in pages)
+
+
+@pytest.mark.parametrize("body", ["float(answer)", "answer"])
+def test_only_the_report_quotes_replies(tmp_path, body):
+    (tmp_path / "g.py").write_text(f"def grade(answer, expected): return {body}")
+    failed = {"end": "error", "error": "the stream reported an error: bad prompt Amina"}
+    run = Run(tmp_path, {"score": "g.py:grade"})
+    folder = reported(run.play(lambda at: failed if at < 9 else {"body": '{"answer": "Amina"}'}))
+    assert [file.name for file in folder.glob("*.*") if "Amina" in file.read_text()] == ["report.html"]

@@ -56,7 +56,7 @@ def test_an_own_scorer_sees_the_row_and_is_needed_to_score_again(tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "said"),
-    [("{}['dose']", "raised KeyError: 'dose' (line 1)"), ("'0.5'", "returned '0.5'"), ("7", "returned 7")],
+    [("{}['dose']", "raised KeyError (line 1)"), ("'0.5'", "a value (str)"), ("7", "a value (int)")],
 )
 def test_a_failing_scorer_makes_the_run_inconclusive(tmp_path, body, said):
     result = with_scorer(tmp_path, f"def grade(answer, expected): return {body}").score()

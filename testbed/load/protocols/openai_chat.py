@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from testbed.history.causes import STREAM_ERROR
 from testbed.load.client.failures import Failure
 from testbed.load.protocols.defaults import chat_body, completed_url
 from testbed.load.protocols.stream import Stream
@@ -40,7 +41,7 @@ class OpenAiStream(Stream):
         elif name == "data":
             self._data += value + "\n"
         elif name == "error":  # Older llama.cpp.
-            raise Failure(f"the stream reported an error: {value.strip()[:200]}")
+            raise Failure(f"{STREAM_ERROR}: {value.strip()[:200]}")
         elif not line:
             self._dispatch()
         if len(self._data) + len(self._document) > _LARGEST_EVENT:

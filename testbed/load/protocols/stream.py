@@ -7,6 +7,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
+from testbed.history.causes import STREAM_ERROR
 from testbed.load.client.failures import Failure
 
 LONGEST_TEXT = 256 * 2**10
@@ -76,7 +77,7 @@ class Stream(ABC):
         chunk = json.loads(text)
         if error := chunk.get("error"):
             message = error.get("message", error) if isinstance(error, dict) else error
-            raise Failure(f"the stream reported an error: {str(message)[:200]}")
+            raise Failure(f"{STREAM_ERROR}: {str(message)[:200]}")
         return chunk
 
     def _add(self, message: dict[str, Any], tokens: object = None) -> None:

@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-import traceback
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from functools import cache
@@ -11,6 +10,7 @@ from types import ModuleType
 from typing import Any, SupportsFloat
 
 from testbed.errors import InputError
+from testbed.history.causes import kind_and_line
 
 CORRECT = ">= 50%"
 
@@ -47,9 +47,10 @@ class OwnScorer:
                 given = self._function(answer, expected, **self._more(row))
             score = float(given) if isinstance(given, SupportsFloat) else None
         except (Exception, SystemExit) as error:
-            raise ScorerFailed(f"{self._title} raised {_described(error, self._path)}") from error
+            raise ScorerFailed(f"{self._title} raised {kind_and_line(error, str(self._path))}") from error
         if score is None or not 0 <= score <= 1:
-            raise ScorerFailed(f"{self._title} returned {repr(given)[:80]}, not a number from 0 to 1")
+            kind = type(given).__name__
+            raise ScorerFailed(f"{self._title} returned a value ({kind}) that is no number from 0 to 1")
         return score
 
 
@@ -63,12 +64,6 @@ def _module(path: Path, modified: int) -> ModuleType:
         with redirect_stdout(sys.stderr):
             exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
     except (Exception, SystemExit) as error:
-        raise InputError(f"the scorer {path} cannot be loaded: {_described(error, path)}") from error
+        why = f"{kind_and_line(error, str(path))}: {str(error)[:300]}"
+        raise InputError(f"the scorer {path} cannot be loaded: {why}") from error
     return module
-
-
-def _described(error: BaseException, path: Path) -> str:
-    lines = [
-        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-    ]
-    return f"{type(error).__name__}: {str(error)[:300]}" + (f" (line {lines[-1]})" if lines else "")
