@@ -1,6 +1,7 @@
 """How a scenario names the fields of a dataset's rows."""
 
 import json
+import unicodedata
 from collections.abc import Collection, Mapping
 
 NO_VALUE = "(none)"
@@ -27,5 +28,10 @@ def group_of(name: str, fields: Mapping[str, object]) -> str | None:
         return None
     value = fields[key]
     if value is None or isinstance(value, str):
-        return (value or "").strip() or NO_VALUE
-    return json.dumps(value, ensure_ascii=False)
+        return _folded(value or "") or NO_VALUE
+    return _folded(json.dumps(value, ensure_ascii=False))
+
+
+def _folded(text: str) -> str:
+    """Spellings that differ only in case, spacing or Unicode form are one group."""
+    return unicodedata.normalize("NFC", " ".join(unicodedata.normalize("NFD", text).casefold().split()))

@@ -152,3 +152,10 @@ def test_an_empty_stream_is_wrong_even_with_nothing_expected(tmp_path):
     run = Run(tmp_path, {"protocol": "openai-chat", "answer": None}, **SHORT)
     result = run.play(lambda at: {"fields": {}, "body": "" if at < 5 else "Hello"}).score()
     assert result.conditions["stressed"].metrics["silent_failure_rate"] == 0.5
+
+
+def test_groups_ignore_case_and_unicode_form(tmp_path):
+    spellings = ["EN", "en ", "Espa\u00f1ol", "espan\u0303ol"]
+    run = Run(tmp_path, {"group_by": "language"}, duration="2s")
+    result = run.play(lambda at: {"fields": {"language": spellings[int(at * 2)]}}).score()
+    assert list(result.conditions["stressed"].groups["language"]) == ["en", "espa\u00f1ol"]
