@@ -80,6 +80,14 @@ class WritesEvent(TypedDict):
     problem: str | None  # Why the last look told nothing.
 
 
+class UnplayedEvent(TypedDict):
+    """For fields of `for each` gates, the groups of a load's dataset that its schedule never reaches."""
+
+    type: Literal["unplayed"]
+    t: float
+    fields: dict[str, list[str]]
+
+
 class RemarkEvent(TypedDict):
     """A `doubt` makes the run inconclusive. A `note` only qualifies its numbers."""
 
@@ -110,6 +118,7 @@ Event = (
     | TrafficEvent
     | CallsEvent
     | WritesEvent
+    | UnplayedEvent
     | RemarkEvent
     | EndEvent
 )

@@ -1,6 +1,6 @@
 """The rows that a load plays."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from testbed.errors import InputError
@@ -9,7 +9,16 @@ from testbed.load.datasets.media import check_readable, locate
 from testbed.load.datasets.rows import Row
 from testbed.load.perturb import Perturber
 from testbed.load.workload import Fields
-from testbed.scenario.fields import BUILT_IN_GROUPS, ORIGINAL, PERTURBED, group_of, key_of, plain_name
+from testbed.scenario.fields import (
+    BUILT_IN_GROUPS,
+    NO_VALUE,
+    ORIGINAL,
+    PERTURBED,
+    group_of,
+    key_of,
+    plain_name,
+)
+from testbed.scenario.gates import Gate
 from testbed.scenario.judging import Judging
 from testbed.scenario.suggest import unknown
 from testbed.scoring.grading import Grader
@@ -67,6 +76,20 @@ def _prepare(
         changed |= perturber.changes(position, fields | changed, paths)
     # Absolute paths differ between machines, so a history also holds what the dataset said.
     fields |= {ORIGINAL + key: fields[key] for key in changed} | changed
+
+
+def unplayed_groups(
+    gates: Iterable[Gate], rows: list[Fields], played: Collection[int | None]
+) -> dict[str, list[str]]:
+    """For each field of a `for each` gate, the dataset's groups in which no row is played."""
+    unplayed = {}
+    for name in {gate.for_each for gate in gates if gate.for_each}:
+        groups = [group_of(name, row) for row in rows]
+        missed = {group or NO_VALUE for group in groups}
+        missed -= {groups[position] or NO_VALUE for position in played if position is not None}
+        if missed and any(groups):
+            unplayed[name] = sorted(missed)[:MOST_GROUPS]
+    return unplayed
 
 
 def _check_groups(load: Judging, rows: list[Row]) -> None:

@@ -5,6 +5,7 @@ from functools import cache
 
 from testbed.errors import InputError
 from testbed.load.attachments import check_sizes
+from testbed.load.inputs import unplayed_groups
 from testbed.load.locustfiles import check_locustfile
 from testbed.load.schedule import Timetable
 from testbed.load.script import Script
@@ -93,7 +94,8 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
         played = {"rows": used, "files": script.files(used.values()), "warmup": warmup, "scored": scored}
         workloads.append(copy.model_copy(update=played))
     check_sizes({path for workload in workloads for path in workload.files}, owner)
-    return workloads
+    unplayed = unplayed_groups(condition.gates, rows, {row for w in workloads for row in w.scored.rows})
+    return [workloads[0].model_copy(update={"unplayed": unplayed}), *workloads[1:]]
 
 
 def _check_judging(load: Load, rows: list[Fields]) -> None:

@@ -66,7 +66,9 @@ class SavedRun:
                 label=words.gate_label(gate),
                 verdict="inconclusive" if self.result.doubts else gate.verdict,
                 value=format_metric(gate.metric, gate.value, gate.at_least),
-                interval=interval_of(sample_size.gate_scores(gate, self.result), gate.metric),
+                interval=""
+                if gate.value is None
+                else interval_of(sample_size.gate_scores(gate, self.result), gate.metric),
                 reason=gate.reason or (_DOUBTED if self.result.doubts else None),
                 warning=sample_size.sample_warning(gate, self.result, self.plan),
             )

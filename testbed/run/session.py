@@ -115,6 +115,8 @@ class _Playback:
         ):
             if self._interrupted:
                 self._rig.stop()
+            for fields in filter(None, (workload.unplayed for workload in job.workloads)):
+                history.write(self._secrets.hide_in_event({"type": "unplayed", "t": t, "fields": fields}))
             for event in map(self._secrets.hide_in_event, self._rig.messages()):
                 history.write(event)
                 if listener is not None:

@@ -52,6 +52,9 @@ def score_condition(recording: Recording, reactions: Reactions, has_reference: b
         loads=_loads(recording),
         strip=_strip(recording),
         groups=by_field,
+        unplayed={
+            f: names for f, played in by_field.items() if (names := groups.unplayed(recording, f, played))
+        },
         worst_group=groups.worst_group(by_field),
     )
 

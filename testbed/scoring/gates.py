@@ -2,6 +2,7 @@
 
 from testbed.scenario.gates import METRIC_UNITS, OPERATORS, Gate
 from testbed.scenario.quantities import format_duration
+from testbed.scoring.remark import some_of
 from testbed.scoring.result import ConditionResult, GateResult, Scores, Verdict
 
 _UNFINISHED = {"start_failed": "the system did not start", "not_run": "the condition never ran"}
@@ -20,12 +21,21 @@ def judge_gate(gate: Gate, name: str, condition: ConditionResult) -> GateResult:
         for value, scores in condition.groups.get(gate.for_each, {}).items()
     ]
     if not results:
-        why = f"no request had the field `{gate.for_each}`"
-        nothing = Scores(
-            requests=0, outcomes={}, metrics={gate.metric: None}, at_least={}, unmeasured={gate.metric: why}
-        )
-        return _judge(gate, name, condition, nothing)
-    return max(results, key=lambda result: (_SEVERITY[result.verdict], _excess(gate, result)))
+        return _unjudged(gate, name, condition, f"no request had the field `{gate.for_each}`")
+    worst = max(results, key=lambda result: (_SEVERITY[result.verdict], _excess(gate, result)))
+    if worst.verdict != "pass" or not (unplayed := condition.unplayed.get(gate.for_each)):
+        return worst
+    why = f"no request was played for {some_of(unplayed)}; raise the rate or the duration"
+    return _unjudged(gate, name, condition, why).model_copy(
+        update={"group": f"{gate.for_each}={unplayed[0]}"}
+    )
+
+
+def _unjudged(gate: Gate, name: str, condition: ConditionResult, why: str) -> GateResult:
+    nothing = Scores(
+        requests=0, outcomes={}, metrics={gate.metric: None}, at_least={}, unmeasured={gate.metric: why}
+    )
+    return _judge(gate, name, condition, nothing)
 
 
 def _excess(gate: Gate, result: GateResult) -> float:

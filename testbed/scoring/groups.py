@@ -1,6 +1,6 @@
 """Splits a condition's requests by the values of dataset fields, and finds who is served worst."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -24,6 +24,21 @@ def split(recording: Recording, field: str) -> Iterator[tuple[str, Table]]:
     for name, count, end in zip(names, counts, np.cumsum(counts), strict=True):
         if count:
             yield name.encode(errors="backslashreplace").decode(), requests.take(order[end - count : end])
+
+
+def unplayed(recording: Recording, field: str, played: Collection[str]) -> list[str]:
+    """The groups that exist, but sent no request."""
+    condition = recording.condition
+    known = {value for event in recording.others["unplayed"] for value in event["fields"].get(field, ())}
+    built_in = {
+        "load": {load.name for load in condition.loads},
+        "site": {
+            site for load in condition.loads for site in condition.sites_named(load.site) or [load.site]
+        },
+    }.get(field, set())
+    if built_in.issuperset(played):  # Otherwise the dataset has a field of that name.
+        known |= built_in
+    return sorted(name.encode(errors="backslashreplace").decode() for name in known.difference(played))
 
 
 def worst_group(groups: dict[str, dict[str, Scores]]) -> WorstGroup | None:

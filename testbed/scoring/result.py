@@ -70,6 +70,7 @@ class ConditionResult(Scores):
     loads: dict[str, LoadResult]
     strip: list[Slice]
     groups: dict[str, dict[str, Scores]] = {}  # By `group_by` field, then by its value.
+    unplayed: dict[str, list[str]] = {}  # By field, groups that are known to have had no request.
     worst_group: WorstGroup | None = None
 
 

@@ -107,3 +107,18 @@ def test_a_time_that_rests_on_a_gap_between_requests_is_marked(tmp_path):
     assert result.conditions["stressed"].intervals["recovery_time"] == (5, 15)
     assert [gate.verdict for gate in result.gates] == ["fail", "inconclusive", "pass"]
     assert "may be as short as 5 s" in result.notes[0].text
+
+
+@pytest.mark.parametrize(("kind", "verdict"), [("ok", "inconclusive"), ("wrong", "fail")])
+def test_a_group_that_was_never_played_does_not_pass(tmp_path, kind, verdict):
+    (tmp_path / "q.csv").write_text("input,expected,language\nq,Paris,hi\n" + "q,Paris,en\n" * 2000)
+    load = {"dataset": "q.csv", "json": {"q": "{{ input }}"}}
+    run = Run(tmp_path, load, duration="5s", expect=["success_rate >= 80% for each Language"])
+    result = play_workloads(run, lambda *_: kind)
+    assert (result.verdict, result.conditions["stressed"].unplayed) == (verdict, {"language": ["hi"]})
+    assert result.gates[0].group == ("language=hi" if kind == "ok" else "language=en")
+
+
+def test_nor_does_a_phone_that_sent_nothing(tmp_path):
+    run = phones(tmp_path, 9, {"rate": "1/min"}, expect=["success_rate >= 80% for each site"])
+    assert "no request was played for device-" in play_workloads(run, lambda *_: "ok").gates[0].reason

@@ -154,6 +154,7 @@ def play_workloads(run, behave, extra=()):
     events, scheduled = [], Counter()
     for workload in prepare_workloads(condition, run.plan.seed):
         scheduled[workload.name] += workload.scheduled
+        events.append({"type": "unplayed", "t": 0, "fields": workload.unplayed})
         for arrival in workload.arrivals():
             own = {"id": arrival.id, "load": workload.name, "site": workload.site, "row": arrival.row}
             own |= {} if arrival.row is None else {"fields": workload.fields(arrival)}
