@@ -18,6 +18,7 @@ from testbed.report.files import write_reports
 from testbed.rig.engine import ENGINE_ERRORS, explain
 from testbed.rig.job import Job
 from testbed.run.arm_check import plan_arm_check
+from testbed.run.hiding import hidden_events
 from testbed.run.interrupts import on_interrupt
 from testbed.run.launcher import Rig, ask_rig
 from testbed.run.ownership import give_to_sudo_user
@@ -117,7 +118,7 @@ class _Playback:
                 self._rig.stop()
             for fields in filter(None, (workload.unplayed for workload in job.workloads)):
                 history.write(self._secrets.hide_in_event({"type": "unplayed", "t": t, "fields": fields}))
-            for event in map(self._secrets.hide_in_event, self._rig.messages()):
+            for event in hidden_events(self._rig.messages(), self._secrets, job.condition):
                 history.write(event)
                 if listener is not None:
                     listener.on_event(event)

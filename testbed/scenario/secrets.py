@@ -22,7 +22,13 @@ _WITHHELD = ("environment", "headers", "args", "files")
 _FREE_TEXT = {"command", "entrypoint", "test", "json", "json_body", "form", "body", "url", "http", "external"}
 _FREE_TEXT |= {"card", "model", "image", "arm_image", "reply", "notes", "user", "working_dir"}
 _RULES = ("fallback", "declined", "poll", "save")
+# The end of a word, so that PGPASSWORD and apiKey are secrets, and KEYWORDS, AUTHOR and MAX_TOKENS are not.
 _SECRET_NAME = re.compile(
+    r"(?i:(key|secret|pass(word|wd|phrase|code)?|pwd|credential|cookie|salt|signature)s?"
+    r"|token|auth(orization|entication)?|private|(?<![a-z])pin)(?:(?<=[a-z])(?![a-z])|(?![A-Za-z]))"
+)
+# What comes from outside the scenario is hidden on the slightest hint.
+_SECRET_VARIABLE = re.compile(
     r"key|token|secret|pass|pwd|pin\b|credential|auth|private|cookie|salt|signature", re.I
 )
 _NO_SECRET = re.compile(
@@ -50,9 +56,11 @@ def _is_pairs(value: object) -> bool:
     return isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
 
 
-def _secret_parts(name: str, value: str, shortest: int) -> Iterator[str]:
+def _secret_parts(
+    name: str, value: str, shortest: int, names: re.Pattern[str] = _SECRET_NAME
+) -> Iterator[str]:
     yield from _PASSWORD_IN_URL.findall(value)
-    if _SECRET_NAME.search(name):
+    if names.search(name):
         if len(value) >= (6 if value.isdigit() else 4) and value.lower() not in ("true", "false", "none"):
             yield value
             yield from (word for word in re.split(r"[\s=;]+", value) if len(word) >= 8)  # After "Bearer".
@@ -64,17 +72,25 @@ class _Replacer:
     def __init__(self, names: dict[str, str]) -> None:
         """`names` gives each secret's name."""
         self._stand_ins: dict[str, str] = {}
+        self._names: dict[str, str] = {}
         for secret, name in names.items():
             # Digits may stand in JSON as a number, which must stay one.
             stand_in = "9" * len(secret) if secret.isdigit() else "${" + re.sub(r"\W", "_", name) + "}"
             for form in (secret, json.dumps(secret)[1:-1], quote(secret, ""), quote_plus(secret)):
-                self._stand_ins[form.lower()] = stand_in
+                self._stand_ins[form.lower()], self._names[form.lower()] = stand_in, name
         forms = sorted(self._stand_ins, key=len, reverse=True)
         patterns = (
             re.escape(f) if len(f) >= _STANDS_ALONE else rf"(?<![^\W_]){re.escape(f)}(?![^\W_])"
             for f in forms
         )
         self._pattern = re.compile("|".join(patterns), re.IGNORECASE) if forms else None
+
+    def names_in(self, data: Any) -> set[str]:
+        """Those of the secrets that it would replace."""
+        if isinstance(data, str) and self._pattern is not None:
+            return {self._names.get(found.lower(), HIDDEN) for found in self._pattern.findall(data)}
+        inner = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+        return {name for item in inner for name in self.names_in(item)}
 
     def __call__(self, data: Any) -> Any:
         if self._pattern is None:
@@ -89,7 +105,11 @@ class _Replacer:
 class Secrets:
     def __init__(self, plan: Plan) -> None:
         pairs = list(_withheld(plan.model_dump(mode="json")))
-        certain = {s: name for name, value in plan.variables.items() for s in _secret_parts(name, value, 6)}
+        certain = {
+            s: name
+            for name, value in plan.variables.items()
+            for s in _secret_parts(name, value, 6, _SECRET_VARIABLE)
+        }
         certain |= {s: n for n, value in pairs for s in _secret_parts(n, value, 10**9) if s not in certain}
         self._in_plans = _Replacer(certain)
         likely = {s: n for n, value in pairs if " " not in value for s in _secret_parts(n, value, 8)}

@@ -2,8 +2,12 @@ import hashlib
 import json
 import os
 
+import pytest
+
+from testbed.run.hiding import hidden_events
 from testbed.scenario.resolve import load_plan
 from testbed.scenario.secrets import Secrets
+from tests.support.histories import Run, kinds, reply
 from tests.support.runs import command, local, needs_root, play, write_scenario
 
 SECRETS = {"FROM_OUTSIDE": 'v4r/"iable é', "IN_URL": "query-value", "IN_BODY": "body-value"}
@@ -48,3 +52,36 @@ def test_hiding_changes_no_outcome(tmp_path):
     reply = {"answer": "Call the nurse, postgres", "from": "local-cache", "pin": 123456}
     hidden = secrets.hide_in_event({"type": "request", "body": json.dumps(reply)})
     assert json.loads(hidden["body"]) == reply | {"pin": 999999}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_secret"),
+    [(name, True) for name in ("PGPASSWORD", "apiKey", "X-Auth-User", "API_KEY2", "tokenValue", "SIM_PIN")]
+    + [(name, False) for name in ("KEYWORDS", "AUTHOR", "MAX_TOKENS", "TOKENIZER", "passages", "SPIN")],
+)
+def test_a_name_suggests_a_secret_by_its_words(tmp_path, name, is_secret):
+    run = Run(tmp_path, services={"app": {"image": "a", "environment": {name: "pneumonia diarrhoea"}}})
+    assert (Secrets(run.plan).hide_text("pneumonia") != "pneumonia") == is_secret
+
+
+def test_a_variable_is_hidden_on_any_hint(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEYID", "1234567")
+    run = Run(tmp_path, services={"app": {"image": "a", "environment": {"ID": "${KEYID}"}}})
+    assert Secrets(run.plan).hide_text("1234567") == "9999999"
+
+
+@pytest.mark.parametrize(
+    ("rule", "doubts", "fallbacks"),
+    [
+        ({"matches": "^qwen"}, ["secret_in_reply"], 0),
+        ({"matches": "^x"}, [], 0),
+        ({"equals": "qwen2.5:0.5b"}, [], 120),
+    ],
+)
+def test_hiding_that_changes_a_judgement_is_a_doubt(tmp_path, rule, doubts, fallbacks):
+    services = {"app": {"image": "a", "environment": {"FALLBACK_MODEL": "qwen2.5:0.5b"}}}
+    run = Run(tmp_path, {"fallback": {"json": "$.model"} | rule}, services=services)
+    events = run.history(lambda at: reply(answer="Paris", model="qwen2.5:0.5b"))
+    result = run.save(hidden_events(events, Secrets(run.plan), run.plan.conditions["stressed"])).score()
+    assert (kinds(result.doubts), result.conditions["stressed"].outcomes["fallback"]) == (doubts, fallbacks)
+    assert all("FALLBACK_MODEL" in doubt.text for doubt in result.doubts)
