@@ -30,6 +30,6 @@ def hidden_events(events: Iterable[Any], secrets: Secrets, condition: Condition)
             blamed |= names
             detail = (
                 f"hiding the value of {' or '.join(sorted(names))} changed how a reply is judged; "
-                "if it is no secret, write it out in the scenario, and name it in a rule's `equals` or in `card`"
+                "if it is no secret, write the value itself in a rule's `equals`, which keeps it"
             )
             yield RemarkEvent(type="doubt", t=t, kind="secret_in_reply", detail=detail)

@@ -59,5 +59,5 @@ class Reactions:
                 yield f"recovery_time leaves out {fault.name} where the run ended before faults cleared"
             elif after.value is None:
                 yield f"recovery_time leaves out {fault.name} where too few requests followed it"
-        if names := [sender_name(self._condition, sender) for sender in self._unconfirmed]:
+        if names := [name for sender in self._unconfirmed if (name := sender_name(self._condition, sender))]:
             yield f"too few requests followed a fault to confirm the recovery of {some_of(names)}"

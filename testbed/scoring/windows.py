@@ -53,7 +53,7 @@ class Window:
 
     def spans_at(self, site: str) -> list[Span]:
         """For a site's own figures. One that the copies share, such as a server, sees all their faults."""
-        if self.condition.sites[site].group not in self._groups:
+        if site not in self.condition.sites or self.condition.sites[site].group not in self._groups:
             return self._ever
         return self.spans.get(site, self.spans[None])
 

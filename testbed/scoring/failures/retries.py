@@ -54,7 +54,9 @@ class Comparison:
 
         self.spans = played(map(span_of, faults))
         window, every = Window(recording.condition, faults), _all_faults(recording)
-        parts = {None: list(map(span_of, faults))} if window.spans[None] else window.spans
+        parts = window.spans
+        if parts[None]:  # Some reach every site.
+            parts = {None: list(map(span_of, faults))}
         self._during = {copy: played(spans) for copy, spans in parts.items() if spans}
         self._before: dict[str | None, list[Span]] = {}
         self.requests = self._requests_before = 0
