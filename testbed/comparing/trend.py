@@ -94,7 +94,7 @@ def _tests(run: SavedRun, point: Point, earlier: list[SavedRun]) -> Tested:
         if comparison.obstacles:
             point.untested = comparison.obstacles[0]
             return []
-        tested, point.broken = paired, comparison.broken
+        tested, point.broken = paired, comparison.broken + comparison.unjudged
     if len(earlier) >= FEWEST_EARLIER:
         done = {change.metric for change, _ in tested}
         tested += [test for test in _unpaired(run, earlier[:MOST_EARLIER]) if test[0].metric not in done]
@@ -120,5 +120,6 @@ def _least_spread(metric: str, mean: float, requests: int) -> float:
     """A few runs that happen to agree do not show that there is no noise."""
     if METRIC_UNITS[metric] != "share":
         return 0.02 * mean
-    share = (mean * requests + 1) / (requests + 2)
-    return math.sqrt(share * (1 - share) / max(1, requests))
+    share = (min(mean, 1) * requests + 1) / (requests + 2)
+    binomial = math.sqrt(share * (1 - share) / max(1, requests))
+    return max(binomial, 0.02 * mean) if mean > 1 else binomial  # Inserted words take `wer` past 100%.

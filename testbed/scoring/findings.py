@@ -74,7 +74,8 @@ def service_findings(recording: Recording) -> Iterator[Remark]:
 
 def _fates(scores: Scores) -> str:
     """Such as "28 of 30 requests timed out and 2 got a wrong answer"; empty if all were ok."""
-    counts = sorted(((scores.outcomes[name], fate) for name, fate in _FATES.items()), key=lambda c: -c[0])
+    fates = _FATES | ({"fallback": "got an answer from a fallback"} if scores.unchecked else {})
+    counts = sorted(((scores.outcomes[name], fate) for name, fate in fates.items()), key=lambda c: -c[0])
     total = f" of {scores.requests} request{'s' * (scores.requests != 1)}"
     parts = [
         f"{count}{total if index == 0 else ''} {fate.replace('were', 'was') if count == 1 else fate}"
@@ -108,7 +109,7 @@ def _fault_findings(name: str, result: ConditionResult) -> Iterator[tuple[str, s
         yield "fault_idle", f"{name} met no traffic{times}, so that tested nothing"
     pooled = result.during[name]
     if recovery := pooled.metrics["recovery_time"]:
-        worst = "up to " if len(occurrences) > 1 else ""
+        worst = "up to " if len(occurrences) > 1 or "recovery_time" in pooled.intervals else ""
         yield "recovery", f"after {name}, normal answers took {worst}{format_duration(recovery)} to resume"
     elif "recovery_time" in pooled.at_least:
         yield "no_recovery", f"after {name}, recovery was not seen: {pooled.unmeasured['recovery_time']}"

@@ -1,10 +1,13 @@
 """Holds a condition's numbers to its gates."""
 
 from testbed.scenario.gates import METRIC_UNITS, OPERATORS, Gate
+from testbed.scenario.quantities import format_duration
+from testbed.scoring.remark import some_of
 from testbed.scoring.result import ConditionResult, GateResult, Scores, Verdict
 
 _UNFINISHED = {"start_failed": "the system did not start", "not_run": "the condition never ran"}
 _SEVERITY = {"pass": 0, "inconclusive": 1, "fail": 2}
+_SEEN_BY_REQUESTS = ("recovery_time", "time_to_fallback")  # Their intervals are the gaps between requests.
 _MOVED_BY_SLOWNESS = ("timeout", "fallback", "declined", "error")
 
 
@@ -18,12 +21,21 @@ def judge_gate(gate: Gate, name: str, condition: ConditionResult) -> GateResult:
         for value, scores in condition.groups.get(gate.for_each, {}).items()
     ]
     if not results:
-        why = f"no request had the field `{gate.for_each}`"
-        nothing = Scores(
-            requests=0, outcomes={}, metrics={gate.metric: None}, at_least={}, unmeasured={gate.metric: why}
-        )
-        return _judge(gate, name, condition, nothing)
-    return max(results, key=lambda result: (_SEVERITY[result.verdict], _excess(gate, result)))
+        return _unjudged(gate, name, condition, f"no request had the field `{gate.for_each}`")
+    worst = max(results, key=lambda result: (_SEVERITY[result.verdict], _excess(gate, result)))
+    if worst.verdict != "pass" or not (unplayed := condition.unplayed.get(gate.for_each)):
+        return worst
+    why = f"no request was played for {some_of(unplayed)}; raise the rate or the duration"
+    return _unjudged(gate, name, condition, why).model_copy(
+        update={"group": f"{gate.for_each}={unplayed[0]}"}
+    )
+
+
+def _unjudged(gate: Gate, name: str, condition: ConditionResult, why: str) -> GateResult:
+    nothing = Scores(
+        requests=0, outcomes={}, metrics={gate.metric: None}, at_least={}, unmeasured={gate.metric: why}
+    )
+    return _judge(gate, name, condition, nothing)
 
 
 def _excess(gate: Gate, result: GateResult) -> float:
@@ -38,6 +50,13 @@ def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) ->
     reason = scores.unmeasured.get(gate.metric)
     if reason is None and at_least is not None:
         reason = "requests timed out, so only a lower bound is known"
+    if gate.metric in _SEEN_BY_REQUESTS and gate.metric in scores.intervals:
+        low = scores.intervals[gate.metric][0]
+        if compare(gate, low, None) != verdict:
+            verdict, reason = "inconclusive", f"requests were far apart, so it may be {format_duration(low)}"
+    is_blind = gate.metric == "silent_failure_rate" and scores.unchecked and not scores.checked
+    if is_blind and verdict == "pass" and not gate.op.startswith(">"):
+        verdict, reason = "inconclusive", "no answer was checked, as the rows have no `expected`"
     if condition.status != "complete":
         verdict, reason = "inconclusive", _UNFINISHED.get(condition.status, "the condition did not finish")
     elif condition.emulated and verdict != "inconclusive" and _rests_on_timing(gate, verdict, scores):

@@ -19,6 +19,8 @@ class Scores(BaseModel):
 
     requests: int
     outcomes: dict[str, int]
+    checked: int = 0  # Answers that were held to an expected one,
+    unchecked: int = 0  # and those that count as right for lack of one.
     metrics: dict[str, float | None]
     at_least: dict[str, float]  # Metrics known only by a lower bound, and that bound.
     unmeasured: dict[str, str]  # Why each null metric is null.
@@ -68,6 +70,7 @@ class ConditionResult(Scores):
     loads: dict[str, LoadResult]
     strip: list[Slice]
     groups: dict[str, dict[str, Scores]] = {}  # By `group_by` field, then by its value.
+    unplayed: dict[str, list[str]] = {}  # By field, groups that are known to have had no request.
     worst_group: WorstGroup | None = None
 
 

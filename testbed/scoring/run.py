@@ -13,8 +13,8 @@ from testbed.scoring.failures import failure_findings, infer_fallbacks
 from testbed.scoring.findings import findings
 from testbed.scoring.gates import judge_gate
 from testbed.scoring.pairing import pair_with_reference, reference_answers, uncompared
+from testbed.scoring.reactions import Reactions
 from testbed.scoring.recording import Recording
-from testbed.scoring.recovery import Reactions
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, Result, Verdict
 from testbed.scoring.sample_size import sample_warnings
@@ -73,10 +73,11 @@ def _add_condition(result: Result, name: str, recording: Recording, reference: R
         pair_with_reference(recording, reference)
     reactions = Reactions(recording)
     scored = result.conditions[name] = score_condition(recording, reactions, reference is not None)
-    result.gates += [judge_gate(gate, name, scored) for gate in recording.condition.gates]
+    gates = [judge_gate(gate, name, scored) for gate in recording.condition.gates]
+    result.gates += gates
     result.findings += findings(recording, scored)
     result.findings += failure_findings(recording, scored)
-    result.doubts += trust.doubts(recording)
+    result.doubts += trust.doubts(recording, gates)
     for failure in dict.fromkeys(filter(None, (judge.scorer_failure for judge in recording.judges.values()))):
         text = f"{failure}; the answers that it could not score are counted as wrong"
         result.doubts.append(Remark(kind="scorer_failed", text=text, condition=name))
@@ -94,14 +95,16 @@ def _notes(recording: Recording, reactions: Reactions, scored: ConditionResult) 
             yield "perturbed", f"input was perturbed: {', '.join(load.perturbations)}"
         if load.against == "reference":
             yield "against", "answers are judged by the reference's, which may themselves be wrong"
+    if scored.unchecked and any(load.against == "expected" for load in scored.loads.values()):
+        which = f"{scored.unchecked} of the answers were not" if scored.checked else "no answer was"
+        yield (
+            "unchecked",
+            f"{which} checked, for lack of `expected`: right or not, such an answer counts as a success, "
+            "so wrong_rate and silent_failure_rate may be too low",
+        )
     if recording.emulated:
         yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"
-    if scored.metrics["recovery_time"] is not None:
-        for fault in filter(reactions.outlasts_run, recording.condition.faults):
-            yield (
-                "recovery",
-                f"recovery_time leaves out {fault.name} where the run ended before faults cleared",
-            )
+    yield from (("recovery", text) for text in reactions.notes())
 
 
 def _status(manifest: Manifest, played: dict[str, Recording]) -> Literal["complete", "interrupted", "broken"]:

@@ -197,3 +197,21 @@ def test_a_side_that_is_no_run_or_repeat_is_named(tmp_path, base):
     (tmp_path / "cut/result.json").write_text("{")
     with pytest.raises(InputError, match="damaged"):
         read_side(tmp_path / "cut")
+
+
+def test_inferred_fallbacks_are_compared(tmp_path):
+    keys = {"services": {"app": {"image": "a"}, "local": {"image": "l"}}}
+    keys["load"] = {"fallback": {"service": "local"}}
+    calls = {"type": "calls", "t": 40, "caller": "app", "service": "local", "failures": []}
+    calls["times"] = [23.1 + i / 2 for i in range(30)]
+    baseline = saved(tmp_path / "a", lambda at: "ok", {"extra": [calls]}, **keys)
+    comparison = compared(baseline, saved(tmp_path / "b", NAIVE, **keys))
+    assert (comparison.verdict, comparison.obstacles) == ("regression", [])
+
+
+def test_a_gate_that_can_no_longer_be_judged_is_an_obstacle(tmp_path):
+    expect = ["recovery_time <= 30s"]
+    stuck = saved(tmp_path / "b", between(20, 99, "fallback"), expect=expect)
+    comparison = compared(saved(tmp_path / "a", expect=expect), stuck)
+    assert comparison.verdict == "inconclusive"
+    assert "`recovery_time <= 30s` passed, and can no longer be judged" in comparison.obstacles[0]

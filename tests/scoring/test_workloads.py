@@ -56,7 +56,7 @@ def test_an_own_scorer_sees_the_row_and_is_needed_to_score_again(tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "said"),
-    [("{}['dose']", "raised KeyError: 'dose' (line 1)"), ("'0.5'", "returned '0.5'"), ("7", "returned 7")],
+    [("{}['dose']", "raised KeyError (line 1)"), ("'0.5'", "a value (str)"), ("7", "a value (int)")],
 )
 def test_a_failing_scorer_makes_the_run_inconclusive(tmp_path, body, said):
     result = with_scorer(tmp_path, f"def grade(answer, expected): return {body}").score()
@@ -146,3 +146,16 @@ def test_the_arm_build_is_compared_on_the_same_perturbed_input(tmp_path):
     run = Run(tmp_path, load, profile="pi 4", reference=True, **SHORT).play(condition="reference")
     check = run.play(lambda at: "wrong").play_arm_check(lambda at: "wrong").score().arm_check
     assert (check.matching, check.compared) == (5, 5)
+
+
+def test_an_empty_stream_is_wrong_even_with_nothing_expected(tmp_path):
+    run = Run(tmp_path, {"protocol": "openai-chat", "answer": None}, **SHORT)
+    result = run.play(lambda at: {"fields": {}, "body": "" if at < 5 else "Hello"}).score()
+    assert result.conditions["stressed"].metrics["silent_failure_rate"] == 0.5
+
+
+def test_groups_ignore_case_and_unicode_form(tmp_path):
+    spellings = ["EN", "en ", "Espa\u00f1ol", "espan\u0303ol"]
+    run = Run(tmp_path, {"group_by": "language"}, duration="2s")
+    result = run.play(lambda at: {"fields": {"language": spellings[int(at * 2)]}}).score()
+    assert list(result.conditions["stressed"].groups["language"]) == ["en", "espa\u00f1ol"]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
+from testbed.history.causes import STREAM_ERROR
 from testbed.load.client.failures import Failure
 
 LONGEST_TEXT = 256 * 2**10
@@ -53,14 +54,12 @@ class Stream(ABC):
             self._read(line)
 
     def text(self) -> str:
-        """Call it at the body's end. Raises Failure unless the answer is whole and has content."""
+        """Call it at the body's end. Raises Failure unless the answer is whole."""
         self._read(self._unread)
         self._read(b"")
         if not self.ended:
             raise Failure(f"the stream ended without {self.END}")
         text = "".join(self._pieces)[:LONGEST_TEXT]
-        if not text.strip():
-            raise Failure("the stream had no content")
         # JSON may spell a character as two escapes, and a server may send them in different chunks.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -78,7 +77,7 @@ class Stream(ABC):
         chunk = json.loads(text)
         if error := chunk.get("error"):
             message = error.get("message", error) if isinstance(error, dict) else error
-            raise Failure(f"the stream reported an error: {str(message)[:200]}")
+            raise Failure(f"{STREAM_ERROR}: {str(message)[:200]}")
         return chunk
 
     def _add(self, message: dict[str, Any], tokens: object = None) -> None:
