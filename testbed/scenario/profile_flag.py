@@ -1,4 +1,4 @@
-"""`--profile`, which outranks the presets that a scenario names for its uplink and its device."""
+"""`--profile` and `severe.profile` outrank the presets named for the uplink and the device."""
 
 from pathlib import Path
 
@@ -21,8 +21,12 @@ def _has_link(profile: Profile) -> bool:
 def apply_profile(document: Document, text: str) -> None:
     text = resolved(text) if text.lower().endswith(".json") else text
     set_value(document, ["profile"], text, "--profile")
+    drop_outranked_presets(document, text, Path())
+
+
+def drop_outranked_presets(document: Document, text: str, folder: Path) -> None:
     try:
-        profile = read_profile(text, Path())
+        profile = read_profile(text, folder)
     except ValueError as error:
         raise Problem(str(error), "profile") from error
     if _has_link(profile):

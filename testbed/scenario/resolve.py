@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -20,7 +21,7 @@ from testbed.scenario.overrides import apply_setting, merged, set_value
 from testbed.scenario.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
 from testbed.scenario.prepare import check_prepare
 from testbed.scenario.profile import Profile, read_profile
-from testbed.scenario.profile_flag import apply_profile, profile_notes
+from testbed.scenario.profile_flag import apply_profile, drop_outranked_presets, profile_notes
 from testbed.scenario.references import check_references, resolve_gates, service_at
 from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Scenario
@@ -199,8 +200,11 @@ def _severe(document: Document, folder: Path, as_processes: bool) -> Condition:
             raise document.error((SEVERE, key), "belongs to the whole run, so severe cannot change it")
     base = {key: value for key, value in document.data.items() if key not in (SEVERE, "expect")}
     own_places = {at[1:]: place for at, place in document.places.items() if at[:1] == (SEVERE,)}
-    severe = Document(document.source, merged(base, overrides), document.places | own_places)
+    severe = Document(document.source, deepcopy(base), document.places | own_places)
     with _located(severe):
+        if isinstance(overrides.get("profile"), str):
+            drop_outranked_presets(severe, overrides["profile"], folder)
+        severe.data = merged(severe.data, overrides)
         return _condition(SEVERE, Scenario.from_typed(severe.data, folder), folder, as_processes)[0]
 
 

@@ -164,6 +164,11 @@ def test_keys_that_stand_over_the_profile_flag_are_noted(plan):
     assert stressed(plan(**own)).notes == []
 
 
+def test_a_severe_profile_outranks_the_uplinks_own_preset(plan):
+    conditions = plan(links="{uplink: {profile: 4G}}", severe="{profile: 2G rural}").conditions
+    assert [conditions[name].links["uplink"].shape.rtt for name in ("stressed", "severe")] == [0.17, 1.3]
+
+
 @pytest.mark.parametrize(
     ("gate", "need", "keys"),
     [
