@@ -70,3 +70,13 @@ def test_two_runs_at_once_do_not_collide_and_clean_leaves_them_alone(tmp_path):
             run.process.wait(180)
             stressed = json.loads((run.folder / "result.json").read_text())["conditions"]["stressed"]
             assert stressed["metrics"]["success_rate"] == 1, run.output
+
+
+def test_a_full_disk_is_exit_4_with_the_cause(tmp_path):
+    with Background(write_scenario(tmp_path, SCENARIO), tmp_path / "run") as run:
+        run.await_record('"request"')
+        (run.folder / ".result.json.partial").symlink_to("/dev/full")
+        run.process.send_signal(signal.SIGINT)
+        assert run.process.wait(120) == 4, run.output
+    assert "No space left on device" in run.output and "Traceback" not in run.output
+    assert traces_of(run_id_of(run.folder)) == []

@@ -39,16 +39,16 @@ def kvm_works(kernel):
     return b"Kernel panic" in done.stdout
 
 
-def processor(kernel, virtual_clock):
+def processor(kernel, clock):
     """Its description, and qemu's arguments."""
-    if virtual_clock:
-        return "emulated, on a virtual clock", VIRTUAL_CLOCK
-    if os.access("/dev/kvm", os.W_OK) and kvm_works(kernel):
+    if clock != "virtual" and os.access("/dev/kvm", os.W_OK) and kvm_works(kernel):
         return "with KVM", (*KVM, "-smp", "2")
-    return "emulated", (*EMULATED, "-smp", "2")
+    if clock == "real":
+        return "emulated", (*EMULATED, "-smp", "2")
+    return "emulated, on a virtual clock", VIRTUAL_CLOCK
 
 
-def boot(command, images, seconds, virtual_clock):
+def boot(command, images, seconds, clock):
     if missing := [package for tool, package in TOOLS.items() if not shutil.which(tool)]:
         raise VmError(f"the VM needs these: apt-get install {' '.join(missing)}")
     system = disks.system()
@@ -57,7 +57,7 @@ def boot(command, images, seconds, virtual_clock):
         drives = [system / "disk", disks.libraries(), disks.checkout(scratch, command)]
         drives += [disks.images(images)] if images else []
         console, status = scratch / "console", scratch / "status"
-        described, cpu = processor(system / "vmlinuz", virtual_clock)
+        described, cpu = processor(system / "vmlinuz", clock)
         print(f"booting, {described}", file=sys.stderr, flush=True)
         arguments = [
             *(QEMU, *BARE, *cpu, "-m", "4G"),
@@ -87,9 +87,7 @@ def main():
     parser.add_argument("--run", metavar="COMMAND", help="a shell command, in place of pytest")
     parser.add_argument("--image", action="append", default=[], help="a local image to load as well")
     parser.add_argument("--no-images", action="store_true", help="load none, not even testbed-base")
-    parser.add_argument(
-        "--virtual-clock", action="store_true", help="count instructions, not the host's time"
-    )
+    parser.add_argument("--clock", choices=["real", "virtual"], help="default: real with KVM, else virtual")
     parser.add_argument("--seconds", type=int, default=3600, help="stop the VM after this long")
     options, tests = parser.parse_known_args()
     if options.run and tests:
@@ -100,7 +98,7 @@ def main():
             command,
             [] if options.no_images else ["testbed-base:latest", *options.image],
             options.seconds,
-            options.virtual_clock,
+            options.clock,
         )
     except VmError as error:
         print(error, file=sys.stderr)

@@ -1,0 +1,53 @@
+"""What a release saved opens, whole, in every later one. The fixtures are never made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from testbed.scenario.resolve import load_plan
+from tests.support.runs import command
+
+FORMATS = sorted((Path(__file__).parent / "fixtures").glob("format-*"))
+_WORDING = ("findings", "notes", "methods", "reason", "reasons", "formula", "text")
+
+
+@pytest.fixture(params=FORMATS, ids=lambda path: path.name)
+def saved(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "saved")
+
+
+def figures(value, *path):
+    """Every value by its path, but for sentences, which may be reworded."""
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in _WORDING:
+                yield from figures(inner, *path, key)
+    else:
+        yield path, value
+
+
+def test_a_saved_run_scores_as_it_did(saved):
+    result = saved / "run/result.json"
+    then = dict(figures(json.loads(result.read_text())))
+    result.unlink()
+    assert command("score", saved / "run").returncode == 0
+    now = dict(figures(json.loads(result.read_text())))
+    assert then[("conditions", "stressed", "outcomes", "fallback")] == 12
+    assert {path: now.get(path, "gone") for path in then} == pytest.approx(then)
+
+
+def test_a_saved_run_gives_a_card_and_can_be_compared(saved):
+    assert command("card", saved / "run").returncode == 0
+    assert "Raspberry Pi 4" in (saved / "run/card.html").read_text()
+    assert command("compare", saved / "run", shutil.copytree(saved / "run", saved / "twin")).returncode == 0
+
+
+@pytest.mark.parametrize("from_profile", [False, True])
+def test_a_saved_scenario_and_profile_mean_what_they_did(saved, from_profile):
+    flags = {"profile": str(saved / "run/profile.json"), "settings": ["sites={}"]} if from_profile else {}
+    stressed = load_plan(saved / "scenario.yaml", **flags).conditions["stressed"]
+    hardware, link = stressed.sites["device"].hardware, stressed.links["uplink"].shape
+    assert (hardware.memory, hardware.slowdown, link.rtt, link.down) == (512 * 2**20, 2, 0.17, 9e6)
+    assert [(fault.name, fault.start) for fault in stressed.faults] == [("blackout", 1.5), ("busy", 3.5)]
