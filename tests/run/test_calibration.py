@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from testbed.rig.hardware.methods import shortfalls
 from testbed.run import calibration
 from testbed.run.calibration import HostSpeed, cache_path, host_speed
 from testbed.run.host_preset import preset_of
@@ -40,6 +41,19 @@ def test_a_faster_device_is_not_paced(tmp_path, measurements):
         tmp_path, sites={"device": {"hardware": {"speed": {"mips": 7076}}}}, application="vision"
     )
     assert (hardware.slowdown, hardware.calibration.factor) == (1, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "notes"),
+    [
+        ("pi 4", ["estimated_speed"]),
+        ({"speed": {"mips": 7076}}, ["slower_host"]),
+        ({"preset": "pi 4", "slowdown": 3}, []),
+    ],
+)
+def test_a_calibrated_speed_is_marked_as_an_estimate(tmp_path, measurements, hardware, notes):
+    calibrated = device(tmp_path, sites={"device": {"hardware": hardware}})
+    assert [kind for kind, _ in shortfalls("device", calibrated, cores=4)] == notes
 
 
 def test_a_slowdown_that_is_given_needs_no_measuring(tmp_path, measurements):

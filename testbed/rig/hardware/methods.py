@@ -31,7 +31,7 @@ def speed_method(hardware: Hardware) -> str:
 
 
 def shortfalls(site: str, hardware: Hardware, cores: int) -> Iterator[tuple[str, str]]:
-    """What this host cannot give the site, as the kinds and texts of notes."""
+    """Where the site may differ from the real device, as the kinds and texts of notes."""
     if (hardware.cores or 0) > cores:
         detail = f"{site} has {hardware.cores} cores, but this host could give it only {cores}"
         yield "fewer_cores", f"{detail}, so parallel work is slower here than on the device"
@@ -39,3 +39,6 @@ def shortfalls(site: str, hardware: Hardware, cores: int) -> Iterator[tuple[str,
     if calibration is not None and (factor := calibration.factor) < 1:
         detail = f"this host is {1 / factor:.2g} times slower than {site} at {_WORK[calibration.chosen]}"
         yield "slower_host", f"{detail}, so nothing was paced and the device will be faster than this run"
+    elif calibration is not None:
+        detail = f"{site}'s speed is estimated from a benchmark, not from this system"
+        yield "estimated_speed", f"{detail}, so its computing times may be out by a factor of 3"
