@@ -67,16 +67,17 @@ def test_each_copy_signs_in_to_its_own_service(tmp_path):
 @needs_root
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core has room for only one generator")
 def test_a_busy_generator_gets_help_and_loses_nothing(tmp_path):
-    (tmp_path / "big.json").write_text(json.dumps([[number] for number in range(6000)]))
+    # Many small costs, not a few large ones, so that even a swamped generator gets a turn to ask for help.
+    (tmp_path / "big.json").write_text(json.dumps([[number] for number in range(500)]))
     costly = {"url": "http://files:8000/big.json", "save": {"all": "$..*"}}
     scenario = {
         "services": {"files": {"command": [sys.executable, "-m", "http.server", "8000"]}},
-        "load": {"steps": [costly], "rate": "60/s", "arrivals": "even", "deadline": "2s"},
-        "duration": "6s",
+        "load": {"steps": [costly], "rate": "600/s", "arrivals": "even", "deadline": "300ms"},
+        "duration": "8s",
     }
     run = play(tmp_path, scenario)
     assert [note["kind"] for note in run.events("note")].count("generator") >= 1, run.output
-    assert sorted(event["id"] for event in run.events("request")) == sorted(f"load-{n}" for n in range(360))
+    assert sorted(event["id"] for event in run.events("request")) == sorted(f"load-{n}" for n in range(4800))
 
 
 @needs_root
