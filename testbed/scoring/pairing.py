@@ -63,6 +63,19 @@ def pair_with_reference(recording: Recording, reference: Recording) -> None:
         requests["reference"][mine] = means[rows]
 
 
+def partly_paired(recording: Recording) -> Iterator[str]:
+    """A short reference shares only the first rows, which may miss a fault or lie wholly inside one."""
+    scores = recording.requests["score"]
+    labelled = ~np.isnan(scores)
+    paired = labelled & ~np.isnan(recording.requests["reference"])
+    if 0 < paired.sum() < (1 - _MOST_UNCOMPARED) * labelled.sum():
+        yield (
+            f"quality_retention covers only the {paired.sum()} of {labelled.sum()} requests whose rows the"
+            f" reference played; their quality is {format_share(scores[paired].mean())}, and the others'"
+            f" {format_share(scores[labelled & ~paired].mean())}"
+        )
+
+
 def uncompared(recording: Recording) -> Iterator[tuple[bool, Remark]]:
     """Answers that pass only because the reference gave none to compare, and whether they are too many."""
     indexes = [i for i, load in enumerate(recording.condition.loads) if load.against == "reference"]

@@ -12,7 +12,7 @@ from testbed.scoring.condition import score_condition
 from testbed.scoring.failures import failure_findings, infer_fallbacks
 from testbed.scoring.findings import findings
 from testbed.scoring.gates import judge_gate
-from testbed.scoring.pairing import pair_with_reference, reference_answers, uncompared
+from testbed.scoring.pairing import pair_with_reference, partly_paired, reference_answers, uncompared
 from testbed.scoring.reactions import Reactions
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
@@ -102,6 +102,7 @@ def _notes(recording: Recording, reactions: Reactions, scored: ConditionResult) 
             f"{which} checked, for lack of `expected`: right or not, such an answer counts as a success, "
             "so wrong_rate and silent_failure_rate may be too low",
         )
+    yield from (("retention", text) for text in partly_paired(recording))
     if recording.emulated:
         yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"
     yield from (("recovery", text) for text in reactions.notes())

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.histories import BLACKOUT, Run, between, request, service, traffic, usage
+from tests.support.histories import BLACKOUT, REPLIES, Run, between, request, service, traffic, usage
 
 MIX = ["ok"] * 9 + ["fallback"] * 4 + ["declined"] + ["wrong"] * 3 + ["error"] + ["timeout"] * 2
 
@@ -85,6 +85,18 @@ def test_retention_is_against_the_same_rows(tmp_path):
     run.play(between(0, 1, "wrong"), condition="reference")  # Rows 0 to 3, of which 2 and 3 are right.
     run.play(lambda at: "ok" if int(at * 2) % 10 in (2, 7, 8, 9) else "timeout")
     assert stressed(run).metrics["quality_retention"] == 0.5
+
+
+@pytest.mark.parametrize(("reference", "noted"), [("20s", True), ("60s", False)])
+def test_retention_that_misses_part_of_the_run_says_so(tmp_path, reference, noted):
+    run = Run(tmp_path, reference={"duration": reference})
+    run.play(lambda at: {"row": int(at * 2)}, condition="reference")
+    run.play(lambda at: {"row": int(at * 2)} | (REPLIES["timeout"] if at >= 40 else {}))
+    said = (
+        "quality_retention covers only the 40 of 120 requests whose rows the reference played;"
+        " their quality is 100%, and the others' 50%"
+    )
+    assert [note.text for note in run.score().notes if note.kind == "retention"] == [said] * noted
 
 
 def test_bytes_count_both_ways_from_time_zero(tmp_path):

@@ -103,6 +103,8 @@ def cautions(run: SavedRun) -> list[str]:
     result = run.result
     doubts = [f"not to be trusted: {line}" for line in words.remark_lines(result.doubts)]
     notes = sorted(result.notes, key=lambda note: _NOTE_RANKS.get(note.kind, 1))
+    if all(gate.metric != "quality_retention" for gate in result.gates):  # Only a gate puts it on the card.
+        notes = [note for note in notes if note.kind != "retention"]
     lines = list(dict.fromkeys(note.text for note in notes if note.kind not in _SHOWN_ELSEWHERE))
     if run.played and not any_checked(run):
         lines.insert(0, "answers were not checked, as the test data gives no expected ones")
