@@ -13,6 +13,7 @@ _NOTICEABLE = 300e-6  # Of CPU time that no watched thread accounts for.
 _READ_AHEAD = 1e-3  # The threads are read after the group, so may show time that it will show next.
 _SCANNING_BURST = 0.2
 _SCANNING_SHARE = 0.02  # Of a core, at most, for looking through idle threads.
+_LEAST_UNWATCHED, _UNWATCHED_SHARE = 0.1, 0.1
 
 
 def _read(thread: int, name: str) -> bytes:
@@ -40,11 +41,21 @@ class Demand:
         self._hot: set[int] = set()
         self._unexplained = 0.0
         self._next_scan = 0.0
+        self._used = self._unwatched = 0.0
+
+    @property
+    def loses_track(self) -> bool:
+        """Much of the group's work was done by threads that there had been no time to find."""
+        return self._unwatched > max(_LEAST_UNWATCHED, _UNWATCHED_SHARE * self._used)
 
     def count(self, used: float, now: float) -> int:
         """`used` is the group's CPU time since the last call."""
-        self._unexplained = max(-_READ_AHEAD, self._unexplained + used - self._ran(self._hot, now))
-        if self._unexplained > _NOTICEABLE and now >= self._next_scan:
+        unwatched = used - self._ran(self._hot, now)
+        self._used += used
+        self._unexplained = max(-_READ_AHEAD, self._unexplained + unwatched)
+        if self._unexplained > _NOTICEABLE and now < self._next_scan:
+            self._unwatched += unwatched
+        elif self._unexplained > _NOTICEABLE:
             began = time.thread_time()
             self._discover(now)
             rest = (time.thread_time() - began) / _SCANNING_SHARE

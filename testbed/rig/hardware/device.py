@@ -61,7 +61,7 @@ class Device:
         self._meminfos: list[Path] = []
         self._hosts_meminfo = Path("/proc/meminfo").read_text()
         self._limits_seen = control.now()
-        self._quota_resets = 0
+        self._quota_resets, self._lost_track = 0, False
 
     def create(self) -> None:
         self.group.create()
@@ -148,6 +148,10 @@ class Device:
                 "limit_restored", f"{detail}; it was put back within about 10 ms of its next work"
             )
         self._quota_resets = resets
+        if paced.pop("loses_track") and slowdown > 1 and not self._lost_track:
+            self._lost_track = True
+            detail = f"the pacer could not keep track of {self.site}'s many threads"
+            self._control.note("lost_threads", f"{detail}, so parallel work may be as slow as on one core")
         return paced | {"slowdown": slowdown}
 
     def sample(self) -> None:

@@ -84,7 +84,8 @@ class PacedSite:
         self._reported_busy, self._reported_cpu = self._busy, self._cpu
         self._slowdown = slowdown
         self._quota.set(max(1, self._running), slowdown)
-        return {"busy": self._busy, "starved": self._starved, "resets": self._quota.resets}
+        lapses = {"resets": self._quota.resets, "loses_track": self._cores > 1 and self._demand.loses_track}
+        return {"busy": self._busy, "starved": self._starved} | lapses
 
 
 def _hurry() -> None:

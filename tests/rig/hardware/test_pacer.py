@@ -1,5 +1,8 @@
 """How many cores a group's threads are given, from made-up readings of /proc."""
 
+from itertools import count
+from types import SimpleNamespace
+
 import pytest
 
 from testbed.rig.hardware import demand
@@ -45,3 +48,12 @@ def test_idle_threads_are_read_only_when_one_of_them_wakes(monkeypatch):
     threads.tick((0,))
     assert (threads.tick((0,)), threads.reads) == (1, 2)
     assert (threads.tick((0, 150)), threads.tick((0, 150)), threads.reads) == (2, 2, 4)
+
+
+@pytest.mark.parametrize(("scan_seconds", "loses_track"), [(0.001, False), (10, True)])
+def test_work_by_threads_that_it_had_no_time_to_find_is_owned_up_to(monkeypatch, scan_seconds, loses_track):
+    threads = Threads(monkeypatch, [1] * 200)
+    monkeypatch.setattr(demand, "time", SimpleNamespace(thread_time=count(step=scan_seconds).__next__))
+    for woken in range(200):
+        threads.tick((woken,))
+    assert threads.demand.loses_track == loses_track
