@@ -60,8 +60,7 @@ class Pairs:
         inside[self._positions([fault for fault in self.condition.faults if fault.name == during])] = True
         kept = inside & ~np.isnan(values)
         # A request sent less than a deadline before a fault ends may fail, or may wait the fault out.
-        deadline = max(load.deadline for load in self.condition.loads)
-        phases = [self._phases(grace)[kept] for grace in (0, deadline)]
+        phases = [self._phases(grace)[kept] for grace in (0, self.condition.longest_deadline)]
         return Differences(values[kept], at[kept], phases, self.differences(metric) if during else None)
 
     def _phases(self, grace: float) -> NDArray[np.intp]:

@@ -40,9 +40,8 @@ class Workload(Model):
     label: str  # The load's name, and the site's if that is one of several copies.
     rows: dict[int, Fields] = {}  # By position in the dataset; only those that are used.
     files: list[str] = []  # All that its requests carry, by absolute path.
-    unplayed: dict[
-        str, list[str]
-    ] = {}  # By field, the groups that no copy of the load plays. Only in the first.
+    # By field, the groups that no copy of the load plays. Only in the first.
+    unplayed: dict[str, list[str]] = {}
     warmup: Schedule = Schedule()
     scored: Schedule = Schedule()
 

@@ -130,8 +130,7 @@ class Generators:
         def is_done() -> bool:
             return not self._adding.locked() and all(child.finished for child in self._children)
 
-        longest = max(load.deadline for load in self._stage.condition.loads)
-        if not self._control.wait_for(is_done, longest + _GRACE):
+        if not self._control.wait_for(is_done, self._stage.condition.longest_deadline + _GRACE):
             raise RigError("a load generator did not finish after its last deadline")
         self._control.sleep(0)
         for worker, workload in self._closed_loop:

@@ -21,9 +21,8 @@ def hidden_events(events: Iterable[Any], secrets: Secrets, condition: Condition)
         if event["type"] != "request" or event["at"] < 0 or hidden == event:
             continue
         real, saved = judges[event["load"]]
-        if repr(real(event)) == repr(
-            saved(hidden)
-        ):  # As text, since an unscored answer's NaN equals nothing.
+        # As text, since an unscored answer's NaN equals nothing.
+        if repr(real(event)) == repr(saved(hidden)):
             continue
         names = secrets.hide_text.names_in([event.get(key) for key in ("body", "headers", "fields")])
         if not names <= blamed:

@@ -77,12 +77,13 @@ class HardwareFields(Model):
         return {name: getattr(self, name) for name in names if name in self.model_fields_set}
 
 
-def _is_file(preset: str) -> bool:
-    return preset.lower().endswith(".json")
+def is_profile_file(text: str) -> bool:
+    """Where a phrase may stand, so may the path of a saved profile."""
+    return text.lower().endswith(".json")
 
 
 def _locate(preset: str, info: ValidationInfo) -> str:
-    return absolute(preset, info) if _is_file(preset) else preset
+    return absolute(preset, info) if is_profile_file(preset) else preset
 
 
 class HardwareSpec(HardwareFields):
@@ -160,7 +161,7 @@ def resolve_hardware(spec: HardwareSpec | None, base: Hardware | None) -> Hardwa
     if spec is None:
         return base
     fields: dict[str, Any] = dict(base or {})
-    if spec.preset is not None and _is_file(spec.preset):
+    if spec.preset is not None and is_profile_file(spec.preset):
         fields = _saved_fields(Path(spec.preset))
     elif spec.preset is not None:
         phrase = parse_phrase(spec.preset)

@@ -40,6 +40,10 @@ class Condition(Model):
     notes: list[str] = []
     copies: dict[str, str] = Field({}, description="Each copy of a service, and the scenario's name for it")
 
+    @property
+    def longest_deadline(self) -> float:
+        return max((load.deadline for load in self.loads), default=0)
+
     def services_named(self, name: str) -> list[str]:
         """The service of that name, or all of its copies."""
         return [key for key in self.services if name in (key, self.copies.get(key))]

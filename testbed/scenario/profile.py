@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, computed_field, model_validator
 from testbed.scenario.base import Model, resolved
 from testbed.scenario.context import TESTED_TAGS, tested_tags
 from testbed.scenario.document import LARGEST_FILE, read_text
-from testbed.scenario.hardware import Hardware, hardware_fields, hardware_of
+from testbed.scenario.hardware import Hardware, hardware_fields, hardware_of, is_profile_file
 from testbed.scenario.intermittency import JUDGEMENT, SOURCE
 from testbed.scenario.links import Shape, preset_shape
 from testbed.scenario.phrases import parse_phrase
@@ -94,7 +94,7 @@ def read_profile(text: str | None, folder: Path) -> Profile:
     """The profile that a phrase, or the path of a saved one, names."""
     if text is None:
         return Profile()
-    if not text.lower().endswith(".json"):
+    if not is_profile_file(text):
         return profile_of_phrase(text)
     path = Path(resolved(text, folder))
     try:

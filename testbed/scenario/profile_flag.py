@@ -5,6 +5,7 @@ from pathlib import Path
 from testbed.scenario.base import Problem, resolved
 from testbed.scenario.compose.spec import find, remove
 from testbed.scenario.document import Document
+from testbed.scenario.hardware import is_profile_file
 from testbed.scenario.links import Shape
 from testbed.scenario.overrides import set_value
 from testbed.scenario.profile import Profile, read_profile
@@ -18,8 +19,13 @@ def _has_link(profile: Profile) -> bool:
     return profile.intermittent or dict(profile.link) != dict(Shape())
 
 
+def anchored(text: str) -> str:
+    """A path in the flag counts from the working folder, not from the scenario's."""
+    return resolved(text) if is_profile_file(text) else text
+
+
 def apply_profile(document: Document, text: str) -> None:
-    text = resolved(text) if text.lower().endswith(".json") else text
+    text = anchored(text)
     set_value(document, ["profile"], text, "--profile")
     drop_outranked_presets(document, text, Path())
 

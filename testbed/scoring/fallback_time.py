@@ -19,7 +19,7 @@ def time_to_fallback(recording: Recording, fault: Fault) -> Measure | None:
     """None where no request met the fault. One that was in flight when it began did meet it."""
     condition = recording.condition
     start, end = span_of(fault)
-    requests = recording.between(start - max((load.deadline for load in condition.loads), default=0), end)
+    requests = recording.between(start - condition.longest_deadline, end)
     kept = np.isin(requests["load"], [i for i, load in enumerate(condition.loads) if load.fallback])
     if (copy := copy_hit(condition, fault)) is not None:
         kept &= requests["site"] == recording.site_numbers[copy]

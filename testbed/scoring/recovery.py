@@ -81,7 +81,7 @@ class Recoveries:
 
     def _requests(self, spell: _Spell) -> tuple[Table, Table]:
         """Those that met it, and those after it, whose `at` counts from its end."""
-        deadline = max((load.deadline for load in self._recording.condition.loads), default=0)
+        deadline = self._recording.condition.longest_deadline
         met, after = (
             some[self._window.sent_by(spell.copy, some["site"])]
             for some in (

@@ -14,9 +14,8 @@ from testbed.scoring.measure import Measure, Span
 from testbed.scoring.memory import memory_figures
 from testbed.scoring.metrics import NO_REQUESTS
 from testbed.scoring.recording import Recording, Table
-from testbed.scoring.windows import Window
+from testbed.scoring.windows import WHOLE_RUN, Window
 
-WHOLE_RUN: list[Span] = [(-math.inf, math.inf)]
 # A killed service is started again when its fault ends, which takes a container engine a moment.
 RESTART_ALLOWANCE = 3.0
 _SITE_METRICS = ("peak_memory", "oom_kills", "restarts", "startup_time")

@@ -12,6 +12,8 @@ from testbed.scenario.faults import Fault
 from testbed.scenario.plan import Condition
 from testbed.scoring.measure import Span, merged
 
+WHOLE_RUN: list[Span] = [(-math.inf, math.inf)]
+
 
 def span_of(fault: Fault) -> Span:
     return fault.start, math.inf if fault.end is None else fault.end
@@ -48,7 +50,7 @@ class Window:
     @classmethod
     def whole_run(cls, condition: Condition) -> "Window":
         window = cls(condition, [])
-        window.spans[None] = window._ever = [(-math.inf, math.inf)]
+        window.spans[None] = window._ever = WHOLE_RUN
         return window
 
     def spans_at(self, site: str) -> list[Span]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from testbed.errors import InputError
-from testbed.scenario.base import resolved
 from testbed.scenario.document import parse_document
 from testbed.scenario.plan import Plan
+from testbed.scenario.profile_flag import anchored
 from testbed.scenario.resolve import load_plan
 from testbed.sweep.search import Search
 
@@ -72,7 +72,7 @@ def parse_axes(
 ) -> dict[str, list[str]]:
     axes = {}
     if profiles:
-        axes[PROFILE] = [resolved(p) if p.lower().endswith(".json") else p for p in profiles]
+        axes[PROFILE] = [anchored(profile) for profile in profiles]
     keys = [*axes, *(setting.partition("=")[0] for setting in fixed), *filter(None, [sought])]
     for text in varied:
         key, _, values = text.partition("=")

@@ -34,7 +34,7 @@ def _calls(dependency: Dependency, by_copy: dict[str | None, list[Span]]) -> int
 @lru_cache(maxsize=MOST_SITES + 1)
 def _calm(window: Window, copy: str | None) -> Times:
     """The stretches with no fault, leaving out a deadline after each for its retries to die down."""
-    aftermath = max(load.deadline for load in window.condition.loads)
+    aftermath = window.condition.longest_deadline
     spans = window.spans[copy] if copy else [span for own in window.spans.values() for span in own]
     spells = merged([(start, end + aftermath) for start, end in spans])
     return np.reshape([0, *np.ravel(spells), math.inf], (-1, 2))
