@@ -171,6 +171,10 @@ def resolve_hardware(spec: HardwareSpec | None, base: Hardware | None) -> Hardwa
     hardware = hardware_of(fields | spec.given())
     if spec.given().get("arm", "off") != "off" and not hardware.is_arm:
         raise ValueError(f"arm: {spec.arm} needs an ARM preset or arch")
+    if spec.cpu and hardware.arch != "arm64":
+        raise ValueError("cpu is the arm64 core that qemu emulates, so it needs an arm64 preset or arch")
+    if spec.battery and hardware.power is None:
+        raise ValueError("battery needs the device's watts, as in power: {idle: 2W, core: 0.9W}")
     if hardware.reserved and hardware.memory is None:
         raise ValueError("reserved is a part of memory, so it needs memory or a preset")
     if hardware.budget is not None and hardware.budget < LEAST_MEMORY:
