@@ -104,6 +104,7 @@ def test_a_service_that_dies_while_starting_gives_its_last_lines(tmp_path, runti
     run = play(tmp_path, scenario, seconds=120)
     assert run.code == 1
     assert "app exited with code 1 while starting" in run.stressed["detail"]
+    last = run.stressed["detail"].splitlines()[-2:]
     # Docker keeps no order between stdout and stderr.
-    assert sorted(run.stressed["detail"].splitlines()[-2:]) == ["  loading", "  no model file"]
+    assert (sorted(last) if runtime == "docker" else last) == ["  loading", "  no model file"]
     assert "no model file" in run.output
