@@ -8,8 +8,8 @@ from testbed.scenario.arrivals import Burst, Ramp, Replay, RequestRate
 from testbed.scenario.base import ExistingPath, Name, Problem, as_list
 from testbed.scenario.judging import Judging
 from testbed.scenario.quantities import PositiveDuration
-from testbed.scenario.requests import MOST_STEPS, RequestKeys, Retry, Step, text_or
-from testbed.scenario.urls import Url
+from testbed.scenario.requests import CA_NEEDS_HTTPS, MOST_STEPS, RequestKeys, Retry, Step, text_or
+from testbed.scenario.urls import Url, is_https
 from testbed.scenario.verify import Verify
 
 MOST_REQUESTS = 1_000_000  # For one load in one condition, warm-up included.
@@ -48,6 +48,8 @@ class Load(Judging, RequestKeys):
             raise Problem("the key 'url' is missing", "url")
         if all(step.protocol == "http" for step in self.as_steps()):
             self._refuse(["model"], "needs a `protocol`, such as openai-chat")
+        if not any(map(is_https, self.urls() + ([self.verify.url] if self.verify else []))):
+            self._refuse(["ca"], CA_NEEDS_HTTPS)
         if isinstance(self.arrivals, Replay):
             self._refuse(["ramp", "bursts"], "the trace decides when requests start, so leave this out")
         elif self.rate is None:

@@ -10,10 +10,11 @@ from testbed.scenario.base import ExistingPath, Model, Name, Problem, Text, abso
 from testbed.scenario.markers import JsonPath, Marker, header_name
 from testbed.scenario.quantities import Duration, PositiveDuration
 from testbed.scenario.suggest import unknown
-from testbed.scenario.urls import CONTROL_CHARACTER, Url
+from testbed.scenario.urls import CONTROL_CHARACTER, Url, is_https
 
 PLACEHOLDER = re.compile(r"\{\{ {0,20}(\w[^{}]{0,200})\}\}")
 MOST_STEPS = 100
+CA_NEEDS_HTTPS = "is only for an https URL; over http, no certificate is asked for"
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
 _MANAGED_HEADERS = {
     "content-length": "it is computed from the body",
@@ -155,6 +156,12 @@ class Step(RequestKeys):
         Annotated[JsonPath | FromHeader, text_or(FromHeader, JsonPath)],
     ] = {}
     poll: Poll | None = None
+
+    @model_validator(mode="after")
+    def _ca_is_used(self) -> Self:
+        if self.ca is not None and not is_https(self.url):
+            raise Problem(CA_NEEDS_HTTPS, "ca")
+        return self
 
     def title(self, index: int) -> str:
         return f"step {index + 1}" if self.name is None else f"step {self.name!r}"

@@ -26,7 +26,7 @@ from testbed.scenario.references import check_references, resolve_gates, service
 from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Scenario
 from testbed.scenario.services import Service
-from testbed.scenario.timeline import check_pressures, resolve_timeline
+from testbed.scenario.timeline import check_loss_bursts, check_pressures, resolve_timeline
 from testbed.scenario.topology import DEVICE, UPLINK, resolve_links, resolve_sites
 from testbed.scenario.unmeasurable import gate_notes
 from testbed.scenario.variables import Variables, read_dot_env
@@ -118,6 +118,7 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
     check_link_engines(links, scenario.timeline)
     check_pressures(scenario, sites)
     faults, notes = resolve_timeline(scenario, links)
+    check_loss_bursts(scenario, links)
     services = {key: service.with_builtin_probe() for key, service in scenario.services.items()}
     if as_processes:
         services = {key: _as_process(key, service) for key, service in services.items()}

@@ -63,6 +63,29 @@ def check_pressures(scenario: Scenario, sites: dict[str, Site]) -> None:
                     raise Problem(str(problem), "timeline", index, *problem.location) from problem
 
 
+def check_loss_bursts(scenario: Scenario, links: dict[str, Link]) -> None:
+    """`burst` only groups losses. A typed `loss: 0` counts as one, so that a sweep can begin there."""
+    groups = {name: link.group for name, link in links.items()}
+    typed: list[tuple[str, Shape, tuple[str, str | int]]] = [
+        (name, spec, ("links", name)) for name, spec in scenario.links.items()
+    ]
+    typed += [
+        (groups.get(spec.link, spec.link), spec, ("timeline", index))
+        for index, spec in enumerate(scenario.timeline)
+        if isinstance(spec, LinkChange)
+    ]
+    lossy = {link.group for link in links.values() if link.shape.loss}
+    lossy |= {group for group, spec, _ in typed if "loss" in spec.given()}
+    for group, spec, place in typed:
+        if spec.burst == 1 or "loss" in spec.given():
+            continue
+        has_loss = group in lossy
+        if isinstance(spec, LinkChange) and spec.profile is not None:
+            has_loss = _with_profile_applied(spec).loss > 0
+        if not has_loss:
+            raise Problem("groups losses into runs, so it needs a `loss`, such as 2%", *place, "burst")
+
+
 def _occurrences(spec: FaultSpec, name: str, scenario: Scenario) -> list[Fault]:
     duration = scenario.duration
     if spec.at >= duration:

@@ -28,4 +28,8 @@ def _url(url: str) -> str:
     return url
 
 
+def is_https(url: str) -> bool:
+    return urlsplit(url).scheme == "https"
+
+
 Url = Annotated[str, AfterValidator(_url)]

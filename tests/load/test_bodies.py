@@ -80,7 +80,7 @@ def test_mistakes_are_found_before_the_run(workload, tmp_path):
     saving = {"url": "http://app/", "save": {"path": "$.path"}}
     mistakes = {
         "did you mean 'base64'": {"json": "{{ input | base46 }}"},
-        "needs a certificate in PEM": {"ca": "ca.pem"},
+        "needs a certificate in PEM": {"url": "https://app/", "ca": "ca.pem"},
         r"cannot fill \{\{ later": {"url": None, "steps": [{"url": "http://app/{{ later }}"}]},
         r"cannot fill \{\{ path": {
             "url": None,
