@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from testbed.rig.hardware.cgroups import Cgroup
+from testbed.rig.hardware.cgroups import Cgroup, read_small
 from testbed.rig.hardware.page_cache import most_mapped
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -18,7 +18,19 @@ def cpu_seconds(group: Cgroup) -> float:
     return int(group.read("cpuacct.usage")) / 1e9
 
 
+def _refresh_from_below(group: Cgroup) -> None:
+    """While a child is due for adding up, the kernel stops telling its parent of changes.
+
+    The parent's memory.stat can then stand still for 2 s. Reading the child's ends that.
+    """
+    for parent, children, _ in os.walk(group.folder("memory"), topdown=False):
+        for child in children:
+            with suppress(OSError):  # A container's group goes when it exits.
+                read_small(f"{parent}/{child}/memory.stat")
+
+
 def _memory_counters(group: Cgroup) -> dict[str, int]:
+    _refresh_from_below(group)
     stat = group.table("memory.stat")
     counters = {n: stat.get(n if group.unified else f"total_{_V1_NAMES.get(n, n)}", 0) for n in _COUNTERS}
     charged = group.read("memory.current" if group.unified else "memory.usage_in_bytes")
