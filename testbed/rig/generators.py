@@ -33,7 +33,7 @@ def workers_needed(workloads: list[Workload], most: int) -> int:
 
 class Generators:
     def __init__(self, stage: Stage) -> None:
-        """Starts the processes, which then load Locust while the services start."""
+        """Starts the processes; `prepare` waits until they have loaded Locust."""
         self._stage, self._control = stage, stage.control
         self._children: list[Child] = []
         self._adding = threading.Lock()
