@@ -12,9 +12,9 @@ from pathlib import Path
 
 from support.paced import paced
 
-from testbed.run.calibration import measure_host
-from testbed.scenario.hardware import Speed
-from testbed.scenario.presets import device_presets
+from testbed.controller.calibration import measure_host
+from testbed.spec.hardware import Speed
+from testbed.spec.presets import device_presets
 
 NETWORKS = Path(__file__).parent / "support" / "networks.py"
 RESNET_50_GFLOP = 7.72

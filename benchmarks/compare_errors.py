@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from testbed.comparing.changes import Change, Reading, settle
-from testbed.comparing.noise import paired_requests
-from testbed.comparing.pairs import PAIRED_METRICS, Pairs
-from testbed.scenario.faults import Fault, Outage
-from testbed.scenario.load import Load
-from testbed.scenario.plan import Condition
+from testbed.experiments.comparing.changes import Change, Reading, settle
+from testbed.experiments.comparing.noise import paired_requests
+from testbed.experiments.comparing.pairs import PAIRED_METRICS, Pairs
+from testbed.faults.kinds import Fault, Outage
+from testbed.plan import Condition
 from testbed.scoring import metrics
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.result import Scores
+from testbed.spec.load import Load
 
 TRIALS = 400
 DEADLINE = 5.0

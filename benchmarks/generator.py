@@ -70,9 +70,9 @@ def stock_locust(port: int, users: int) -> None:
 
 
 def play(port: int, path: str, rate: float, seconds: float, **keys: Any) -> list[Any]:
-    from testbed.load.prepare import prepare_workloads
-    from testbed.scenario.load import Load
-    from testbed.scenario.plan import Condition
+    from testbed.plan import Condition
+    from testbed.spec.load import Load
+    from testbed.workload.prepare import prepare_workloads
 
     usual = {"url": f"http://app:{port}{path}", "json": QUESTION, "connection": "reuse", "arrivals": "even"}
     load = Load.model_validate(usual | {"rate": rate} | keys)
@@ -81,7 +81,7 @@ def play(port: int, path: str, rate: float, seconds: float, **keys: Any) -> list
     workloads = [workload.model_dump(mode="json") for workload in prepare_workloads(condition, 0)]
     order = {"workloads": workloads, "sites": {"device": {"hosts": {"app": "127.0.0.1"}, "resolver": None}}}
     with tempfile.NamedTemporaryFile() as record:
-        command = [sys.executable, "-m", "testbed.load.worker"]
+        command = [sys.executable, "-m", "testbed.drivers.worker"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=record, text=True) as worker:
             print(json.dumps(order), file=worker.stdin, flush=True)
             limit = time.monotonic() + 60
@@ -101,7 +101,7 @@ def rate_reached(events: list[Any]) -> float:
 
 
 def measure(port: int) -> list[tuple[str, str, str, bool]]:
-    from testbed.scenario.arrivals import HIGHEST_RATE
+    from testbed.spec.arrivals import HIGHEST_RATE
 
     commands = ([sys.executable, __file__, "stock", str(port), str(users)] for users in STOCK_USERS)
     stock = max(float(subprocess.check_output(command, timeout=60)) for command in commands)

@@ -9,11 +9,11 @@ from pathlib import Path
 from builder.commands import BuildError, run
 
 from testbed.cli.console import console, say
+from testbed.controller.session import Observer, run_plan
 from testbed.errors import ExitCode, InputError, RigError
 from testbed.report.progress import Progress
 from testbed.report.terminal import print_side_by_side
 from testbed.rig.engine import connect
-from testbed.run.session import Observer, run_plan
 from testbed.scenario.resolve import load_plan
 
 IMAGES = Path(__file__).resolve().parent

@@ -8,12 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from testbed.controller.holding import hold
+from testbed.controller.session import Observer, run_plan
+from testbed.controller.system import System
 from testbed.errors import ExitCode, InputError, RigError, StartError
 from testbed.history.folder import RunFolder
-from testbed.run.holding import hold
-from testbed.run.session import Observer, run_plan
-from testbed.run.system import System
-from testbed.scenario.plan import Plan
+from testbed.plan import Plan
 from testbed.scenario.resolve import load_plan
 from testbed.scoring.result import Result
 from testbed.scoring.run import score_run

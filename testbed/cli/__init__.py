@@ -8,8 +8,8 @@ import typer
 
 from testbed.cli import commands
 from testbed.cli.console import complain
+from testbed.controller.interrupts import on_interrupt, raise_interrupt
 from testbed.errors import ExitCode, InputError, RigError, StartError
-from testbed.run.interrupts import on_interrupt, raise_interrupt
 
 app = typer.Typer(
     help="Shows how an AI service behaves on a weak device behind a bad network.",

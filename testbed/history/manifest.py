@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from testbed.scenario.plan import Condition, Plan
+from testbed.plan import Condition, Plan
 
 FORMAT = 1
 ARM_CHECK = "arm-check"

@@ -10,8 +10,8 @@ from testbed.report.junit import junit_xml
 from testbed.report.run_page.page import report_html
 from testbed.report.saved_run import SavedRun
 from testbed.report.summary import summary_markdown
-from testbed.scenario.profile import profile_schema
 from testbed.scoring.result import Result
+from testbed.spec.profile import profile_schema
 
 Writers = dict[str, Callable[[SavedRun], str]]
 

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from testbed.scenario.arrivals import Replay
-from testbed.scenario.faults import Fault
-from testbed.scenario.hardware import Hardware
-from testbed.scenario.links import Shape
-from testbed.scenario.load import Load
-from testbed.scenario.plan import Condition, Plan
-from testbed.scenario.profile import Profile
-from testbed.scenario.quantities import format_bit_rate, format_duration, format_size
+from testbed.faults.kinds import Fault
+from testbed.plan import Condition, Plan
+from testbed.spec.arrivals import Replay
+from testbed.spec.hardware import Hardware
+from testbed.spec.links import Shape
+from testbed.spec.load import Load
+from testbed.spec.profile import Profile
+from testbed.spec.quantities import format_bit_rate, format_duration, format_size
 
 _MOST_FAULTS_LISTED = 20
 

@@ -8,9 +8,9 @@ from rich.live import Live
 from rich.text import Text
 
 from testbed.history.events import Event, FaultEvent, ServiceEvent
+from testbed.plan import Condition
 from testbed.report.strip import STYLES
 from testbed.report.text import plain
-from testbed.scenario.plan import Condition
 from testbed.scoring.outcomes import OUTCOMES, Judge
 
 _SECONDS_BETWEEN_TALLIES = 10

@@ -5,13 +5,13 @@ from functools import cached_property
 
 from testbed.history.folder import RunFolder
 from testbed.history.manifest import Manifest
+from testbed.plan import STRESSED, Plan
 from testbed.report import words
 from testbed.report.text import format_metric, interval_of
-from testbed.scenario.gates import Gate
-from testbed.scenario.plan import STRESSED, Plan
 from testbed.scoring import sample_size
 from testbed.scoring.result import ConditionResult, Result, Verdict
 from testbed.scoring.suitability import Suitability
+from testbed.spec.gates import Gate
 
 _DOUBTED = "not to be trusted, as the testbed cannot vouch for this run"
 

@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
-from testbed.scenario.quantities import format_duration
 from testbed.scoring.result import ConditionResult, Slice
+from testbed.spec.quantities import format_duration
 
 SYMBOLS = {"ok": ".", "fallback": "f", "declined": "d", "wrong": "W", "error": "E", "timeout": "T"}
 STYLES = {

@@ -9,9 +9,9 @@ from rich.text import Text
 from testbed.report.strip import strip_rows
 from testbed.report.text import UNMEASURED, format_metric, interval_of, metric_of, plain
 from testbed.report.words import gate_label
-from testbed.scenario.gates import METRIC_UNITS
 from testbed.scoring.outcomes import OUTCOMES
 from testbed.scoring.result import ConditionResult, FaultResult, GateResult, Scores
+from testbed.spec.gates import METRIC_UNITS
 
 VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 # The outcome rows already give these.

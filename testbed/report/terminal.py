@@ -7,10 +7,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from testbed.plan import STRESSED
 from testbed.report import tables, words
 from testbed.report.strip import legend
 from testbed.report.text import plain
-from testbed.scenario.plan import STRESSED
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, Result
 from testbed.scoring.suitability import Suitability

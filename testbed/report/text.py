@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from rich.text import Text
 
-from testbed.scenario.gates import METRIC_UNITS
-from testbed.scenario.quantities import format_duration, format_share, format_size
 from testbed.scoring.result import Scores
+from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.quantities import format_duration, format_share, format_size
 
 # Control characters but the line feed, marks that reorder text, and what neither UTF-8 nor XML can hold.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

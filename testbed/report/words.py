@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from testbed.plan import REFERENCE, STRESSED
 from testbed.report.text import clipped, counted, interval_of, metric_of
-from testbed.scenario.plan import REFERENCE, STRESSED
-from testbed.scenario.quantities import format_duration, format_size
 from testbed.scoring.device_result import SiteResult
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, GateResult, Result
 from testbed.scoring.suitability import Suitability
+from testbed.spec.quantities import format_duration, format_size
 
 
 def because(result: Result) -> str:

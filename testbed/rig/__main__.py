@@ -13,15 +13,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from testbed.errors import RigError
-from testbed.rig.arrival import unpack
 from testbed.rig.checks import check_host
 from testbed.rig.control import Control, Interrupted
 from testbed.rig.engine import ENGINE_ERRORS, connect, explain
 from testbed.rig.hardware.qemu import enable_emulation
-from testbed.rig.job import Job
 from testbed.rig.leftovers import remove_leftovers, scratch_root
 from testbed.rig.lifecycle import JOBS, carry_out
 from testbed.rig.owner import is_dead, tag_of
+from testbed.wire.job import Job
+from testbed.wire.transfer import unpack
 
 
 def _work(action: str, tag: str) -> None:

@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from testbed.errors import RigError
-from testbed.load.workload import Share, Workload
 from testbed.rig.child import Child
 from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.setup import Saved
 from testbed.rig.stage import Stage
+from testbed.workload.workload import Share, Workload
 
 _GRACE = 30
 _MOST_WORKERS = 8
@@ -66,7 +66,7 @@ class Generators:
         child = Child(
             self._control,
             "load generator",
-            "testbed.load.worker",
+            "testbed.drivers.worker",
             priority=-10,
             descriptors=namespaces,
             consume=consume,

@@ -8,11 +8,11 @@ from testbed.errors import RigError, StartError
 from testbed.history.events import EndEvent
 from testbed.rig.control import Control, Interrupted
 from testbed.rig.engine import ENGINE_ERRORS, explain
-from testbed.rig.job import Job
 from testbed.rig.live import Live
 from testbed.rig.play import play
 from testbed.rig.preparing import Preparation
 from testbed.rig.stage import Stage
+from testbed.wire.job import Job
 
 JOBS = ("play", "hold", "prepare")
 

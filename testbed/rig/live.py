@@ -9,11 +9,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from testbed.faults.kinds import Fault
 from testbed.rig.child import Child
 from testbed.rig.setup import run_setup
 from testbed.rig.stage import Stage
 from testbed.rig.timeline import inject
-from testbed.scenario.faults import Fault
 
 
 class Live:

@@ -6,14 +6,14 @@ from typing import Any
 from testbed.errors import StartError
 from testbed.rig.control import Control
 from testbed.rig.engine import connect
-from testbed.rig.job import Job
 from testbed.rig.leftovers import remove_leftovers, scratch_root
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.container import create_container, start_container
 from testbed.rig.runtime.mounts import mounts_for
 from testbed.rig.runtime.output import Output
-from testbed.scenario.prepare import PrepareStep
-from testbed.scenario.quantities import format_duration
+from testbed.spec.prepare import PrepareStep
+from testbed.spec.quantities import format_duration
+from testbed.wire.job import Job
 
 
 class Preparation:

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from testbed.errors import StartError
 from testbed.rig.child import Child
 from testbed.rig.stage import Stage
-from testbed.scenario.quantities import LONGEST_TIME
-from testbed.scenario.requests import SetupStep
+from testbed.spec.quantities import LONGEST_TIME
+from testbed.spec.requests import SetupStep
 
 Saved = dict[str, dict[str, Any]]  # By site.
 
@@ -22,7 +22,7 @@ def run_setup(stage: Stage) -> Saved:
     hosts = [*stage.service_hosts.values(), *stage.load_hosts.values()]
     descriptors = [host.namespace.descriptor for host in hosts]
     with closing(
-        Child(stage.control, "setup client", "testbed.load.setup_worker", descriptors=descriptors)
+        Child(stage.control, "setup client", "testbed.drivers.setup_worker", descriptors=descriptors)
     ) as child:
         try:
             saved = _send_steps(stage, child)

@@ -10,7 +10,6 @@ from testbed.errors import RigError
 from testbed.rig.control import Control, Interrupted
 from testbed.rig.engine import ENGINE_ERRORS, arch_name, connect
 from testbed.rig.hardware.devices import Devices
-from testbed.rig.job import Job
 from testbed.rig.leftovers import remove_leftovers, scratch_root
 from testbed.rig.network.calls import CallWatch
 from testbed.rig.network.fabric import GENERATOR_SETTINGS, Fabric, Host
@@ -26,8 +25,9 @@ from testbed.rig.runtime.process import LocalProcess
 from testbed.rig.runtime.readiness import await_ready, note_restarts
 from testbed.rig.runtime.supervisor import Supervisor
 from testbed.rig.storage.sites import Storage
-from testbed.scenario.external import external_note
-from testbed.scenario.topology import DEVICE
+from testbed.spec.external import external_note
+from testbed.spec.topology import DEVICE
+from testbed.wire.job import Job
 
 _SAMPLING = 0.5
 

@@ -10,11 +10,11 @@ from typing import Any, cast
 from pyroute2 import NetlinkError
 
 from testbed.errors import RigError
+from testbed.faults.kinds import Fault
 from testbed.history.events import FaultEvent
 from testbed.rig.faults import ACTIONS
 from testbed.rig.stage import Stage
 from testbed.rig.writes import Writes
-from testbed.scenario.faults import Fault
 
 _UNDOING_DEADLINE = 90
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import jsonpath
 
 from testbed.rig.stage import Stage
-from testbed.scenario.verify import Verify
+from testbed.spec.verify import Verify
 
 _LARGEST_REPLY = 256 * 2**20
 _DEADLINE = 10

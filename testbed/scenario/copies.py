@@ -2,10 +2,10 @@
 
 from collections.abc import Container
 
-from testbed.scenario.base import Problem
-from testbed.scenario.links import Link
-from testbed.scenario.services import Dependency, Service
-from testbed.scenario.sites import Site
+from testbed.spec.base import Problem
+from testbed.spec.links import Link
+from testbed.spec.services import Dependency, Service
+from testbed.spec.sites import Site
 
 _LONGEST_NAME = 63
 
@@ -62,11 +62,6 @@ class Copies:
                 copied[key] = service.model_copy(update={"site": site, "depends_on": depends_on})
                 names |= {key: name} if key != name else {}
         return copied, names
-
-
-def host_name(key: str, service: Service) -> str:
-    """The name by which a service, or a copy of one, is reached."""
-    return key.removesuffix(f".{service.site}") if service.site.rpartition("-")[2].isdecimal() else key
 
 
 def _require_free(copies: list[str], name: str, taken: Container[str], *location: str) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from testbed.scenario.base import Problem
-from testbed.scenario.faults import LinkChange, Outage
-from testbed.scenario.links import Link, Shape
+from testbed.faults.kinds import LinkChange, Outage
+from testbed.spec.base import Problem
+from testbed.spec.links import Link, Shape
 
 _LONGEST_NETEM_JITTER = 2.0  # The kernel holds it as nanoseconds in 31 bits.
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from testbed.errors import InputError
-from testbed.scenario.base import Location
-from testbed.scenario.document import Document, parse_document
-from testbed.scenario.numbers import NUMBER
 from testbed.scenario.short_forms import is_lone_entry, long_form
+from testbed.spec.base import Location
+from testbed.spec.document import Document, parse_document
+from testbed.spec.numbers import NUMBER
 
 
 def merged(base: Any, over: Any) -> Any:

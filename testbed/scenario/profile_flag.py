@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from testbed.scenario.base import Problem, resolved
 from testbed.scenario.compose.spec import find, remove
-from testbed.scenario.document import Document
-from testbed.scenario.hardware import is_profile_file
-from testbed.scenario.links import Shape
 from testbed.scenario.overrides import set_value
-from testbed.scenario.profile import Profile, read_profile
 from testbed.scenario.schema import Scenario
-from testbed.scenario.topology import DEVICE, UPLINK
+from testbed.spec.base import Problem, resolved
+from testbed.spec.document import Document
+from testbed.spec.hardware import is_profile_file
+from testbed.spec.links import Shape
+from testbed.spec.profile import Profile, read_profile
+from testbed.spec.topology import DEVICE, UPLINK
 
 _HARDWARE = ("sites", DEVICE, "hardware")
 

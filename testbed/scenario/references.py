@@ -4,17 +4,17 @@ from collections.abc import Collection
 from graphlib import CycleError, TopologicalSorter
 from urllib.parse import urlsplit
 
-from testbed.scenario.arrivals import MOST_BURSTS
-from testbed.scenario.base import Problem
-from testbed.scenario.faults import Fault
-from testbed.scenario.gates import Gate, parse_gate
-from testbed.scenario.load import Load
-from testbed.scenario.quantities import format_duration
+from testbed.faults.kinds import Fault
 from testbed.scenario.schema import Scenario
-from testbed.scenario.services import Service
-from testbed.scenario.sites import SiteSpec
-from testbed.scenario.suggest import unknown
-from testbed.scenario.topology import CLOUD, DEVICE
+from testbed.spec.arrivals import MOST_BURSTS
+from testbed.spec.base import Problem
+from testbed.spec.gates import Gate, parse_gate
+from testbed.spec.load import Load
+from testbed.spec.quantities import format_duration
+from testbed.spec.services import Service
+from testbed.spec.sites import SiteSpec
+from testbed.spec.suggest import unknown
+from testbed.spec.topology import CLOUD, DEVICE
 
 MOST_HOSTS_ON_A_SITE = 200
 MOST_LOCUSTFILE_SITES = 10

@@ -9,27 +9,28 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from testbed.errors import InputError
-from testbed.scenario.base import Problem
+from testbed.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
 from testbed.scenario.compose import import_compose
 from testbed.scenario.copies import Copies
-from testbed.scenario.document import Document, read_document
 from testbed.scenario.link_engines import check_link_engines
-from testbed.scenario.links import Shape
-from testbed.scenario.load import Load
-from testbed.scenario.messages import problems_of
 from testbed.scenario.overrides import apply_setting, merged, set_value
-from testbed.scenario.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
-from testbed.scenario.prepare import check_prepare
-from testbed.scenario.profile import Profile, read_profile
 from testbed.scenario.profile_flag import apply_profile, drop_outranked_presets, profile_notes
 from testbed.scenario.references import check_references, resolve_gates, service_at
-from testbed.scenario.requests import SetupStep
 from testbed.scenario.schema import Scenario
-from testbed.scenario.services import Service
 from testbed.scenario.timeline import check_loss_bursts, check_pressures, resolve_timeline
-from testbed.scenario.topology import DEVICE, UPLINK, resolve_links, resolve_sites
+from testbed.scenario.topology import resolve_links, resolve_sites
 from testbed.scenario.unmeasurable import gate_notes
 from testbed.scenario.variables import Variables, read_dot_env
+from testbed.spec.base import Problem
+from testbed.spec.document import Document, read_document
+from testbed.spec.links import Shape
+from testbed.spec.load import Load
+from testbed.spec.messages import problems_of
+from testbed.spec.prepare import check_prepare
+from testbed.spec.profile import Profile, read_profile
+from testbed.spec.requests import SetupStep
+from testbed.spec.services import Service
+from testbed.spec.topology import DEVICE, UPLINK
 
 _MOST_ERRORS_SHOWN = 5
 _WHOLE_RUN_KEYS = (

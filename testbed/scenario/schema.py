@@ -4,21 +4,19 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from testbed.scenario.base import Model, Name, Text, as_list
-from testbed.scenario.card import Card, Weights
+from testbed.faults.kinds import FaultSpec
 from testbed.scenario.compose import with_compose_keys
-from testbed.scenario.document import SWITCHES
-from testbed.scenario.faults import FaultSpec
-from testbed.scenario.links import LinkSpec
-from testbed.scenario.load import Load
-from testbed.scenario.numbers import as_number
-from testbed.scenario.prepare import PrepareStep
-from testbed.scenario.quantities import Duration, PositiveDuration
-from testbed.scenario.requests import MOST_STEPS, SetupStep
-from testbed.scenario.services import Service
-from testbed.scenario.sites import SiteSpec
-
-Application = Literal["chat", "speech", "vision", "other"]
+from testbed.spec.base import Model, Name, Text, as_list
+from testbed.spec.card import Application, Card, Weights
+from testbed.spec.document import SWITCHES
+from testbed.spec.links import LinkSpec
+from testbed.spec.load import Load
+from testbed.spec.numbers import as_number
+from testbed.spec.prepare import PrepareStep
+from testbed.spec.quantities import Duration, PositiveDuration
+from testbed.spec.requests import MOST_STEPS, SetupStep
+from testbed.spec.services import Service
+from testbed.spec.sites import SiteSpec
 
 
 def _or_empty(value: object) -> object:

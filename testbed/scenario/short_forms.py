@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from testbed.scenario.base import Location
+from testbed.spec.base import Location
 
 # Where a single word may stand, and the keys that it gives.
 _WORDS = {

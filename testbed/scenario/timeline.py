@@ -3,16 +3,16 @@
 import math
 from random import Random
 
-from testbed.scenario.base import Problem
-from testbed.scenario.faults import Dns, Exec, Fault, FaultSpec, Kill, LinkChange, Outage
-from testbed.scenario.intermittency import generate_outages
-from testbed.scenario.links import Link, Shape, link_phrase, preset_shape
-from testbed.scenario.ports import ports_in_use
-from testbed.scenario.pressure import Pressure
-from testbed.scenario.proxied import HttpFault, Toxic
-from testbed.scenario.quantities import format_duration
+from testbed.faults.kinds import Dns, Exec, Fault, FaultSpec, Kill, LinkChange, Outage
+from testbed.faults.pressure import Pressure
+from testbed.faults.proxied import HttpFault, Toxic
 from testbed.scenario.schema import Scenario
-from testbed.scenario.sites import Site
+from testbed.spec.base import Problem
+from testbed.spec.intermittency import generate_outages
+from testbed.spec.links import Link, Shape, link_phrase, preset_shape
+from testbed.spec.ports import ports_in_use
+from testbed.spec.quantities import format_duration
+from testbed.spec.sites import Site
 
 MOST_FAULTS = 10_000
 GENERATED = "intermittent"

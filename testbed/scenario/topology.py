@@ -1,15 +1,15 @@
 """Resolves sites and links: the profile first, and the scenario's own keys over it."""
 
-from testbed.scenario.base import Problem
-from testbed.scenario.hardware import resolve_hardware
-from testbed.scenario.links import Link, LinkSpec, link_phrase, preset_shape
-from testbed.scenario.presets import link_presets
-from testbed.scenario.profile import Profile
 from testbed.scenario.schema import Scenario
-from testbed.scenario.sites import Site, SiteSpec
-from testbed.scenario.suggest import unknown
+from testbed.spec.base import Problem
+from testbed.spec.hardware import resolve_hardware
+from testbed.spec.links import Link, LinkSpec, link_phrase, preset_shape
+from testbed.spec.presets import link_presets
+from testbed.spec.profile import Profile
+from testbed.spec.sites import Site, SiteSpec
+from testbed.spec.suggest import unknown
+from testbed.spec.topology import CLOUD, DEVICE, UPLINK
 
-DEVICE, CLOUD, UPLINK = "device", "cloud", "uplink"
 MOST_SITES = 200
 
 
@@ -70,16 +70,3 @@ def _require_tree(sites: dict[str, Site], links: dict[str, Link]) -> None:
     for name in sites:
         if name not in reached[DEVICE]:
             raise Problem("no link joins this site to the others", "sites", name)
-
-
-def paths_from(site: str, links: dict[str, Link]) -> dict[str, list[str]]:
-    """The links to cross, in order, from `site` to each site."""
-    paths: dict[str, list[str]] = {site: []}
-    frontier = [site]
-    for here in frontier:
-        for name, link in links.items():
-            there = {link.near: link.far, link.far: link.near}.get(here)
-            if there is not None and there not in paths:
-                paths[there] = [*paths[here], name]
-                frontier.append(there)
-    return paths

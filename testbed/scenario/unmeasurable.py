@@ -1,6 +1,6 @@
 """Warns of gates that the scenario gives nothing to measure, before a run is spent on finding out."""
 
-from testbed.scenario.plan import Condition
+from testbed.plan import Condition
 
 
 def gate_notes(condition: Condition, has_reference: bool) -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 from dotenv.parser import parse_stream
 
 from testbed.errors import InputError
-from testbed.scenario.base import Location, Problem
-from testbed.scenario.document import DEEPEST_NESTING, LARGEST_FILE, MOST_TEXT, read_text
+from testbed.spec.base import Location, Problem
+from testbed.spec.document import DEEPEST_NESTING, LARGEST_FILE, MOST_TEXT, read_text
 
 _DOLLAR = re.compile(r"\$(?:\$|\{|([A-Za-z_][A-Za-z0-9_]*))")
 _BRACED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(?:(:?[-?+])(.*))?", re.DOTALL)

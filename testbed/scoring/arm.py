@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from testbed.grading.tasks.words import words
 from testbed.history.manifest import ARM_CHECK, ArmCheck
 from testbed.scoring.device_result import ArmCheckResult
 from testbed.scoring.findings import service_findings
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
-from testbed.scoring.tasks.words import words
 
 
 def score_arm_check(

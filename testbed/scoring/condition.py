@@ -7,8 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from testbed.scenario.faults import Fault
-from testbed.scenario.gates import METRIC_UNITS
+from testbed.faults.kinds import Fault
 from testbed.scoring import groups, metrics, resources
 from testbed.scoring.energy import energy_per_request
 from testbed.scoring.failures import failure_metrics
@@ -20,6 +19,7 @@ from testbed.scoring.recording import Recording, Table
 from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, Slice
 from testbed.scoring.streams import stream_metrics
 from testbed.scoring.windows import Window, span_of
+from testbed.spec.gates import METRIC_UNITS
 
 STRIP_SLICES = 60
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from testbed.scenario.quantities import format_duration, format_share, format_size
-from testbed.scenario.topology import DEVICE
+from testbed.spec.quantities import format_duration, format_share, format_size
+from testbed.spec.topology import DEVICE
 
 if TYPE_CHECKING:
     from testbed.scoring.result import ConditionResult, Scores

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.scenario.faults import LinkChange
-from testbed.scenario.topology import DEVICE, UPLINK
+from testbed.faults.kinds import LinkChange
 from testbed.scoring.device_result import EnergyEstimate
 from testbed.scoring.measure import Measure, Span
 from testbed.scoring.metrics import NO_REQUESTS
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.windows import Window
+from testbed.spec.topology import DEVICE, UPLINK
 
 # From attdevsupport/VideoOptimzer, b826417, i997.conf and lte.conf: watts in each state, and joules a byte.
 # LTE's `active` and `idle` are means over its sleep cycles.

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from testbed.scenario.faults import Fault
-from testbed.scenario.quantities import format_duration
+from testbed.faults.kinds import Fault
 from testbed.scoring.measure import Measure, worst
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.senders import LONGEST_GAP, by_sender, is_sparse, sender_name, senders_of
 from testbed.scoring.windows import copy_hit, span_of
+from testbed.spec.quantities import format_duration
 
 _DISTURBED = 0.2  # Of a sender's requests in the fault. Fewer may be strays, which call for no fallback.
 

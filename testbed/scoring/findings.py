@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from testbed.history.events import ServiceEvent
-from testbed.scenario.plan import REFERENCE, Condition
-from testbed.scenario.quantities import format_duration, format_size
+from testbed.plan import REFERENCE, Condition
 from testbed.scoring.memory import thrashing
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, Scores
+from testbed.spec.quantities import format_duration, format_size
 
 _FATES = {
     "timeout": "timed out",

@@ -1,9 +1,9 @@
 """Holds a condition's numbers to its gates."""
 
-from testbed.scenario.gates import METRIC_UNITS, OPERATORS, Gate
-from testbed.scenario.quantities import format_duration
 from testbed.scoring.remark import some_of
 from testbed.scoring.result import ConditionResult, GateResult, Scores, Verdict
+from testbed.spec.gates import METRIC_UNITS, OPERATORS, Gate
+from testbed.spec.quantities import format_duration
 
 _UNFINISHED = {"start_failed": "the system did not start", "not_run": "the condition never ran"}
 _SEVERITY = {"pass": 0, "inconclusive": 1, "fail": 2}

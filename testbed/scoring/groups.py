@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from testbed.scenario.fields import NO_VALUE
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.result import Scores, WorstGroup
+from testbed.spec.fields import NO_VALUE
 
 
 def split(recording: Recording, field: str) -> Iterator[tuple[str, Table]]:

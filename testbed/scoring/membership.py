@@ -1,8 +1,8 @@
 """Which subgroups each request is in."""
 
 from testbed.history.requests import RequestEvent
-from testbed.scenario.fields import PERTURBED, group_of, plain_name
-from testbed.scenario.plan import Condition
+from testbed.plan import Condition
+from testbed.spec.fields import PERTURBED, group_of, plain_name
 
 
 class Membership:

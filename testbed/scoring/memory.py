@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from testbed.scenario.quantities import format_size
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.remark import Remark
+from testbed.spec.quantities import format_size
 
 # It is thrashing if it reads back this share of its memory, and did so over several samples.
 _THRASHING_SHARE, _THRASHING_SAMPLES = 0.25, 3

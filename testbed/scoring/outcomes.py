@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
+from testbed.grading.grader import MOST_REMEMBERED, UNGRADED, Grade, Grader
+from testbed.grading.replies import Reply, acceptable_answers
+from testbed.grading.tasks.own import ScorerFailed
 from testbed.history.requests import RequestEvent
-from testbed.scenario.load import Load
-from testbed.scoring.grading import MOST_REMEMBERED, UNGRADED, Grade, Grader
-from testbed.scoring.replies import Reply, acceptable_answers
-from testbed.scoring.tasks.own import ScorerFailed
+from testbed.spec.load import Load
 
 _REFUSALS = (429, 503)
 

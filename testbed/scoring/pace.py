@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from testbed.scenario.hardware import Calibration
 from testbed.scoring.recording import Recording
+from testbed.spec.hardware import Calibration
 
 _LEAST_BUSY = 0.5  # The pacer looks every 10 ms, so this is 50 looks.
 _MISS, _DRIFT, _UNTRUSTED_DRIFT = 0.15, 1.25, 2.0

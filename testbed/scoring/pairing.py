@@ -7,12 +7,12 @@ from contextlib import suppress
 import numpy as np
 
 from testbed.history.folder import RunFolder
-from testbed.scenario.load import Load
-from testbed.scenario.plan import REFERENCE, Plan
-from testbed.scenario.quantities import format_share
+from testbed.plan import REFERENCE, Plan
 from testbed.scoring.outcomes import Judge, Outcome
 from testbed.scoring.recording import Answers, Recording
 from testbed.scoring.remark import Remark
+from testbed.spec.load import Load
+from testbed.spec.quantities import format_share
 
 _MOST_UNCOMPARED = 0.05
 

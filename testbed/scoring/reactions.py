@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from testbed.scenario.faults import Fault
-from testbed.scenario.quantities import format_duration
+from testbed.faults.kinds import Fault
 from testbed.scoring.fallback_time import time_to_fallback
 from testbed.scoring.measure import Measure, worst
 from testbed.scoring.metrics import NO_FALLBACK_RULE
@@ -12,6 +11,7 @@ from testbed.scoring.recovery import Recoveries
 from testbed.scoring.remark import some_of
 from testbed.scoring.senders import sender_name
 from testbed.scoring.windows import copy_hit
+from testbed.spec.quantities import format_duration
 
 _NO_FAULT = Measure(reason="the condition has no fault")
 

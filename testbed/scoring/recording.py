@@ -13,7 +13,7 @@ from testbed.history.causes import kind_of
 from testbed.history.devices import LimitsEvent
 from testbed.history.events import Event, FaultEvent, RemarkEvent, ServiceEvent
 from testbed.history.requests import RequestEvent
-from testbed.scenario.plan import Condition
+from testbed.plan import Condition
 from testbed.scoring.membership import Membership
 from testbed.scoring.outcomes import Judge, Outcome, final_protocol
 from testbed.scoring.result import Status

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.scenario.faults import Fault
-from testbed.scenario.quantities import format_duration
+from testbed.faults.kinds import Fault
 from testbed.scoring.measure import Measure, worst
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.senders import (
@@ -20,6 +19,7 @@ from testbed.scoring.senders import (
     senders_of,
 )
 from testbed.scoring.windows import Window, copy_hit
+from testbed.spec.quantities import format_duration
 
 
 class _Spell(NamedTuple):

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from testbed.history.events import ServiceEvent
-from testbed.scenario.topology import DEVICE, UPLINK
 from testbed.scoring import pace
 from testbed.scoring.device_result import SiteResult
 from testbed.scoring.energy import describe_energy, site_energy
@@ -15,6 +14,7 @@ from testbed.scoring.memory import memory_figures
 from testbed.scoring.metrics import NO_REQUESTS
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.windows import WHOLE_RUN, Window
+from testbed.spec.topology import DEVICE, UPLINK
 
 # A killed service is started again when its fault ends, which takes a container engine a moment.
 RESTART_ALLOWANCE = 3.0

@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from testbed.errors import ExitCode
-from testbed.scenario.profile import Profile
 from testbed.scoring.device_result import ArmCheckResult, SiteResult
 from testbed.scoring.remark import Prose, Remark
 from testbed.scoring.suitability import Suitability
+from testbed.spec.profile import Profile
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Status = Literal["complete", "interrupted", "start_failed", "broken", "cut_off", "not_run"]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from testbed.history.folder import RunFolder
 from testbed.history.manifest import ARM_CHECK, Manifest
-from testbed.scenario.plan import REFERENCE, STRESSED
+from testbed.plan import REFERENCE, STRESSED
 from testbed.scoring import trust
 from testbed.scoring.arm import score_arm_check
 from testbed.scoring.condition import score_condition

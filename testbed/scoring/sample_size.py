@@ -3,12 +3,12 @@
 import math
 from bisect import bisect_left
 
-from testbed.scenario.gates import GROUP_METRICS, METRIC_UNITS, Gate
-from testbed.scenario.plan import Plan
-from testbed.scenario.quantities import format_duration, format_share
+from testbed.plan import Plan
 from testbed.scoring.intervals import TAIL, Interval, wilson
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import GateResult, Result, Scores
+from testbed.spec.gates import GROUP_METRICS, METRIC_UNITS, Gate
+from testbed.spec.quantities import format_duration, format_share
 
 KIND = "few_samples"
 # No number of requests proves a rate of exactly 0% or 100%, so coming this close settles it.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.scenario.plan import Condition
+from testbed.plan import Condition
 from testbed.scoring.recording import Table
 
 # Requests further apart than this, in seconds, say too little of when something happened between them.

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
-from testbed.scenario.card import Weights
-from testbed.scenario.plan import STRESSED, Plan
-from testbed.scenario.quantities import format_duration, format_size
-from testbed.scenario.schema import Application
+from testbed.plan import STRESSED, Plan
 from testbed.scoring.dimensions import RULES, Targets
 from testbed.scoring.remark import Prose
+from testbed.spec.card import Application, Weights
+from testbed.spec.quantities import format_duration, format_size
 
 if TYPE_CHECKING:
     from testbed.scoring.result import Result

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.scenario.plan import Condition
-from testbed.scenario.quantities import format_duration, format_share, format_size
+from testbed.plan import Condition
 from testbed.scoring.gates import compare
 from testbed.scoring.memory import escape_doubts
 from testbed.scoring.pace import drift_doubts
@@ -15,6 +14,7 @@ from testbed.scoring.recording import Recording, Table
 from testbed.scoring.remark import Remark
 from testbed.scoring.resources import RESTART_ALLOWANCE
 from testbed.scoring.result import GateResult
+from testbed.spec.quantities import format_duration, format_share, format_size
 
 Doubt = tuple[str, str]  # Its kind, and what to tell the user.
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.scenario.faults import Fault
-from testbed.scenario.plan import Condition
+from testbed.faults.kinds import Fault
+from testbed.plan import Condition
 from testbed.scoring.measure import Span, merged
 
 WHOLE_RUN: list[Span] = [(-math.inf, math.inf)]

@@ -12,8 +12,8 @@ from testbed.errors import InputError
 from testbed.scenario.compose import merge_services
 from testbed.scenario.compose.findings import Refusal
 from testbed.scenario.compose.project import compose_file_in
-from testbed.scenario.document import LARGEST_FILE, Document, read_text
 from testbed.scenario.variables import Variables, read_dot_env
+from testbed.spec.document import LARGEST_FILE, Document, read_text
 from testbed.starter.guesses import cloud_services, entry_point, entry_service
 
 _IMAGE = re.compile(

@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from testbed.errors import InputError
-from testbed.scenario.plan import Plan
+from testbed.plan import Plan
 from testbed.scenario.resolve import load_plan
 from testbed.starter.drafts import Draft
 

@@ -8,8 +8,8 @@ from testbed.report.files import write_reports
 from testbed.report.progress import Progress
 from testbed.report.terminal import print_side_by_side, print_summary
 from testbed.report.text import format_metric
-from testbed.scenario.profile import read_profile
 from testbed.scoring.result import Result
+from testbed.spec.profile import read_profile
 from tests.support.histories import BLACKOUT, Run, between
 
 ODD = "[bold]x[/nope] \x1b[2J :smile:"

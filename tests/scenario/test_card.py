@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 
 from testbed.errors import InputError
-from testbed.scenario.profile import preset_profiles, profile_of_phrase, profile_schema, read_profile
 from testbed.scenario.schema import json_schema
+from testbed.spec.profile import preset_profiles, profile_of_phrase, profile_schema, read_profile
 from tests.support.histories import Run
 
 

@@ -5,12 +5,12 @@ import json
 import pytest
 
 from testbed.errors import InputError
-from testbed.load.prepare import prepare_workloads
+from testbed.plan import Plan
 from testbed.report.plans import describe_plan
 from testbed.scenario.overrides import merged
-from testbed.scenario.plan import Plan
-from testbed.scenario.ports import ports_in_use
 from testbed.scenario.resolve import load_plan
+from testbed.spec.ports import ports_in_use
+from testbed.workload.prepare import prepare_workloads
 from tests.support.runs import REPOSITORY, write_scenario
 
 SCENARIO = {

@@ -1,6 +1,6 @@
 import pytest
 
-from testbed.scenario.gates import parse_correct, parse_gate
+from testbed.spec.gates import parse_correct, parse_gate
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testbed.scenario.intermittency import generate_outages
+from testbed.spec.intermittency import generate_outages
 from tests.support.wires import link_condition
 
 ROUNDING = 0.002

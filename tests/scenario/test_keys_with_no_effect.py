@@ -3,8 +3,8 @@
 import pytest
 
 from testbed.errors import InputError
-from testbed.scenario.load import Load
-from testbed.scenario.requests import SetupStep
+from testbed.spec.load import Load
+from testbed.spec.requests import SetupStep
 from tests.support.wires import link_condition
 
 BURSTY = {"burst": 4}

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testbed.scenario import quantities
-from testbed.scenario.gates import GROUP_METRICS, METRIC_UNITS, OPERATORS, parse_gate
-from testbed.scenario.phrases import Phrase, parse_phrase
-from testbed.scenario.presets import device_presets, link_presets
+from testbed.spec import quantities
+from testbed.spec.gates import GROUP_METRICS, METRIC_UNITS, OPERATORS, parse_gate
+from testbed.spec.phrases import Phrase, parse_phrase
+from testbed.spec.presets import device_presets, link_presets
 
 steadily = settings(deadline=None, derandomize=True, max_examples=200)
 GAPS = st.sampled_from(["", " ", "  ", "\t", "\u00a0"])

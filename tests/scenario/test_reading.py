@@ -6,10 +6,10 @@ import jsonschema
 import pytest
 
 from testbed.errors import InputError
-from testbed.scenario.document import read_document
 from testbed.scenario.resolve import load_plan
 from testbed.scenario.schema import json_schema
 from testbed.scenario.variables import Variables, read_env_file
+from testbed.spec.document import read_document
 from tests.support.runs import REPOSITORY, command
 
 GOOD = """\

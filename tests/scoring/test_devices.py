@@ -1,7 +1,7 @@
 import pytest
 
-from testbed.run.calibration import HostSpeed
-from testbed.run.speed import with_slowdowns
+from testbed.controller.calibration import HostSpeed
+from testbed.controller.speed import with_slowdowns
 from tests.support.histories import BLACKOUT, Run, kinds, traffic, usage
 
 MB = 2**20
@@ -66,7 +66,7 @@ def test_a_hot_chip_is_left_out_of_the_achieved_slowdown(tmp_path):
 )
 def test_a_host_whose_speed_drifted_is_reported(tmp_path, monkeypatch, probe, said, doubts):
     host = HostSpeed(cpu="Test", arch="x86_64", cores=8, memory=2**33, mips=3538, gflops=144.5, probe=1)
-    monkeypatch.setattr("testbed.run.speed.host_speed", lambda say, elsewhere: host)
+    monkeypatch.setattr("testbed.controller.speed.host_speed", lambda say, elsewhere: host)
     run = Run(tmp_path, profile="pi 4")
     run.plan = with_slowdowns(run.plan, print)
     result = run.play(extra=samples(probe=lambda at: probe)).score()

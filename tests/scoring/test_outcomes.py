@@ -1,7 +1,7 @@
 import pytest
 
-from testbed.scenario.load import Load
 from testbed.scoring.outcomes import OUTCOMES, Judge
+from testbed.spec.load import Load
 from tests.support.histories import LOAD, reply, request
 
 

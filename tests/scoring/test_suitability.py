@@ -1,8 +1,8 @@
 import pytest
 
 from testbed.errors import InputError
-from testbed.scenario.card import Weights
 from testbed.scoring.suitability import WEIGHTS, weights_of
+from testbed.spec.card import Weights
 from tests.support.histories import BLACKOUT, REPLIES, Run, between, service, traffic, usage
 
 LEAN = [usage(1, memory=2**20), traffic(0), traffic(60, size=600)]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testbed.scoring.tasks import TASKS
+from testbed.grading.tasks import TASKS
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testbed.scenario.gates import OPERATORS, Gate
 from testbed.scoring.gates import compare
+from testbed.spec.gates import OPERATORS, Gate
 from tests.support.histories import BLACKOUT, Run, between, kinds, service, traffic, usage
 
 numbers = st.integers(0, 12)

@@ -11,8 +11,8 @@ from functools import cache
 import pytest
 
 from testbed.scenario.compose import merge_services
-from testbed.scenario.document import parse_document
 from testbed.scenario.variables import Variables
+from testbed.spec.document import parse_document
 
 
 @cache

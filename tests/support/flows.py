@@ -56,12 +56,12 @@ class Datagrams:
         """What has arrived, once the link has delivered or counted every packet and has stopped changing."""
         seen = []
 
-        def surplus(lane):
-            return lane["delivered_packets"] + sum(lane["dropped"].values()) - lane["offered_packets"]
+        def surplus(shaper):
+            return shaper["delivered_packets"] + sum(shaper["dropped"].values()) - shaper["offered_packets"]
 
         def is_empty():
-            seen.append(lane := self._wire.sample()[self._direction])
-            return surplus(lane) >= self._copies and seen[-3:] == [lane] * 3
+            seen.append(shaper := self._wire.sample()[self._direction])
+            return surplus(shaper) >= self._copies and seen[-3:] == [shaper] * 3
 
         assert self._wire.control.wait_for(is_empty, SOCKET_DEADLINE, step=0.03), seen[-1]
         self._copies = surplus(seen[-1])

@@ -8,9 +8,9 @@ import yaml
 
 from testbed.history.folder import HistoryWriter, RunFolder
 from testbed.history.manifest import ARM_CHECK, ArmCheck, Manifest
-from testbed.load.prepare import prepare_workloads
 from testbed.scenario.resolve import load_plan
 from testbed.scoring.run import score_run
+from testbed.workload.prepare import prepare_workloads
 
 ZERO = 3.0  # The rig's clock at the scenario's time zero.
 BLACKOUT = {"name": "blackout", "at": "20s", "for": "15s", "fault": "outage"}

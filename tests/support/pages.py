@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from testbed.report.files import write_reports
-from testbed.scenario.context import STATED_TAGS
+from testbed.spec.context import STATED_TAGS
 from tests.support.histories import BLACKOUT, REPLIES, Run, between, limits, service, traffic, usage
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from testbed.comparing.compare import compare_sides, read_side
+from testbed.experiments.comparing.compare import compare_sides, read_side
 from tests.support.histories import BLACKOUT, Run, between
 
 NAIVE = between(20, 35, "timeout")

@@ -11,13 +11,13 @@ from pathlib import Path
 import yaml
 from pyroute2 import NetlinkError
 
+from testbed.controller.trace_files import read_traces
 from testbed.rig.control import Control, Interrupted
-from testbed.rig.job import Job
 from testbed.rig.network.fabric import Fabric
 from testbed.rig.network.links import Links
 from testbed.rig.network.namespace import Namespace
-from testbed.run.trace_files import read_traces
 from testbed.scenario.resolve import load_plan
+from testbed.wire.job import Job
 
 SOCKET_DEADLINE = 60
 

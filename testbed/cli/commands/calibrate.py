@@ -17,11 +17,11 @@ def calibrate(
     """Measure this host's speed, and print how much slower each preset's cores are."""
     import json
 
-    from testbed.run.calibration import calibrate_host
-    from testbed.run.host_preset import preset_of
-    from testbed.run.placement import engine_is_elsewhere
-    from testbed.scenario.hardware import Speed
-    from testbed.scenario.presets import device_presets
+    from testbed.controller.calibration import calibrate_host
+    from testbed.controller.host_preset import preset_of
+    from testbed.controller.placement import engine_is_elsewhere
+    from testbed.spec.hardware import Speed
+    from testbed.spec.presets import device_presets
 
     if out is not None and out.suffix.lower() != ".json":
         raise InputError(f"--out: a scenario knows a preset by its ending, so {out} must end in .json")

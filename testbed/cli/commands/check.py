@@ -19,12 +19,12 @@ def check(
     runtime: RuntimeOption = Runtime.DOCKER,
 ) -> None:
     """Validate a scenario and its data, and print the resolved plan. Needs neither Docker nor root."""
-    from testbed.load.prepare import prepare_workloads
-    from testbed.load.unscored import with_unscored_notes
+    from testbed.controller.trace_files import read_traces
+    from testbed.history.secrets import Secrets
     from testbed.report.plans import describe_plan
-    from testbed.run.trace_files import read_traces
     from testbed.scenario.resolve import load_plan
-    from testbed.scenario.secrets import Secrets
+    from testbed.workload.prepare import prepare_workloads
+    from testbed.workload.unscored import with_unscored_notes
 
     as_processes = runtime is Runtime.PROCESS
     plan = load_plan(scenario, profile=profile, seed=seed, settings=settings or (), as_processes=as_processes)

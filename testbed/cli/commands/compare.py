@@ -14,8 +14,8 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say which differences between runs exceed the noise. Exits 1 on a regression, 3 if it cannot tell."""
-    from testbed.comparing.compare import compare_sides, read_side
-    from testbed.comparing.terminal import print_comparison
+    from testbed.experiments.comparing.compare import compare_sides, read_side
+    from testbed.experiments.comparing.terminal import print_comparison
 
     found = compare_sides(read_side(baseline), [read_side(path) for path in candidates])
     if as_json:

@@ -8,9 +8,9 @@ _NEEDED_BY_EVERY_RUN = ("rig", "links", "pause")
 
 def doctor() -> None:
     """Say what this host can enforce, by trying each thing, and how to mend the rest."""
+    from testbed.controller.launcher import ask_rig
     from testbed.rig.engine import connect
     from testbed.rig.owner import new_run_id
-    from testbed.run.launcher import ask_rig
 
     checks = []
     try:

@@ -16,7 +16,7 @@ def init(
     """Write a first scenario, with comments, for your system or for an example."""
     import shlex
 
-    from testbed.scenario.plan import STRESSED
+    from testbed.plan import STRESSED
     from testbed.starter.drafts import draft_for
     from testbed.starter.files import drafted, example, write_checked
 

@@ -18,9 +18,9 @@ def match(
     as_json: JsonOption = False,
 ) -> None:
     """Rank the systems tested under conditions at least as hard as yours. Exits 1 if there are none."""
-    from testbed.comparing.match import match_runs
-    from testbed.comparing.terminal import print_matches
-    from testbed.scenario.profile import read_profile
+    from testbed.experiments.comparing.match import match_runs
+    from testbed.experiments.comparing.terminal import print_matches
+    from testbed.spec.profile import read_profile
 
     try:
         asked = read_profile(phrase, Path())

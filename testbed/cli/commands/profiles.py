@@ -16,7 +16,7 @@ def profiles(
     import json
 
     from testbed.report.plans import describe_presets, describe_profile
-    from testbed.scenario.profile import preset_profiles, read_profile
+    from testbed.spec.profile import preset_profiles, read_profile
 
     if words:
         try:

@@ -28,10 +28,10 @@ def run(
     ] = None,
 ) -> None:
     """Play a scenario, score it, and save the run."""
+    from testbed.controller.session import Observer, run_plan
+    from testbed.plan import Plan
     from testbed.report.progress import Progress
     from testbed.report.terminal import print_summary
-    from testbed.run.session import Observer, run_plan
-    from testbed.scenario.plan import Plan
     from testbed.scenario.resolve import load_plan
 
     def plan_with(*more: str) -> Plan:
@@ -49,8 +49,8 @@ def run(
         say(f"Saved in {folder.path}")
         raise typer.Exit(result.exit_code)
 
-    from testbed.comparing.terminal import print_repeats
-    from testbed.run.repeat import run_repeats
+    from testbed.experiments.comparing.terminal import print_repeats
+    from testbed.experiments.repeat import run_repeats
 
     # All are resolved first, so that editing the file meanwhile changes none of them.
     plans = [plan_with(f"seed={plan.seed + number}") for number in range(repeat)]

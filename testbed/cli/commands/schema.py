@@ -13,7 +13,7 @@ def schema(kind: Annotated[Kind, typer.Argument(help="Which file's schema.")] = 
     """Print the JSON Schema of a scenario file, for editors, or of profile.json."""
     import json
 
-    from testbed.scenario.profile import profile_schema
     from testbed.scenario.schema import json_schema
+    from testbed.spec.profile import profile_schema
 
     print(json.dumps(profile_schema() if kind is Kind.PROFILE else json_schema(), indent=2))

@@ -38,15 +38,15 @@ def sweep(
     runtime: RuntimeOption = Runtime.DOCKER,
 ) -> None:
     """Play a matrix of profiles and values, or find a breaking point. The same --out resumes."""
+    from testbed.experiments.sweep.cluster import Cluster
+    from testbed.experiments.sweep.driver import Sweep
+    from testbed.experiments.sweep.heat_map import print_sweep, sweep_page
+    from testbed.experiments.sweep.runners import Local
+    from testbed.experiments.sweep.search import parse_search
+    from testbed.experiments.sweep.spec import Spec, parse_axes
     from testbed.history.folder import RunFolder
-    from testbed.scenario.gates import METRIC_UNITS
-    from testbed.scenario.suggest import unknown
-    from testbed.sweep.cluster import Cluster
-    from testbed.sweep.driver import Sweep
-    from testbed.sweep.heat_map import print_sweep, sweep_page
-    from testbed.sweep.runners import Local
-    from testbed.sweep.search import parse_search
-    from testbed.sweep.spec import Spec, parse_axes
+    from testbed.spec.gates import METRIC_UNITS
+    from testbed.spec.suggest import unknown
 
     if metric not in METRIC_UNITS:
         raise InputError(f"--metric: {unknown('metric', metric, METRIC_UNITS)}")

@@ -6,8 +6,8 @@ from testbed.cli.options import FolderArgument, JsonOption
 
 def trend(folder: FolderArgument, as_json: JsonOption = False) -> None:
     """List a folder's runs over time, and mark those that have drifted."""
-    from testbed.comparing.terminal import print_trend
-    from testbed.comparing.trend import trend_of
+    from testbed.experiments.comparing.terminal import print_trend
+    from testbed.experiments.comparing.trend import trend_of
 
     found = trend_of(folder)
     if as_json:

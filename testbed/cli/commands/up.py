@@ -16,9 +16,9 @@ def up(
     """Hold the system up behind its links, to try it by hand and switch faults on and off."""
     from contextlib import ExitStack
 
-    from testbed.run.holding import hold
-    from testbed.run.switchboard import operate
-    from testbed.scenario.plan import Plan
+    from testbed.cli.fault_prompt import operate
+    from testbed.controller.holding import hold
+    from testbed.plan import Plan
     from testbed.scenario.resolve import load_plan
 
     def load(more: tuple[str, ...]) -> Plan:

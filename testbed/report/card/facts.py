@@ -1,13 +1,13 @@
 """What the card says of a run, in words that need no manual."""
 
+from testbed.plan import REFERENCE, SEVERE
 from testbed.report import words
 from testbed.report.card.rollout import is_stressful
 from testbed.report.saved_run import SavedRun
 from testbed.report.text import counted, metric_of
-from testbed.scenario.plan import REFERENCE, SEVERE
-from testbed.scenario.quantities import format_duration
-from testbed.scenario.topology import DEVICE
 from testbed.scoring.result import ConditionResult
+from testbed.spec.quantities import format_duration
+from testbed.spec.topology import DEVICE
 
 # Findings that only restate the table. Any other kind is a defect, and comes first.
 _ROUTINE = ("fault_outcomes", "silent_failures", "fault_idle", "errors")

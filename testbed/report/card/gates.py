@@ -1,8 +1,8 @@
 """Gates in a manager's words."""
 
+from testbed.plan import STRESSED
 from testbed.report.text import format_metric
-from testbed.scenario.gates import Gate
-from testbed.scenario.plan import STRESSED
+from testbed.spec.gates import Gate
 
 _SUBJECTS = {
     "success_rate": "successful requests",

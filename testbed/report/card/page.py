@@ -3,13 +3,13 @@
 import math
 
 from testbed.errors import RigError
+from testbed.plan import REFERENCE, SEVERE, STRESSED
 from testbed.report import words
 from testbed.report.card import facts, radar, rollout, setting
 from testbed.report.card.fitting import fitted, height
 from testbed.report.card.gates import in_words
 from testbed.report.rendering import render
 from testbed.report.saved_run import SavedRun
-from testbed.scenario.plan import REFERENCE, SEVERE, STRESSED
 
 _FAILED_FIRST = {"fail": 0, "inconclusive": 1, "pass": 2}
 _ROOM = {"roomy": 27, "snug": 34, "crowded": math.inf}  # Lines at each type size, as `_lines` counts them.

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from testbed.plan import STRESSED, Condition
 from testbed.report.saved_run import SavedRun
 from testbed.report.words import because
-from testbed.scenario.plan import STRESSED, Condition
 
 EVIDENCE = "lab only"
 RULE = (

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from testbed.plan import STRESSED, Condition
 from testbed.report import words
 from testbed.report.plans import describe_hardware, describe_shape
 from testbed.report.saved_run import SavedRun
-from testbed.scenario.context import tested_tags
-from testbed.scenario.links import Link
-from testbed.scenario.plan import STRESSED, Condition
-from testbed.scenario.quantities import format_duration, format_size
-from testbed.scenario.sites import Site
-from testbed.scenario.topology import DEVICE, UPLINK
+from testbed.spec.context import tested_tags
+from testbed.spec.links import Link
+from testbed.spec.quantities import format_duration, format_size
+from testbed.spec.sites import Site
+from testbed.spec.topology import DEVICE, UPLINK
 
 
 def _uplink(condition: Condition) -> Link:

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from testbed.history.events import Event
 from testbed.history.folder import RunFolder
 from testbed.report.run_page.scales import Numbers, Scale, round_up, steps
-from testbed.scenario.quantities import format_bit_rate, format_share, format_size
-from testbed.scenario.topology import DEVICE, UPLINK
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
+from testbed.spec.quantities import format_bit_rate, format_share, format_size
+from testbed.spec.topology import DEVICE, UPLINK
 
 HEIGHT = 56
 _MOST_STEPS = 480

@@ -7,10 +7,10 @@ import numpy as np
 
 from testbed.report.run_page.gauges import Gauge, Samples, gauges, success
 from testbed.report.run_page.scales import Scale
-from testbed.scenario.quantities import format_duration
 from testbed.scoring.measure import merged
 from testbed.scoring.outcomes import OUTCOMES
 from testbed.scoring.recording import Recording
+from testbed.spec.quantities import format_duration
 
 LEFT, RIGHT, HEIGHT = 190, 1090, 200
 _MOST_LANES = 8

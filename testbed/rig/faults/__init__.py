@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from testbed.faults.kinds import Fault
 from testbed.rig.faults import dns, execute, http, kill, link, pause, power_cut, pressure, toxic
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Fault
 
 Action = Callable[[Stage, Fault, Any, Counter[str]], AbstractContextManager[None]]
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from testbed.faults.kinds import Dns, Fault
 from testbed.rig.network.resolver import Failure
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Dns, Fault
 
 
 @contextmanager

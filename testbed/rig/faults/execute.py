@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from testbed.faults.kinds import Exec, Fault
 from testbed.rig.runtime.supervisor import Supervisor
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Exec, Fault
 
 LONGEST_COMMAND = 60
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from testbed.errors import RigError
+from testbed.faults.kinds import Fault
+from testbed.faults.proxied import HttpFault, Proxied
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Fault
-from testbed.scenario.proxied import HttpFault, Proxied
 
 
 @contextmanager

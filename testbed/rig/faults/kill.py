@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from testbed.faults.kinds import Fault, Kill
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Fault, Kill
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from testbed.faults.kinds import Fault, LinkChange, Outage
 from testbed.history.traffic import TrafficEvent
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Fault, LinkChange, Outage
 
 
 @contextmanager

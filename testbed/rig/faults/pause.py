@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from testbed.errors import RigError
+from testbed.faults.kinds import Fault, Pause
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Fault, Pause
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from testbed.faults.kinds import Fault
+from testbed.faults.pressure import Pressure
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Fault
-from testbed.scenario.pressure import Pressure
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def pressure(stage: Stage, fault: Fault, spec: Pressure, touched: Counter[str]) 
             if spec.slowdown:
                 applied.enter_context(device.heated(spec.slowdown))
             if spec.cpu or spec.memory:
-                applied.enter_context(device.crowded(spec))
+                applied.enter_context(device.sharing_with(spec))
             if spec.disk:
                 touched["bytes"] += applied.enter_context(stage.storage.filled(site, spec.disk))
         yield

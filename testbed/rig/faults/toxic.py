@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from testbed.faults.kinds import Fault
+from testbed.faults.proxied import Toxic
 from testbed.rig.stage import Stage
-from testbed.scenario.faults import Fault
-from testbed.scenario.proxied import Toxic
 
 
 @contextmanager

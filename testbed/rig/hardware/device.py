@@ -7,9 +7,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
+from testbed.faults.pressure import Pressure
 from testbed.history.devices import UsageEvent
 from testbed.rig.control import Control
-from testbed.rig.hardware import crowd, methods
+from testbed.rig.hardware import methods, other_work
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.limits import Limits, cpu_list
 from testbed.rig.hardware.oom import OomWatch
@@ -22,10 +23,9 @@ from testbed.rig.hardware.views import (
     native_cpuinfo,
     write_views,
 )
-from testbed.rig.job import Job
-from testbed.scenario.hardware import Hardware
-from testbed.scenario.pressure import Pressure
-from testbed.scenario.quantities import format_duration
+from testbed.spec.hardware import Hardware
+from testbed.spec.quantities import format_duration
+from testbed.wire.job import Job
 
 # What a `pressure` fault leaves, so that the process which takes the memory has room to do so.
 _SPARE = 4 * 2**20
@@ -54,8 +54,10 @@ class Device:
         self.ask_pacer: Callable[[object], Any] | None = None
         self.limits = Limits(group, self.hardware.budget, cpus if self.hardware.cores else None)
         self.oom = OomWatch(control, site, group, self.services)
-        self._crowd = group.child("crowd") if any(spec.cpu or spec.memory for spec in pressures) else None
-        self._meter = UsageMeter(group, self._crowd)
+        self._other_work = (
+            group.child("other") if any(spec.cpu or spec.memory for spec in pressures) else None
+        )
+        self._meter = UsageMeter(group, self._other_work)
         self._heat: list[float] = []
         self._sampling = threading.Lock()
         self._meminfos: list[Path] = []
@@ -66,7 +68,7 @@ class Device:
     def create(self) -> None:
         self.group.create()
         self.limits.apply()
-        for group in filter(None, [*self.services.values(), self._crowd]):
+        for group in filter(None, [*self.services.values(), self._other_work]):
             group.create()
         self.oom.start()
         self._keep_limits()
@@ -177,17 +179,17 @@ class Device:
             self.sample()
 
     @contextmanager
-    def crowded(self, spec: Pressure) -> Iterator[None]:
-        assert self._crowd is not None
-        with ExitStack() as crowding:
+    def sharing_with(self, spec: Pressure) -> Iterator[None]:
+        assert self._other_work is not None
+        with ExitStack() as running:
             if spec.memory:
                 budget = self.hardware.budget or 0
                 size = max(1, min(spec.bytes_of(budget), budget - _SPARE))
-                crowding.enter_context(crowd.held_memory([str(self._crowd.folder("memory"))], size))
+                running.enter_context(other_work.held_memory([str(self._other_work.folder("memory"))], size))
                 self.sample()  # However short the fault, the meter must see whose memory this is.
             if spec.cpu:
                 # On v1 the spinners stay out of the memory cgroup, and so out of the OOM killer's reach.
-                memory = None if self._crowd.unified else self._crowd.folder("memory").resolve()
-                folders = [str(folder) for folder in self._crowd.folders() if folder != memory]
-                crowding.enter_context(crowd.busy_cores(folders, self.cpus, spec.cpu))
+                memory = None if self._other_work.unified else self._other_work.folder("memory").resolve()
+                folders = [str(folder) for folder in self._other_work.folders() if folder != memory]
+                running.enter_context(other_work.busy_cores(folders, self.cpus, spec.cpu))
             yield

@@ -11,7 +11,7 @@ from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.device import Device
 from testbed.rig.hardware.page_cache import evict, readable_by
 from testbed.rig.hardware.qemu import enable_emulation
-from testbed.rig.job import Job
+from testbed.wire.job import Job
 
 
 class Devices(ExitStack):

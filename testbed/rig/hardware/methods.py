@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from testbed.scenario.hardware import Hardware
-from testbed.scenario.quantities import format_size
+from testbed.spec.hardware import Hardware
+from testbed.spec.quantities import format_size
 
 _HOSTS = "this host's"
 _WORK = {"general": "general code", "inference": "inference"}

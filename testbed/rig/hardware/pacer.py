@@ -11,11 +11,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from testbed.rig.channel import STDIN, Channel
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.demand import Demand
 from testbed.rig.hardware.measure import probe
 from testbed.rig.hardware.usage import cpu_seconds
+from testbed.wire.channel import STDIN, Channel
 
 _TICK, _LONGEST_TICK = 0.01, 0.1
 _TICKING_SHARE = 0.05  # Of a core. On a slow host, or with many sites, the pacer looks less often.

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from testbed.scenario.services import Service
+from testbed.spec.services import Service
 
 _LARGE = 2**20
 _MOST_ENTRIES = 20_000  # Under each folder, the shallowest first.

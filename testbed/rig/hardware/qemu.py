@@ -7,7 +7,7 @@ from pathlib import Path
 
 from testbed.errors import RigError
 from testbed.rig.runtime.holder import tiny_program
-from testbed.rig.syscalls import mount
+from testbed.syscalls import mount
 
 BINFMT = Path("/proc/sys/fs/binfmt_misc")
 INSTALL_HINT = "install qemu-user-static (`apt-get install qemu-user-static`)"

@@ -38,11 +38,11 @@ def _memory_counters(group: Cgroup) -> dict[str, int]:
 
 
 class UsageMeter:
-    def __init__(self, group: Cgroup, crowd: Cgroup | None) -> None:
-        """`crowd` holds the other work of `pressure` faults, whose memory is not the services'."""
-        self._group, self._crowd = group, crowd
-        self._peak = self._high_water = self._crowded = 0
-        self.taken = 0  # What could not simply be dropped at the last reading, the crowd's included.
+    def __init__(self, group: Cgroup, other_work: Cgroup | None) -> None:
+        """`other_work` holds the other work of `pressure` faults, whose memory is not the services'."""
+        self._group, self._other_work = group, other_work
+        self._peak = self._high_water = self._theirs = 0
+        self.taken = 0  # What could not simply be dropped at the last reading, the other work's included.
 
     def memory(self) -> dict[str, int]:
         # Read on both sides of the cgroup's count, so that a mapping that comes or goes is not taken for one
@@ -53,15 +53,15 @@ class UsageMeter:
         uncharged = min(mapped_before, most_mapped(processes)) - counters["file_mapped"]
         uncharged = uncharged if uncharged > _SHARED_LIBRARIES else 0
         self.taken = counters["anon"] + counters["shmem"]
-        crowded_before, self._crowded = self._crowded, 0
-        if self._crowd is not None:
-            theirs = _memory_counters(self._crowd)
+        theirs_before, self._theirs = self._theirs, 0
+        if self._other_work is not None:
+            theirs = _memory_counters(self._other_work)
             counters = {name: max(0, count - theirs[name]) for name, count in counters.items()}
-            self._crowded = theirs["charged"]
+            self._theirs = theirs["charged"]
         # Shared memory counts as mapped while it is, so adding the two would count it twice.
         held = counters["anon"] + max(counters["file_mapped"], counters["shmem"])
         # The kernel's mark sees peaks between samples, but includes cache that nobody holds.
-        not_held = max(0, counters["charged"] - held) + max(crowded_before, self._crowded)
+        not_held = max(0, counters["charged"] - held) + max(theirs_before, self._theirs)
         self._peak = max(self._peak, held + uncharged, self._new_high_water() - not_held)
         return {
             "memory": held + uncharged,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from testbed.rig.syscalls import CLONE_NEWNET, setns
+from testbed.syscalls import CLONE_NEWNET, setns
 
 OWN_NAMESPACE = "/proc/thread-self/ns/net"
 

@@ -12,9 +12,9 @@ from typing import Any
 from pyroute2 import NetlinkError
 
 from testbed.errors import RigError
+from testbed.plan import Condition
 from testbed.rig.network.namespace import Namespace
-from testbed.scenario.plan import Condition
-from testbed.scenario.topology import paths_from
+from testbed.spec.topology import paths_from
 
 # IPv6 would send its own packets over the links; loopback keeps it, for services that bind ::1.
 _QUIET = {"ipv6.conf.default.disable_ipv6": 1}

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
 
-from testbed.rig.network.lane import LaneSettings
+from testbed.faults.kinds import Fault, Outage
 from testbed.rig.network.radio import RadioSettings
-from testbed.scenario.faults import Fault, Outage
-from testbed.scenario.links import Shape
-from testbed.scenario.traces import Trace, trace_key
+from testbed.rig.network.shaper import ShaperSettings
+from testbed.spec.links import Shape
+from testbed.spec.traces import Trace, trace_key
 
 # Where outages overlap, the one that lets least through holds.
 _HARSHEST_FIRST = ("drop", "reject", "hold")
@@ -16,8 +16,8 @@ _HARSHEST_FIRST = ("drop", "reject", "hold")
 
 @dataclass(frozen=True)
 class LinkState:
-    up: LaneSettings
-    down: LaneSettings
+    up: ShaperSettings
+    down: ShaperSettings
     mtu: int
     radio: RadioSettings | None
 
@@ -45,10 +45,10 @@ def link_state(shape: Shape, active: Iterable[Fault], traces: dict[str, Trace]) 
     if timed_by is not None:  # The default queue holds one round trip.
         shape = shape.model_copy(update={"rtt": median(traces[timed_by].rtts or ())})
 
-    def lane(direction: str) -> LaneSettings:
+    def shaper(direction: str) -> ShaperSettings:
         modes = {outage.mode for outage in outages if outage.direction in ("both", direction)}
         rate, trace = getattr(shape, direction), trace_key(shape.trace, direction)
-        return LaneSettings(
+        return ShaperSettings(
             rate=rate,
             delay=shape.rtt / 2,
             jitter=shape.jitter,
@@ -64,4 +64,4 @@ def link_state(shape: Shape, active: Iterable[Fault], traces: dict[str, Trace]) 
         )
 
     radio = RadioSettings(**shape.radio.model_dump(exclude={"kind"})) if shape.radio else None
-    return LinkState(lane("up"), lane("down"), shape.mtu, radio)
+    return LinkState(shaper("up"), shaper("down"), shape.mtu, radio)

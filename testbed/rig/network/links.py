@@ -5,16 +5,16 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Protocol, cast
 
+from testbed.faults.kinds import Fault
 from testbed.history.traffic import TrafficEvent
 from testbed.rig.control import Control
-from testbed.rig.job import Job
 from testbed.rig.network.fabric import Fabric, raise_interface
 from testbed.rig.network.link_state import LinkState, link_state
 from testbed.rig.network.packet_links import PacketLinks
 from testbed.rig.network.tc_links import TcLinks
-from testbed.scenario.faults import Fault
-from testbed.scenario.links import LARGEST_MTU, Link, Shape
-from testbed.scenario.traces import Trace
+from testbed.spec.links import LARGEST_MTU, Link, Shape
+from testbed.spec.traces import Trace
+from testbed.wire.job import Job
 
 
 class LinkEngine(Protocol):

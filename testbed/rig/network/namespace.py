@@ -9,7 +9,7 @@ from typing import Any, Self
 from pyroute2 import IPRoute
 
 from testbed.rig.network.entering import OWN_NAMESPACE, entered, returning
-from testbed.rig.syscalls import CLONE_NEWNET, unshare
+from testbed.syscalls import CLONE_NEWNET, unshare
 
 
 class Namespace:

@@ -1,4 +1,4 @@
-"""How fast a lane sends: a fixed rate, or a recorded trace that loops."""
+"""How fast a shaper sends: a fixed rate, or a recorded trace that loops."""
 
 import math
 from abc import ABC, abstractmethod

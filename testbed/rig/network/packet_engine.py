@@ -1,4 +1,4 @@
-"""The `packet` engine's process: moves IP packets between TUN devices, through a Lane each way."""
+"""The `packet` engine's process: moves IP packets between TUN devices, through a Shaper each way."""
 
 import math
 import os
@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from testbed.rig.channel import STDIN, Channel
-from testbed.rig.network.lane import Lane, LaneSettings
 from testbed.rig.network.pace import Opportunities, Pace, Steps
 from testbed.rig.network.radio import Radio, RadioSettings
 from testbed.rig.network.rejection import rejection_of
+from testbed.rig.network.shaper import Shaper, ShaperSettings
+from testbed.wire.channel import STDIN, Channel
 
 _BATCH = 64
 _HEARTBEAT = 0.02
@@ -25,23 +25,23 @@ def _pace_of(trace: dict[str, Any]) -> Pace:
 
 
 class Wire:
-    """A lane between the device that it reads and the one that it writes."""
+    """A shaper between the device that it reads and the one that it writes."""
 
-    def __init__(self, lane: Lane, source: int, target: int) -> None:
-        self.lane, self.source, self.target = lane, source, target
+    def __init__(self, shaper: Shaper, source: int, target: int) -> None:
+        self.shaper, self.source, self.target = shaper, source, target
         self.backlog_since = math.inf
         self.unread_max = self.unread_total = 0.0
 
     def take_in(self, now: float, stall: float) -> None:
         """`stall` is how long the engine was busy or overslept, and so how long these may have waited."""
-        lane, source, count = self.lane, self.source, 0
-        rejecting = lane.settings.outage == "reject"
+        shaper, source, count = self.shaper, self.source, 0
+        rejecting = shaper.settings.outage == "reject"
         waited = max(stall, now - self.backlog_since)
         try:
             while count < _BATCH:
                 packet = os.read(source, 2048)
                 count += 1
-                lane.offer(packet, now)
+                shaper.offer(packet, now)
                 if rejecting and (reply := rejection_of(packet)):
                     os.write(source, reply)
             self.backlog_since = min(self.backlog_since, now)
@@ -51,19 +51,19 @@ class Wire:
         self.unread_total += waited * count
 
     def give_out(self, now: float) -> None:
-        for packet in self.lane.deliver(now):
+        for packet in self.shaper.deliver(now):
             try:  # noqa: SIM105 (suppress is slow for a loop this hot)
                 os.write(self.target, packet)
             except OSError:
                 pass  # The kernel refuses a packet whose version field was corrupted.
 
     def report(self, now: float) -> dict[str, Any]:
-        lane = self.lane
+        shaper = self.shaper
         counters = ("offered_packets", "offered_bytes", "delivered_packets", "delivered_bytes")
-        return {name: getattr(lane, name) for name in counters} | {
-            "capacity": lane.capacity(now),
-            "dropped": +lane.dropped,
-            "altered": lane.altered,
+        return {name: getattr(shaper, name) for name in counters} | {
+            "capacity": shaper.capacity(now),
+            "dropped": +shaper.dropped,
+            "altered": shaper.altered,
         }
 
 
@@ -76,8 +76,8 @@ class Engine:
             for direction, source, target in (("up", near, far), ("down", far, near)):
                 paces = {key: _pace_of(trace) for key, trace in setup["traces"].items()}
                 self._paces += paces.values()
-                lane = Lane(f"{setup['seed']}/{name}/{direction}", paces)
-                self._links[name][direction] = Wire(lane, source, target)
+                shaper = Shaper(f"{setup['seed']}/{name}/{direction}", paces)
+                self._links[name][direction] = Wire(shaper, source, target)
         self._wires = {wire.source: wire for link in self._links.values() for wire in link.values()}
         self._radios: dict[str, Radio] = {}
 
@@ -90,7 +90,7 @@ class Engine:
         while True:
             now = time.monotonic()
             busy = now - polled
-            wake = min(now + _HEARTBEAT, *(wire.lane.next_event() for wire in wires))
+            wake = min(now + _HEARTBEAT, *(wire.shaper.next_event() for wire in wires))
             if wake > now:
                 # epoll's own timeout is in whole milliseconds; select's is finer.
                 select.select([poller], [], [], wake - now)
@@ -121,20 +121,20 @@ class Engine:
             radio = self._radios.setdefault(name, Radio(settings, now))
             radio.settings = settings
         for direction, wire in wires.items():
-            wire.lane.radio = radio
-            wire.lane.change(LaneSettings(**message["settings"][direction]), now)
-        return {direction: asdict(wire.lane.settings) for direction, wire in wires.items()}
+            wire.shaper.radio = radio
+            wire.shaper.change(ShaperSettings(**message["settings"][direction]), now)
+        return {direction: asdict(wire.shaper.settings) for direction, wire in wires.items()}
 
     def _report(self, name: str, now: float) -> dict[str, Any]:
         wires = self._links[name]
         report: dict[str, Any] = {direction: wire.report(now) for direction, wire in wires.items()}
-        report["late_max"] = max(max(wire.lane.late_max, wire.unread_max) for wire in wires.values())
-        report["late_total"] = sum(wire.lane.late_total + wire.unread_total for wire in wires.values())
-        report["overrun"] = sum(wire.lane.dropped["overrun"] for wire in wires.values())
+        report["late_max"] = max(max(wire.shaper.late_max, wire.unread_max) for wire in wires.values())
+        report["late_total"] = sum(wire.shaper.late_total + wire.unread_total for wire in wires.values())
+        report["overrun"] = sum(wire.shaper.dropped["overrun"] for wire in wires.values())
         if name in self._radios:
             report["radio"] = self._radios[name].seconds(now)
         for wire in wires.values():
-            wire.lane.late_max = wire.unread_max = 0
+            wire.shaper.late_max = wire.unread_max = 0
         return report
 
 

@@ -14,8 +14,8 @@ from testbed.rig.network.fabric import Fabric, raise_interface
 from testbed.rig.network.interface_counters import interface_counters
 from testbed.rig.network.link_state import LinkState
 from testbed.rig.network.namespace import Namespace
-from testbed.scenario.links import Link
-from testbed.scenario.traces import Trace
+from testbed.spec.links import Link
+from testbed.spec.traces import Trace
 
 _TUNSETIFF = 0x400454CA
 _TUN_WITHOUT_HEADER = 0x0001 | 0x1000

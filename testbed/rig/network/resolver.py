@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from dnslib import QTYPE, RCODE, RR, A, DNSError, DNSRecord
 
+from testbed.faults.kinds import Dns
+from testbed.plan import Condition
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Host
-from testbed.scenario.faults import Dns
-from testbed.scenario.plan import Condition
 
 ADDRESS = "127.0.0.11"
 _CODES = {"servfail": RCODE.SERVFAIL, "nxdomain": RCODE.NXDOMAIN}

@@ -7,8 +7,8 @@ from testbed.rig.control import Control
 from testbed.rig.network.fabric import Fabric
 from testbed.rig.network.link_state import LinkState
 from testbed.rig.network.tc_wire import TcWire
-from testbed.scenario.links import Link
-from testbed.scenario.traces import Trace
+from testbed.spec.links import Link
+from testbed.spec.traces import Trace
 
 
 class TcLinks:
@@ -30,8 +30,8 @@ class TcLinks:
         ]
 
     def apply(self, link: str, state: LinkState) -> None:
-        for lane in (state.up, state.down):
-            if state.radio or lane.trace or lane.reorder or lane.outage not in (None, "drop"):
+        for shaper in (state.up, state.down):
+            if state.radio or shaper.trace or shaper.reorder or shaper.outage not in (None, "drop"):
                 raise RigError(f"netem cannot do what the link {link} asks for; use `engine: packet`")
         self._wires[link].apply(state)
 

@@ -11,7 +11,7 @@ from pyroute2.netlink import NLM_F_ACK, NLM_F_CREATE, NLM_F_REPLACE, NLM_F_REQUE
 from pyroute2.netlink.rtnl import RTM_NEWQDISC, TC_H_ROOT
 from pyroute2.netlink.rtnl.tcmsg import tcmsg
 
-from testbed.rig.network.lane import MOST_IN_FLIGHT
+from testbed.rig.network.shaper import MOST_IN_FLIGHT
 
 ETHERNET_HEADER = 14
 CERTAIN = 2**32 - 1

@@ -13,12 +13,12 @@ from pyroute2 import NetlinkError
 from testbed.errors import RigError
 from testbed.rig.network.fabric import Fabric, raise_interface
 from testbed.rig.network.interface_counters import interface_counters
-from testbed.rig.network.lane import LaneSettings
 from testbed.rig.network.link_state import LinkState
 from testbed.rig.network.namespace import Namespace
+from testbed.rig.network.shaper import ShaperSettings
 from testbed.rig.network.tc_netem import ETHERNET_HEADER, Netem, read_drops, read_netem, set_netem
 from testbed.rig.network.tc_stages import Stages, drop_reasons, stages_of
-from testbed.scenario.links import LARGEST_MTU, Link
+from testbed.spec.links import LARGEST_MTU, Link
 
 _OPPOSITE = {"up": "down", "down": "up"}
 _FORWARDING = {
@@ -42,7 +42,7 @@ class TcWire:
         self._routers = {"up": fabric.routers[link.near], "down": fabric.routers[link.far]}
         self._hops = [fabric.new_namespace() for _ in Stages._fields]
         self._indexes: dict[tuple[Namespace, str], int] = {}
-        self._lanes = dict.fromkeys(_OPPOSITE, LaneSettings())
+        self._shapers = dict.fromkeys(_OPPOSITE, ShaperSettings())
         self._netems: dict[tuple[Namespace, str], Netem] = {}
         self._counted: Counter[tuple[Namespace, str]] = Counter()
         self._dropped: dict[str, Counter[str]] = {direction: Counter() for direction in _OPPOSITE}
@@ -78,17 +78,17 @@ class TcWire:
         return self._hops if direction == "up" else self._hops[::-1]
 
     def apply(self, state: LinkState) -> None:
-        lanes = {"up": state.up, "down": state.down}
+        shapers = {"up": state.up, "down": state.down}
         # Drops are counted after the fact, so those at the instant of a change go to the outage, if any.
         self._count_drops()
-        self._lanes |= {direction: lane for direction, lane in lanes.items() if lane.outage}
-        for direction, lane in lanes.items():
-            for hop, netem in zip(self._along(direction), stages_of(lane), strict=True):
+        self._shapers |= {direction: shaper for direction, shaper in shapers.items() if shaper.outage}
+        for direction, shaper in shapers.items():
+            for hop, netem in zip(self._along(direction), stages_of(shaper), strict=True):
                 if self._netems.get((hop, direction)) != netem:
                     self._set(hop, direction, netem)
-        if any(lane.outage for lane in self._lanes.values()):
+        if any(shaper.outage for shaper in self._shapers.values()):
             self._count_drops()
-        self._lanes, self._narrow = lanes, state.mtu < LARGEST_MTU
+        self._shapers, self._narrow = shapers, state.mtu < LARGEST_MTU
 
     def _set(self, hop: Namespace, direction: str, netem: Netem) -> None:
         index = self._indexes[hop, direction]
@@ -111,8 +111,8 @@ class TcWire:
         for hop in self._hops:
             with hop.netlink() as route:
                 drops[hop] = read_drops(route)
-        for direction, lane in self._lanes.items():
-            for hop, reason in zip(self._along(direction), drop_reasons(lane), strict=True):
+        for direction, shaper in self._shapers.items():
+            for hop, reason in zip(self._along(direction), drop_reasons(shaper), strict=True):
                 total = drops[hop].get(self._indexes[hop, direction], 0)
                 self._dropped[direction][reason] += (total - self._counted[hop, direction]) % 2**32
                 self._counted[hop, direction] = total
@@ -128,10 +128,10 @@ class TcWire:
         self._count_drops()
         report: dict[str, Any] = {"late_max": 0.0, "late_total": 0.0, "overrun": 0}
         ends = {way: interface_counters(router)[self.interface] for way, router in self._routers.items()}
-        for direction, lane in self._lanes.items():
+        for direction, shaper in self._shapers.items():
             sender, receiver = ends[direction], ends[_OPPOSITE[direction]]
             report[direction] = {
-                "capacity": 0 if lane.outage or lane.loss == 1 else lane.rate,
+                "capacity": 0 if shaper.outage or shaper.loss == 1 else shaper.rate,
                 "offered_packets": sender.sent_packets,
                 "offered_bytes": sender.sent_bytes - ETHERNET_HEADER * sender.sent_packets,
                 "delivered_packets": receiver.received_packets,

@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 
 from testbed.errors import RigError
+from testbed.faults.proxied import HttpFault, Proxied, Toxic
 from testbed.rig.child import Child
 from testbed.rig.control import Control
 from testbed.rig.engine import connect
 from testbed.rig.hardware.cgroups import Cgroup
-from testbed.rig.job import Job
 from testbed.rig.network.fabric import Fabric, Host
 from testbed.rig.proxies.toxiproxy import ToxiproxyApi, find_server, start_server
-from testbed.scenario.proxied import HttpFault, Proxied, Toxic
+from testbed.wire.job import Job
 
 _PROXIES: dict[type, str] = {HttpFault: "http", Toxic: "toxiproxy"}
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import h11
 
-from testbed.rig.channel import STDIN, Channel
 from testbed.rig.proxies.http_faults import ActiveFault, Call
 from testbed.rig.proxies.messages import Incoming, NotHttp, reset
+from testbed.wire.channel import STDIN, Channel
 
 _MOST_PIPELINED = 2**20
 

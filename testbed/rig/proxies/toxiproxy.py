@@ -15,11 +15,11 @@ from typing import Any
 import requests
 
 from testbed.errors import RigError
+from testbed.faults.proxied import Toxic
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.namespace import Namespace
 from testbed.rig.owner import LABEL
-from testbed.scenario.proxied import Toxic
 
 PROGRAM = "toxiproxy-server"
 MISSING = (

@@ -11,7 +11,6 @@ from docker.types import LogConfig, Mount
 
 from testbed.errors import RigError, StartError
 from testbed.rig.engine import ENGINE_ERRORS
-from testbed.rig.job import Job
 from testbed.rig.leftovers import scratch_root
 from testbed.rig.network.namespace import Namespace
 from testbed.rig.network.resolver import ADDRESS
@@ -21,7 +20,8 @@ from testbed.rig.runtime.instance import Placement
 from testbed.rig.runtime.mounts import mounts_for
 from testbed.rig.runtime.options import container_config, holder_config, host_config
 from testbed.rig.storage.sites import Storage
-from testbed.scenario.services import Service
+from testbed.spec.services import Service
+from testbed.wire.job import Job
 
 _MOST_EXEC_OUTPUT = 4096
 _NO_LOGS = LogConfig(type="none")  # The rig reads the output as it comes.

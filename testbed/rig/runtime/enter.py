@@ -6,7 +6,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from testbed.rig.syscalls import (
+from testbed.syscalls import (
     CLONE_NEWNET,
     CLONE_NEWNS,
     MS_BIND,

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from testbed.plan import Condition
 from testbed.rig.runtime.instance import Placement
 from testbed.rig.runtime.process import LocalProcess
-from testbed.scenario.external import endpoint_of
-from testbed.scenario.plan import Condition
-from testbed.scenario.ports import ports_in_use
+from testbed.spec.external import endpoint_of
+from testbed.spec.ports import ports_in_use
 
 
 class ExternalRelay(LocalProcess):

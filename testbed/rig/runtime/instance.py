@@ -7,7 +7,7 @@ from typing import Protocol
 
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.fabric import Host
-from testbed.scenario.services import Service
+from testbed.spec.services import Service
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any
 
 from docker.types import Mount
 
-from testbed.rig.job import Job
-from testbed.scenario.services import Volume
+from testbed.spec.services import Volume
+from testbed.wire.job import Job
 
 _COPYING_DEADLINE = 280
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from testbed.scenario.container_options import ContainerOptions
+from testbed.spec.container_options import ContainerOptions
 
 
 def _given(**settings: Any) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from testbed.errors import RigError
 from testbed.rig.hardware.views import write_views
 from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.runtime.instance import Placement
-from testbed.scenario.builtin import BUILTIN_PORT
-from testbed.scenario.services import Service
+from testbed.spec.builtin import BUILTIN_PORT
+from testbed.spec.services import Service
 
 _NAME_FILES = {
     "/etc/resolv.conf": f"nameserver {ADDRESS}\n",

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from testbed.plan import Condition
 from testbed.rig.control import Control
 from testbed.rig.runtime.supervisor import Supervisor
-from testbed.scenario.plan import Condition
-from testbed.scenario.ports import ports_in_use
-from testbed.scenario.quantities import format_duration
+from testbed.spec.ports import ports_in_use
+from testbed.spec.quantities import format_duration
 
 # Services that wait for a database by crashing and restarting are common.
 _MOST_EARLY_EXITS = 5

@@ -16,7 +16,7 @@ from docker.types import LogConfig, Mount
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.holder import IMAGE
 from testbed.rig.storage.loop import LoopDevice
-from testbed.rig.syscalls import sync_file_system
+from testbed.syscalls import sync_file_system
 
 _SHUT_DOWN, _WITHOUT_FLUSHING = 0x8004587D, struct.pack("I", 2)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from testbed.errors import RigError
 from testbed.rig.hardware.cgroups import Cgroup
-from testbed.scenario.disk import Disk
+from testbed.spec.disk import Disk
 
 _PROOF_SECONDS = 0.5
 _LARGEST_PROOF = 64 * 2**20

@@ -7,10 +7,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from testbed.errors import RigError
+from testbed.faults.kinds import PowerCut
+from testbed.faults.pressure import Pressure
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.device import Device
-from testbed.rig.job import Job
 from testbed.rig.leftovers import scratch_root
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.mounts import volumes_of
@@ -18,10 +19,9 @@ from testbed.rig.storage.disk import SiteDisk
 from testbed.rig.storage.loop import LoopDevice
 from testbed.rig.storage.prepared import copy_volume
 from testbed.rig.storage.rates import Rates
-from testbed.scenario.disk import Disk
-from testbed.scenario.faults import PowerCut
-from testbed.scenario.pressure import Pressure
-from testbed.scenario.services import Volume
+from testbed.spec.disk import Disk
+from testbed.spec.services import Volume
+from testbed.wire.job import Job
 
 _UNSTATED_SIZE = 64 * 2**30  # Sparse, so it takes only what is written.
 _UNMOUNTING_DEADLINE = 30

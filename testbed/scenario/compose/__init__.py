@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from testbed.errors import InputError
-from testbed.scenario.base import Location, Problem
 from testbed.scenario.compose import keys, mounts, names, settings
 from testbed.scenario.compose.findings import Findings
 from testbed.scenario.compose.forms import path_in, read_spec
 from testbed.scenario.compose.project import Project, compose_file_in, existing_file, located, override_of
 from testbed.scenario.compose.spec import Spec, find
-from testbed.scenario.container_options import ContainerOptions
-from testbed.scenario.document import OVERRIDE, RESET, Document
-from testbed.scenario.services import Service
-from testbed.scenario.suggest import unknown
 from testbed.scenario.variables import Variables
+from testbed.spec.base import Location, Problem
+from testbed.spec.container_options import ContainerOptions
+from testbed.spec.document import OVERRIDE, RESET, Document
+from testbed.spec.services import Service
+from testbed.spec.suggest import unknown
 
 _NAMING = ("aliases", "container_name", "hostname", "networks")
 _TRANSLATED = ("ports", "links", "volumes_from", "secrets", "configs", "deploy", "scale", *_NAMING)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from testbed.scenario.base import Location
 from testbed.scenario.compose.spec import Spec
+from testbed.spec.base import Location
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from testbed.errors import InputError
-from testbed.scenario.base import Location, Problem, as_text
 from testbed.scenario.compose.spec import Spec, remove
-from testbed.scenario.document import RESET, Document
 from testbed.scenario.variables import Variables
+from testbed.spec.base import Location, Problem, as_text
+from testbed.spec.document import RESET, Document
 
 REMOTE_CONTEXT = re.compile(r"[a-z][a-z+-]*://|git@|github\.com/")
 _LISTS = (

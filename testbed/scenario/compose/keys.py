@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from testbed.scenario.base import Location
 from testbed.scenario.compose.findings import Findings
 from testbed.scenario.compose.spec import Spec, find, is_on
+from testbed.spec.base import Location
 
 HARMLESS = (
     *("annotations", "attach", "credential_spec", "develop", "domainname", "isolation", "label_file"),

@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from testbed.scenario.base import Problem
 from testbed.scenario.compose.findings import Findings
 from testbed.scenario.compose.forms import text
 from testbed.scenario.compose.project import Project
 from testbed.scenario.compose.spec import Spec, find, is_on
-from testbed.scenario.quantities import parse_size
-from testbed.scenario.suggest import unknown
+from testbed.spec.base import Problem
+from testbed.spec.quantities import parse_size
+from testbed.spec.suggest import unknown
 
 _DATABASE_TARGET = re.compile(
     r"/var/lib/(postgresql|mysql|redis|valkey|mongodb|clickhouse|rabbitmq|influxdb2?|cassandra|weaviate|milvus)"

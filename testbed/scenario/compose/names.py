@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 
-from testbed.scenario.base import Problem
 from testbed.scenario.compose.findings import Findings
 from testbed.scenario.compose.forms import items, mapping, text
 from testbed.scenario.compose.spec import Spec, find, is_on
+from testbed.spec.base import Problem
 
 _PORTS = re.compile(r"(?:.*:)?([0-9]{1,5})(?:-([0-9]{1,5}))?(?:/(tcp|udp|sctp))?", re.IGNORECASE)
 _MOST_PORTS_OF_A_RANGE = 8  # They only serve to see that the service is up.

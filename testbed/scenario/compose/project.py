@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from testbed.errors import InputError
-from testbed.scenario.base import Location, Problem
 from testbed.scenario.compose.forms import items, mapping, path_in, read_spec, text
 from testbed.scenario.compose.spec import Spec
-from testbed.scenario.document import OVERRIDE, RESET, Document, read_document
-from testbed.scenario.suggest import unknown
 from testbed.scenario.variables import Variables, read_dot_env, read_env_file
+from testbed.spec.base import Location, Problem
+from testbed.spec.document import OVERRIDE, RESET, Document, read_document
+from testbed.spec.suggest import unknown
 
 FILE_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 MOST_FILES = 100

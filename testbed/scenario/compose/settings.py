@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from testbed.scenario.base import Problem
 from testbed.scenario.compose.findings import Findings
 from testbed.scenario.compose.forms import REMOTE_CONTEXT, mapping
 from testbed.scenario.compose.keys import HARMLESS_IN_BUILD
 from testbed.scenario.compose.spec import Spec, find, is_on
-from testbed.scenario.document import LARGEST_FILE, read_text
 from testbed.scenario.variables import Variables, read_env_file
+from testbed.spec.base import Problem
+from testbed.spec.document import LARGEST_FILE, read_text
 
 _RESTARTS = {"any": "always", "none": "no", "false": "no"}
 

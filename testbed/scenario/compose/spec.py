@@ -4,8 +4,8 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from testbed.scenario.base import Location
 from testbed.scenario.variables import Variables
+from testbed.spec.base import Location
 
 _NEVER_JOINED = ("command", "entrypoint", "test")
 

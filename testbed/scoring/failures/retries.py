@@ -7,15 +7,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from testbed.scenario.faults import Fault
-from testbed.scenario.proxied import HttpFault
-from testbed.scenario.quantities import format_duration
+from testbed.faults.kinds import Fault
+from testbed.faults.proxied import HttpFault
 from testbed.scenario.topology import MOST_SITES
 from testbed.scoring.failures.calls import Dependency, Times, dependencies, during
 from testbed.scoring.measure import Measure, Span, merged
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
 from testbed.scoring.windows import Window, copy_hit, span_of
+from testbed.spec.quantities import format_duration
 
 _FEWEST_REQUESTS = 3
 _AMPLIFIED = 1.5

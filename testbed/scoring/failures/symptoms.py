@@ -6,10 +6,8 @@ from urllib.parse import urlsplit
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.scenario.faults import Fault
-from testbed.scenario.plan import Condition
-from testbed.scenario.quantities import format_duration, format_size
-from testbed.scenario.topology import paths_from
+from testbed.faults.kinds import Fault
+from testbed.plan import Condition
 from testbed.scoring.failures.calls import dependencies
 from testbed.scoring.failures.unmarked import inferred_mask
 from testbed.scoring.outcomes import Outcome
@@ -18,6 +16,8 @@ from testbed.scoring.recovery import first_run
 from testbed.scoring.remark import Remark, some_of
 from testbed.scoring.senders import ANSWERS_IN_A_ROW, by_sender, sender_name, senders_of
 from testbed.scoring.windows import Window, copy_hit, span_of
+from testbed.spec.quantities import format_duration, format_size
+from testbed.spec.topology import paths_from
 
 _LEAST_GROWTH = 5 * 2**20
 _FEWEST_SAMPLES = 6

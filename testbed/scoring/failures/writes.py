@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from testbed.scenario.faults import Fault
-from testbed.scenario.quantities import format_duration
+from testbed.faults.kinds import Fault
 from testbed.scoring.failures.calls import during
 from testbed.scoring.measure import Measure
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.remark import Remark
 from testbed.scoring.windows import Window
+from testbed.spec.quantities import format_duration
 
 _METRICS = ("lost_writes", "duplicate_writes", "sync_time")
 _WRITE = np.dtype([("at", "f8"), ("acknowledged", "f8"), ("arrived", "f8"), ("count", "i8"), ("id", "O")])

@@ -3,10 +3,10 @@ import platform
 
 import pytest
 
+from testbed.controller.launcher import Rig
 from testbed.rig.engine import connect
 from testbed.rig.hardware.qemu import find_qemu
 from testbed.rig.owner import new_run_id
-from testbed.run.launcher import Rig
 from tests.support.runs import BASE_IMAGE, contained, needs_docker, needs_root, play, why_no_docker
 
 ARM_IMAGE = f"{BASE_IMAGE}:arm64"

@@ -53,8 +53,12 @@ def test_each_direction_has_its_rate_and_half_the_round_trip(wire):
         for arrival in arrivals:
             due = arrivals[0].sent + 0.05 + (arrival.number + 1) * 8000 / rate
             assert due - CLOCKS_DIFFER <= arrival.arrived < due + 0.5
-        lane = link.sample()[direction]
-        assert (lane["offered_bytes"], lane["delivered_bytes"], lane["capacity"]) == (20_000, 20_000, rate)
+        shaper = link.sample()[direction]
+        assert (shaper["offered_bytes"], shaper["delivered_bytes"], shaper["capacity"]) == (
+            20_000,
+            20_000,
+            rate,
+        )
 
 
 def test_a_full_queue_drops_its_tail_and_packets_on_their_way_take_no_room(wire):

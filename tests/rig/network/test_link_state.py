@@ -1,7 +1,7 @@
 import pytest
 
+from testbed.controller.trace_files import read_traces
 from testbed.rig.network.link_state import link_state
-from testbed.run.trace_files import read_traces
 from tests.support.wires import link_condition
 
 
@@ -62,9 +62,9 @@ def test_a_fault_that_sets_the_rates_leaves_the_traces_round_trips(log):
 
 
 def test_a_round_trip_that_is_written_out_replaces_the_traces(log):
-    for lane in (
+    for shaper in (
         state({"trace": log, "rtt": "2s"}).down,
         state({"trace": log}, {"fault": "link", "rtt": "2s"}).down,
     ):
-        assert (lane.delay, lane.delay_trace) == (1, None)
-        assert lane.trace is not None
+        assert (shaper.delay, shaper.delay_trace) == (1, None)
+        assert shaper.trace is not None

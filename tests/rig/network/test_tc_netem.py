@@ -4,7 +4,7 @@ import struct
 
 from pyroute2.netlink.rtnl.tcmsg import tcmsg
 
-from testbed.rig.network.lane import LaneSettings
+from testbed.rig.network.shaper import ShaperSettings
 from testbed.rig.network.tc_netem import CERTAIN, Netem, read_netem, set_netem
 from testbed.rig.network.tc_stages import stages_of
 
@@ -32,8 +32,10 @@ def test_a_zero_is_sent_and_the_rate_counts_ip_bytes():
 
 
 def test_each_stage_reads_back_as_it_was_set():
-    lane = LaneSettings(rate=8e5, delay=30, jitter=0.01, loss=0.2, burst=4, corrupt=0.5, duplicate=1, queue=7)
-    entry, bottleneck, path = stages = stages_of(lane)
+    shaper = ShaperSettings(
+        rate=8e5, delay=30, jitter=0.01, loss=0.2, burst=4, corrupt=0.5, duplicate=1, queue=7
+    )
+    entry, bottleneck, path = stages = stages_of(shaper)
     assert (entry.bursts, entry.duplicate) == ((2**28, 2**30), CERTAIN)
     assert (bottleneck.rate, bottleneck.limit, path.delay, path.jitter) == (100_000, 7, 30 * 10**9, 10**7)
     for netem in stages:

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from testbed.errors import RigError
+from testbed.faults.proxied import Toxic
 from testbed.rig.proxies.toxiproxy import PROGRAM, ToxiproxyApi, official_image
-from testbed.scenario.proxied import Toxic
 from tests.support.runs import connect, local, needs_root, play, why_no_docker
 
 LATENCY = {

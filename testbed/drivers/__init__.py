@@ -1,0 +1,1 @@
+"""Sends the requests of a workload under Locust, and records their replies."""

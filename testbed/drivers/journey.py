@@ -1,0 +1,134 @@
+"""One request's way through its steps, with their retries and polls, under one deadline."""
+
+import json
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any, cast
+
+import gevent
+import jsonpath
+
+from testbed.drivers.client.connections import Client
+from testbed.drivers.client.reply import Reply
+from testbed.drivers.retrying import Result, wait_before_retry
+from testbed.grading import replies
+from testbed.history.requests import RequestEvent
+from testbed.spec.requests import FromHeader, Poll, Retry, Step
+from testbed.workload.failures import Failure
+from testbed.workload.placeholders import Values
+from testbed.workload.protocols.stream import Stream
+from testbed.workload.templates import Request, RequestTemplate
+from testbed.workload.trust import trusting
+
+_PROMPT_ENOUGH = 0.005
+
+
+@dataclass(slots=True)
+class Progress:
+    step: int = 0
+    attempts: int = 1  # One, and one more for each retry in any step.
+    streams: list[Stream] = field(default_factory=list)  # Of each streamed step's last attempt.
+    overslept: float = 0
+
+    def pause(self, seconds: float) -> None:
+        """A busy generator wakes late for every poll, which must not pass for a slow server."""
+        due = monotonic() + seconds
+        gevent.sleep(seconds)
+        self.overslept += max(0, monotonic() - due - _PROMPT_ENOUGH)
+
+
+class Journey:
+    def __init__(self, steps: list[Step], retry: Retry | None, keep_alive: bool) -> None:
+        self._retry = retry
+        self._steps = [(step, RequestTemplate(step, keep_alive), _finders(step)) for step in steps]
+        for _, template, _ in self._steps:
+            if template.origin.tls:
+                trusting(template.origin.ca)  # Reading certificates would make the first request late.
+
+    def play(self, client: Client, values: Values, expiry: float, progress: Progress) -> Result:
+        """The last step's result, or that of the first to go wrong. Adds to `values.saved`."""
+        result: Result = None
+        for progress.step, (step, template, finders) in enumerate(self._steps):
+            try:
+                request = template.render(values)
+            except ValueError:  # Rows were checked beforehand, so a reply gave this.
+                return Failure("a saved value cannot be sent")
+            result = self._attempts(client, request, template.stream, expiry, progress)
+            while step.poll is not None and isinstance(result, Reply):
+                try:
+                    if not _is_pending(step.poll, result):
+                        break
+                except Failure as failure:
+                    return failure
+                progress.pause(max(0, min(step.poll.every, expiry - monotonic())))
+                if monotonic() >= expiry:
+                    return None
+                result = self._attempts(client, request, template.stream, expiry, progress)
+            if not isinstance(result, Reply) or result.status >= 300:
+                return result
+            for name, finder in finders.items():
+                if (value := _found(finder, result)) is None:
+                    return Failure(f"the reply has nothing to save as {name}")
+                values.saved[name] = value
+        return result
+
+    def _attempts(
+        self, client: Client, request: Request, kind: type[Stream] | None, expiry: float, progress: Progress
+    ) -> Result:
+        retry = self._retry
+        earlier = len(progress.streams)
+        attempts = 1
+        while True:
+            stream = None
+            if kind is not None:
+                progress.streams[earlier:] = [stream := kind()]
+            left = expiry - monotonic()
+            result = _attempt(client, request, stream, min(retry.timeout or left, left) if retry else left)
+            wait = wait_before_retry(retry, attempts, result)
+            if wait is None or monotonic() + wait >= expiry:
+                return result
+            progress.pause(wait)
+            attempts += 1
+            progress.attempts += 1
+
+
+def _attempt(client: Client, request: Request, stream: Stream | None, seconds: float) -> Result:
+    with gevent.Timeout(max(seconds, 1e-6), False):
+        try:
+            return client.send(request, stream)
+        except Failure as failure:
+            return failure
+    return None
+
+
+def _is_pending(poll: Poll, reply: Reply) -> bool:
+    recorded = {"status": reply.status, "headers": reply.headers, "body": reply.body}
+    read = replies.Reply(cast(RequestEvent, recorded))
+    if read.carries(poll.fail):
+        raise Failure("the job failed, by `poll.fail`")
+    if reply.status >= 300 or read.carries(poll.until):
+        return False
+    if reply.truncated:
+        raise Failure("a polled reply was too long to read", generator_fault=True)
+    return True
+
+
+def _finders(step: Step) -> dict[str, Any]:
+    return {k: v if isinstance(v, FromHeader) else jsonpath.compile(v) for k, v in step.save.items()}
+
+
+def _found(finder: Any, reply: Reply) -> object:
+    if isinstance(finder, FromHeader):
+        value = reply.headers.get(name := finder.header.lower())
+        return value.partition(";")[0] if value and name == "set-cookie" else value
+    try:
+        document = json.loads(reply.body)
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict | list):
+        whole = document if isinstance(document, str) else reply.body.strip()
+        return whole or None if str(finder) == "$" else None
+    try:
+        return next(iter(finder.findall(document)), None)
+    except jsonpath.JSONPathError:
+        return None

@@ -1,0 +1,166 @@
+"""Runs workloads under Locust, open loop. Importing this patches the process for gevent."""
+
+import locust  # isort: skip  # It must patch `ssl` and `socket` before anything else imports them.
+
+import gc
+import heapq
+import os
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from time import monotonic, process_time
+from typing import Any
+
+import gevent
+from gevent.event import Event
+from locust.env import Environment
+from locust.exception import StopUser
+
+from testbed.drivers import closed_loop
+from testbed.drivers.client.names import Names
+from testbed.drivers.pipes import Orders, Reports
+from testbed.drivers.sender import Sender
+from testbed.errors import ExitCode
+from testbed.history.requests import RequestEvent
+from testbed.workload.attachments import read_files
+from testbed.workload.workload import Arrival, Share, Workload
+
+_MOST_STARTED_AT_ONCE = 32  # When behind, so that replies are still read while it catches up.
+# Help takes a second or two to start, so it is asked for well before the schedule slips.
+_BUSY_SHARE, _BUSY_OVER = 0.6, 0.5
+_HANDOVER_NOTICE = 0.25
+_SCHEDULER_COUNTS = Path("/proc/self/schedstat")
+
+
+class ScheduledUser(locust.User):
+    """Starts each request at its time in a greenlet of its own, where a stock user waits for replies."""
+
+    def __init__(self, environment: Environment) -> None:
+        super().__init__(environment)
+        self.finished = Event()
+        self._begun = Event()
+        self._running = 0
+        self._given_away: list[Share] = []
+
+    def begin(self, senders: list[Sender], zero: float, share: Share) -> None:
+        self._senders, self._zero, self._share = senders, zero, share
+        self._begun.set()
+
+    def hand_over(self) -> Share:
+        """Gives up every other one of its coming requests. Deciding that here means none is sent twice."""
+        stride = self._share.stride * 2 ** len(self._given_away)
+        since = max(monotonic() - self._zero + _HANDOVER_NOTICE, self._share.since)
+        self._given_away.append(Share(self._share.offset + stride, 2 * stride, since))
+        return self._given_away[-1]
+
+    def _arrivals(self, position: int) -> Iterator[tuple[float, int, int, Arrival]]:
+        for number, arrival in self._senders[position].workload.numbered(self._share, position):
+            yield arrival.at, position, number, arrival
+
+    @locust.task
+    def play_schedule(self) -> None:
+        self._begun.wait()
+        self._running += 1  # The schedule itself, so that a lull is not taken for the end.
+        arrivals = heapq.merge(*map(self._arrivals, range(len(self._senders))))
+        for started, (at, position, number, arrival) in enumerate(arrivals):
+            due = self._zero + at
+            if started % _MOST_STARTED_AT_ONCE == 0:
+                gevent.sleep(0)
+            while (wait := due - monotonic()) > 0:
+                gevent.sleep(min(wait, 0.5))  # The kernel lets a long sleep overrun by a thousandth.
+            if not (self._given_away and any(share.holds(number, at) for share in self._given_away)):
+                self._running += 1
+                gevent.spawn_raw(self._play, self._senders[position], arrival, due)
+        self._one_ended()
+        raise StopUser
+
+    def _play(self, sender: Sender, arrival: Arrival, due: float) -> None:
+        try:
+            event = sender.play(arrival, due)
+            self.environment.events.request.fire(
+                request_type="HTTP",
+                name=event["load"],
+                response_time=event["latency"] * 1000,
+                response_length=len(event.get("body", "")),
+                exception=_problem(event),
+                context={"event": event},
+            )
+        except Exception as error:
+            _crash(error)
+        self._one_ended()
+
+    def _one_ended(self) -> None:
+        self._running -= 1
+        if not self._running:
+            self.finished.set()
+
+
+def _problem(event: RequestEvent) -> str | None:
+    if event["end"] != "reply":
+        return event.get("error", "timeout")
+    return None if event["status"] < 300 else f"status {event['status']}"
+
+
+def _crash(exception: BaseException, **_: object) -> None:
+    """Locust would log a bug of ours and carry on, with requests missing from the record."""
+    traceback.print_exception(exception)
+    os._exit(ExitCode.BROKEN)
+
+
+def _time_at_work() -> float:
+    """Running or waiting for a core: on a crowded host a saturated process gets far less than a whole one."""
+    waited = int(_SCHEDULER_COUNTS.read_text().split()[1]) if _SCHEDULER_COUNTS.exists() else 0
+    return process_time() + waited / 1e9
+
+
+def _say_when_busy(reports: Reports) -> None:
+    while True:
+        used, began = _time_at_work(), monotonic()
+        gevent.sleep(_BUSY_OVER)
+        if _time_at_work() - used > _BUSY_SHARE * (monotonic() - began):
+            reports.write({"type": "busy"})
+
+
+def _hand_over_when_asked(user: ScheduledUser, orders: Orders, reports: Reports) -> None:
+    while orders.read():
+        reports.write({"type": "handed_over", "share": user.hand_over()})
+
+
+def _play_schedules(senders: list[Sender], orders: Orders, reports: Reports) -> None:
+    def record(context: dict[str, Any], **_: object) -> None:
+        reports.write(context["event"])
+
+    environment = Environment(user_classes=[ScheduledUser])
+    events: Any = environment.events
+    events.request.add_listener(record)
+    events.user_error.add_listener(_crash)
+    runner = environment.create_local_runner()
+    (user,) = runner.spawn_users({ScheduledUser.__name__: 1})
+    gevent.setswitchinterval(0.001)  # Busy greenlets give way to timers this often.
+    gc.collect()
+    gc.freeze()  # Or each full collection would walk Locust's modules and the dataset, and stall sending.
+    reports.write({"type": "ready"})
+
+    order = orders.read()
+    if "zero" not in order:
+        return
+    for sender in senders:
+        sender.use(order.get("saved", {}).get(sender.workload.site, {}))
+    user.begin(senders, order["zero"], Share(*order.get("share", ())))
+    gevent.spawn(_hand_over_when_asked, user, orders, reports)
+    if order.get("has_help"):
+        gevent.spawn(_say_when_busy, reports)
+    user.finished.wait()
+
+
+def run(orders_descriptor: int, reports_descriptor: int) -> None:
+    orders, reports = Orders(orders_descriptor), Reports(reports_descriptor)
+    order = orders.read()
+    workloads = [Workload.model_validate(workload) for workload in order.pop("workloads")]
+    names = {site: Names(**about) for site, about in order["sites"].items()}
+    if workloads[0].load.locustfile is not None:
+        closed_loop.play(order, workloads[0], names[workloads[0].site], orders, reports)
+    else:
+        contents = read_files(path for workload in workloads for path in workload.files)
+        _play_schedules([Sender(w, names[w.site], contents) for w in workloads], orders, reports)
+    reports.close()

@@ -1,0 +1,96 @@
+"""Plays one scheduled request to its end, and says what happened."""
+
+from collections.abc import Mapping
+from time import monotonic
+
+from testbed.drivers.client.connections import Client
+from testbed.drivers.client.names import Names
+from testbed.drivers.client.reply import Reply
+from testbed.drivers.hiding import Secrets
+from testbed.drivers.journey import Journey, Progress
+from testbed.drivers.retrying import Result
+from testbed.history.requests import RequestEvent
+from testbed.workload.failures import Failure
+from testbed.workload.placeholders import Values
+from testbed.workload.protocols.stream import Stream
+from testbed.workload.workload import Arrival, Fields, Workload
+
+
+class Sender:
+    def __init__(self, workload: Workload, names: Names, contents: Mapping[str, bytes]) -> None:
+        self.workload = workload
+        self._load = load = workload.load
+        self._contents = contents
+        self._steps = load.as_steps()
+        self._journey = Journey(self._steps, load.retry, load.connection == "reuse")
+        self._client = Client(names, load.connection == "reuse")
+        self.use({})
+
+    def use(self, saved: Fields) -> None:
+        """Takes what `setup` saved."""
+        self._saved, self._secrets = saved, Secrets(saved)
+
+    def play(self, arrival: Arrival, due: float) -> RequestEvent:
+        lag = monotonic() - due
+        deadline = self._load.deadline
+        fields = self.workload.fields(arrival)
+        progress = Progress()
+        result: Result
+        if lag >= deadline:
+            result = Failure("the generator was too late to send it", generator_fault=True)
+            progress.attempts = 0
+        else:
+            values = Values(arrival.id, fields, dict(self._saved), self._contents)
+            result = self._journey.play(self._client, values, due + deadline, progress)
+        latency = monotonic() - due
+        event: RequestEvent = {
+            "type": "request",
+            "load": self._load.name,
+            "site": self._load.site,
+            "id": arrival.id,
+            "row": arrival.row,
+            "fields": fields,
+            "at": arrival.at,
+            "lag": round(lag + progress.overslept, 6),
+            "latency": min(round(latency, 6), deadline),
+            "end": "reply",
+            "attempts": progress.attempts,
+        }
+        if isinstance(result, Failure) and result.generator_fault:
+            event.update({"end": "error", "error": str(result), "generator_fault": True})
+        elif result is None or latency > deadline:
+            event.update({"end": "timeout", "latency": deadline})
+        elif isinstance(result, Failure):
+            event.update({"end": "error", "error": str(result)})
+        else:
+            event.update({"status": result.status, "headers": result.headers, "body": result.body})
+            if result.truncated:
+                event["truncated"] = True
+        if len(self._steps) > 1 and not (isinstance(result, Reply) and result.status < 300):
+            event["step"] = self._steps[progress.step].name or str(progress.step + 1)
+        if progress.streams:
+            _add_timing(event, progress.streams, due)
+        if self._secrets:
+            self._hide_secrets(event)
+        return event
+
+    def _hide_secrets(self, event: RequestEvent) -> None:
+        hidden, fields = self._secrets.hidden, event["fields"]
+        if "error" in event:
+            event["error"] = hidden(event["error"], fields)
+        if "body" in event:
+            event["body"] = hidden(event["body"], fields)
+            event["headers"] = {name: hidden(value, fields) for name, value in event["headers"].items()}
+
+
+def _add_timing(event: RequestEvent, streams: list[Stream], due: float) -> None:
+    begun = [(stream.first, stream) for stream in streams if stream.first is not None]
+    if not begun:
+        return
+    began, last = begun[-1]
+    # A stream that never ended left its reader waiting from its last piece on.
+    silence = 0 if last.ended else due + event["latency"] - last.last
+    event["ttft"] = round(begun[0][0] - due, 6)
+    event["tokens"] = last.tokens
+    event["streamed_for"] = round(last.last - began, 6)
+    event["stall"] = round(max(silence, *(stream.stall for _, stream in begun)), 6)

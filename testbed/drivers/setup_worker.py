@@ -1,0 +1,79 @@
+"""Sends the steps of `setup`: `python -m testbed.drivers.setup_worker`.
+
+stdin:  {"step", "title", "id", "saved", "site": {"hosts", "resolver", "namespace"}}, for each step and site
+stdout: {} after each row, and then {"saved": ...} or {"failed": why}
+"""
+
+# ruff: noqa: E402 (`ssl` must be patched before anything else imports it)
+from gevent import monkey
+
+monkey.patch_all()
+
+import os
+import signal
+from time import monotonic
+from typing import Any
+
+import gevent
+
+from testbed.drivers.client.connections import Client
+from testbed.drivers.client.names import Names
+from testbed.drivers.hiding import Secrets
+from testbed.drivers.journey import Journey, Progress
+from testbed.drivers.pipes import Orders, Reports
+from testbed.drivers.retrying import Result
+from testbed.spec.quantities import format_duration
+from testbed.spec.requests import SetupStep
+from testbed.workload.attachments import read_files
+from testbed.workload.failures import Failure
+from testbed.workload.placeholders import Values
+from testbed.workload.prepare import setup_rows
+
+_TIME_TO_LISTEN = 15
+
+
+def _send(journey: Journey, client: Client, values: Values, seconds: float) -> Result:
+    """Readiness knows no port of a service that only `setup` calls, so a refusal is waited out."""
+    began = monotonic()
+    while True:
+        result = journey.play(client, values, began + seconds, Progress())
+        is_refused = isinstance(result, Failure) and str(result) == "connection refused"
+        if not is_refused or monotonic() - began > min(_TIME_TO_LISTEN, seconds - 0.2):
+            return result
+        gevent.sleep(0.1)
+
+
+def _problem(result: Result, step: SetupStep, saved: dict[str, Any]) -> str | None:
+    if result is None:
+        return f"it did not finish within {format_duration(step.deadline)} (its `deadline`)"
+    if isinstance(result, Failure):
+        return Secrets(saved).hidden(str(result), {})
+    if result.status < 300:
+        return None
+    said = " ".join(Secrets(saved).hidden(result.body, {}).split())[:200]
+    return f"status {result.status}: {said}".removesuffix(": ")
+
+
+def _play(order: Any, reports: Reports) -> dict[str, Any]:
+    step, saved = SetupStep.model_validate(order["step"]), order["saved"]
+    rows, files = setup_rows(step, order["title"], saved)
+    journey, contents = Journey([step], step.retry, keep_alive=False), read_files(files)
+    client = Client(Names(**order["site"]), reuse=False)
+    for number, row in enumerate(rows, start=1):
+        values = Values(f"{order['id']}-{number}", row, saved, contents)
+        if problem := _problem(_send(journey, client, values, step.deadline), step, saved):
+            return {"failed": f"row {number}: {problem}" if step.dataset else problem}
+        reports.write({})
+    return {"saved": {name: saved[name] for name in step.save}}
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the rig's to handle.
+    orders, reports = Orders(0), Reports(1)
+    while order := orders.read():
+        reports.write(_play(order, reports))
+    os._exit(0)  # Every answer has been read by now, and an orderly exit takes longer than the steps.
+
+
+if __name__ == "__main__":
+    main()

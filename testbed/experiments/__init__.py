@@ -1,0 +1,1 @@
+"""What takes several runs: comparing, repeats and sweeps."""

@@ -1,0 +1,132 @@
+"""Whether a tested condition was at least as hard as a profile, figure by figure."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from testbed.experiments.comparing.likeness import has_preset_speed
+from testbed.experiments.comparing.saved import SavedRun
+from testbed.faults.kinds import LinkChange, Outage
+from testbed.plan import Condition
+from testbed.spec.hardware import Hardware
+from testbed.spec.links import Link, Shape
+from testbed.spec.profile import Profile
+from testbed.spec.quantities import format_bit_rate, format_duration, format_share, format_size
+from testbed.spec.topology import DEVICE, UPLINK
+
+_TYPICAL_OUTAGE = 10.5  # The median of those that `intermittent` generates.
+
+
+class Figure(NamedTuple):
+    path: str
+    label: str
+    show: Callable[[Any], str]
+    less_is_harder: bool = True  # Then no value means no limit.
+
+    def of(self, holder: Any) -> float:
+        for name in self.path.split("."):
+            holder = getattr(holder, name, None)
+        return float(holder) if holder is not None else math.inf if self.less_is_harder else 0.0
+
+
+_LINK = (
+    Figure("down", "rate down", format_bit_rate),
+    Figure("up", "rate up", format_bit_rate),
+    Figure("mtu", "MTU", "{:g}".format),
+    Figure("rtt", "round trip", format_duration, False),
+    Figure("jitter", "jitter", format_duration, False),
+    Figure("burst", "loss burst", "{:g} packets".format, False),
+    *(Figure(name, name, format_share, False) for name in ("loss", "reorder", "corrupt", "duplicate")),
+)
+_HARDWARE: tuple[Figure, ...] = (
+    Figure("budget", "memory for services", format_size),
+    Figure("cores", "core count", "{:g}".format),
+    Figure("speed.mips", "core speed", "{:g} MIPS".format),
+    Figure("slowdown", "slowdown", "{:g}".format, False),
+    Figure("disk.read", "disk read rate", lambda rate: f"{format_size(rate)}/s"),
+    Figure("disk.write", "disk write rate", lambda rate: f"{format_size(rate)}/s"),
+    Figure("disk.size", "disk size", format_size),
+)
+
+
+def uplink_of(condition: Condition) -> Link:
+    return next(link for link in condition.links.values() if link.group == UPLINK)
+
+
+def device_of(condition: Condition) -> Hardware | None:
+    return next(site.hardware for site in condition.sites.values() if site.group == DEVICE)
+
+
+def easier_than(asked: Profile, run: SavedRun, name: str) -> list[str]:
+    """Each way in which a condition was easier than the profile, or cannot be held against it."""
+    condition = run.plan.conditions[name]
+    return list(dict.fromkeys([*_easier_link(asked, condition), *_easier_device(asked.hardware, run, name)]))
+
+
+def excess(asked: Profile, condition: Condition) -> float:
+    """How much harder it was, in all. It only chooses between tests of one system."""
+    link, hardware = uplink_of(condition), device_of(condition)
+    figures = [(f.of(asked.link), f.of(link.shape)) for f in _LINK]
+    figures += [(f.of(asked.hardware), f.of(hardware)) for f in _HARDWARE]
+    gaps = sum(1 - min(pair) / max(pair) for pair in figures if pair[0] != pair[1])
+    faulty = sum((f.end or condition.duration) - f.start for f in condition.faults if not f.generated)
+    offline = len(figures) * (link.shape.loss >= 1 > asked.link.loss)
+    return gaps + offline + (link.intermittent != asked.intermittent) + faulty / condition.duration
+
+
+def _easier(figures: tuple[Figure, ...], asked: object, tested: object) -> Iterator[str]:
+    for figure in figures:
+        wanted, had = figure.of(asked), figure.of(tested)
+        if had > wanted if figure.less_is_harder else had < wanted:
+            was = "unlimited" if math.isinf(had) else figure.show(had)
+            yield f"its {figure.label} was {was}, against your {figure.show(wanted)}"
+
+
+def _easier_shape(asked: Shape, tested: Shape) -> Iterator[str]:
+    if tested.loss >= 1:
+        return
+    if asked.loss >= 1:
+        yield "it was not offline"
+    elif asked.trace != tested.trace and (asked.trace is not None or asked != Shape()):
+        yield "a recorded trace has no single figures to hold against another link's"
+    else:
+        yield from _easier(_LINK, asked, tested)
+        if asked.radio is not None and asked.radio != tested.radio:
+            yield "its radio did not sleep and wake as yours does"
+
+
+def _easier_link(asked: Profile, condition: Condition) -> Iterator[str]:
+    link = uplink_of(condition)
+    if (asked.link != Shape() or asked.intermittent) and all(x.site == link.far for x in condition.loads):
+        yield f"its load came from {link.far}, beyond the uplink"
+    yield from (reasons := list(_easier_shape(asked.link, link.shape)))
+    has_outage = link.intermittent or link.shape.loss >= 1 or asked.link.loss >= 1
+    for fault in condition.faults:
+        spec = fault.spec
+        if isinstance(spec, LinkChange) and spec.link == UPLINK and not reasons:
+            changed = link.shape.overridden({key: getattr(spec, key) for key in fault.changes})
+            yield from (f"during {fault.name}, {why}" for why in _easier_shape(asked.link, changed))
+        elif isinstance(spec, Outage) and (spec.link, spec.mode, spec.direction) == (UPLINK, "drop", "both"):
+            ends = min(fault.end or math.inf, condition.duration)
+            has_outage |= ends - fault.start >= min(_TYPICAL_OUTAGE, condition.duration / 4)
+    if asked.intermittent and not has_outage:
+        yield "its link was not intermittent, and had no silent outage as long as a typical one"
+
+
+def _easier_device(asked: Hardware | None, run: SavedRun, name: str) -> Iterator[str]:
+    if asked is None:
+        return
+    tested = device_of(run.plan.conditions[name])
+    if tested is None:
+        yield "its device had no limits"
+        return
+    figures = _HARDWARE
+    if asked.speed is not None and tested.slowdown is not None and not has_preset_speed(tested):
+        figures = tuple(figure for figure in figures if figure.path != "speed.mips")
+        if asked.slowdown is None:
+            yield "its slowdown was set by hand, so its speed against your device is unknown"
+    yield from _easier(figures, asked, tested)
+    if asked.arch is not None and asked.arch != (tested.arch or "amd64"):
+        yield f"its device was {tested.arch or 'not ARM'}, against your {asked.arch}"
+    elif asked.is_arm and run.result.arm_check is not None and run.result.arm_check.status == "missing":
+        yield "it has no ARM build"

@@ -1,0 +1,65 @@
+"""The `pressure` fault: something else on the device takes its processor, memory or disk, or it runs hot."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from testbed.faults.needs import Needs
+from testbed.faults.timed import Timed
+from testbed.spec.base import Name, Problem
+from testbed.spec.hardware import Hardware
+from testbed.spec.quantities import Share, format_size, parse_share, parse_size, typed
+
+
+def _size_or_share(value: object) -> float:
+    if not str(value).rstrip().endswith(("%", "percent")):
+        size = parse_size(value)
+        if size < 2**20:
+            raise ValueError(f"{value} is too little to matter; give at least 1MB")
+        return size
+    if (share := parse_share(value)) > 1:
+        raise ValueError(f"{value} is more than all of the memory")
+    return share
+
+
+class Pressure(Timed):
+    fault: Literal["pressure"]
+    site: Name = "device"
+    cpu: Share | None = Field(None, description="Other work wants this share of each core")
+    # Up to 1 it is a share; no size is that small.
+    memory: Annotated[float, Field(gt=0), typed(_size_or_share)] | None = Field(
+        None, description="Other work holds this size, or this share of what the services may use"
+    )
+    disk: Share | None = Field(None, description="The disk is filled to this share")
+    slowdown: float | None = Field(
+        None, gt=1, le=20, description="A hot chip: each core is this many times slower than it was"
+    )
+
+    @model_validator(mode="after")
+    def _presses_something(self) -> Self:
+        if not (self.cpu or self.memory or self.disk or self.slowdown):
+            raise ValueError("a pressure fault needs cpu, memory, disk or slowdown, such as cpu: 80%")
+        return self
+
+    def needs(self) -> Needs:
+        def here_if(wanted: object) -> frozenset[str]:
+            return frozenset([self.site] if wanted else [])
+
+        return Needs(
+            other_work=here_if(self.cpu or self.memory),
+            pacing=here_if(self.slowdown),
+            bounded_disks=here_if(self.disk),
+        )
+
+    def bytes_of(self, budget: int) -> int:
+        memory = self.memory or 0
+        return round(memory * budget if memory <= 1 else memory)
+
+    def check_site(self, hardware: Hardware | None) -> None:
+        """Raises a Problem, located within this entry, if the site cannot take this pressure."""
+        if self.memory is None:
+            return
+        if hardware is None or hardware.budget is None:
+            raise Problem(f"{self.site} has no memory limit to press on; give its hardware one", "memory")
+        if self.bytes_of(hardware.budget) > hardware.budget:
+            raise Problem(f"the services of {self.site} have only {format_size(hardware.budget)}", "memory")

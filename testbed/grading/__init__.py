@@ -1,0 +1,1 @@
+"""Reads one reply, and says whether its answer is right."""

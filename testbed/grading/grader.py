@@ -1,0 +1,74 @@
+"""Grades an answer by a load's task score."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from testbed.errors import InputError
+from testbed.extras import require
+from testbed.grading.tasks import TASKS, own
+from testbed.grading.tasks.transcripts import WER, word_errors
+from testbed.grading.tasks.words import spoken_words
+from testbed.spec.gates import parse_correct
+from testbed.spec.judging import Judging
+
+MOST_REMEMBERED = 100_000
+
+
+class Grade(NamedTuple):
+    is_right: bool
+    score: float  # From 0 to 1, and higher is better. NaN where there is nothing to compare with.
+    errors: int = 0  # For transcripts: the words edited,
+    words: int = 0  # and the words expected.
+
+
+UNGRADED = Grade(True, float("nan"))
+
+
+class Grader:
+    """Making one is an InputError if its library or its file is missing."""
+
+    def __init__(self, load: Judging) -> None:
+        self._task = task = TASKS.get(load.score)
+        self._own = None if task else own.OwnScorer(load.score)
+        if task and task.library:
+            require(task.library, f"`score: {load.score}`")
+        self.settled_by_prefix = bool(task and task.settled_by_prefix)
+        self.correct = load.correct or (task.correct if task else own.CORRECT)
+        try:
+            self._threshold = parse_correct(self.correct)
+        except ValueError as error:
+            raise InputError(f"correct: {error}") from error
+        # Many bodies differ only in a timestamp or an id. Keyed by hashes, so that no answer is kept.
+        self._grades: dict[int, Grade] = {}
+
+    def unanswered(self, expected: list[str]) -> Grade:
+        if not expected:
+            return UNGRADED
+        if self._task and self._task.is_error_rate:
+            deleted = len(spoken_words(expected[0]))
+            return Grade(False, 0.0, deleted, deleted)
+        return Grade(False, 0.0)
+
+    def __call__(self, answer: str, expected: list[str], row: Mapping[str, Any]) -> Grade:
+        """By the acceptable answer that suits it best. May raise ScorerFailed."""
+        key = hash((answer, *expected, self._own is not None and self._own.wants_row and repr(row)))
+        grade = self._grades.get(key)
+        if grade is None:
+            if len(self._grades) >= MOST_REMEMBERED:
+                self._grades.clear()
+            grades = [self._grade(answer, one, row) for one in expected]
+            grade = self._grades[key] = max(grades, key=lambda g: (g.is_right, g.score, -g.errors))
+        return grade
+
+    def _grade(self, answer: str, expected: str, row: Mapping[str, Any]) -> Grade:
+        task = self._task
+        if task and task.is_error_rate:
+            errors, words = word_errors(answer, expected)
+            rate = errors / words if task is WER else task.score(answer, expected)
+            return Grade(self._threshold.holds(rate), max(0.0, 1 - rate), errors, words)
+        if task:
+            score = task.score(answer, expected)
+        else:
+            assert self._own is not None
+            score = self._own(answer, expected, row)
+        return Grade(self._threshold.holds(score), score)

@@ -1,1 +1,0 @@
-"""The load generator. Only `worker` and what it imports may touch Locust or gevent."""

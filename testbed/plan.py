@@ -1,0 +1,71 @@
+"""A resolved scenario: plain numbers, absolute paths, and every fault at its time."""
+
+from typing import Self
+
+from pydantic import Field
+
+from testbed.errors import InputError
+from testbed.faults.kinds import Fault
+from testbed.spec.base import Model
+from testbed.spec.card import Application, Card, Weights
+from testbed.spec.gates import Gate
+from testbed.spec.links import Link
+from testbed.spec.load import Load
+from testbed.spec.prepare import PrepareStep
+from testbed.spec.profile import Profile
+from testbed.spec.requests import SetupStep
+from testbed.spec.services import Service
+from testbed.spec.sites import Site
+from testbed.spec.suggest import unknown
+
+REFERENCE = "reference"
+STRESSED = "stressed"
+SEVERE = "severe"
+
+
+class Condition(Model):
+    """All that the rig needs to know to play one condition."""
+
+    name: str
+    sites: dict[str, Site]
+    links: dict[str, Link]
+    services: dict[str, Service]
+    setup: list[SetupStep] = []
+    loads: list[Load]
+    warmup: float
+    duration: float
+    faults: list[Fault]
+    gates: list[Gate]
+    notes: list[str] = []
+    copies: dict[str, str] = Field({}, description="Each copy of a service, and the scenario's name for it")
+
+    @property
+    def longest_deadline(self) -> float:
+        return max((load.deadline for load in self.loads), default=0)
+
+    def services_named(self, name: str) -> list[str]:
+        """The service of that name, or all of its copies."""
+        return [key for key in self.services if name in (key, self.copies.get(key))]
+
+    def sites_named(self, name: str) -> list[str]:
+        return [key for key, site in self.sites.items() if name in (key, site.group)]
+
+
+class Plan(Model):
+    name: str
+    seed: int
+    application: Application
+    folder: str
+    profile: Profile
+    conditions: dict[str, Condition]
+    prepare: list[PrepareStep] = []
+    card: Card = Card()
+    weights: Weights = Weights()
+    variables: dict[str, str] = Field({}, exclude=True, description="What `${VAR}` gave; never saved")
+
+    def only(self, condition: str | None) -> Self:
+        if condition is None:
+            return self
+        if condition not in self.conditions:
+            raise InputError(f"--only: {unknown('condition', condition, self.conditions)}")
+        return self.model_copy(update={"conditions": {condition: self.conditions[condition]}})

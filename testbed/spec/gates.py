@@ -1,0 +1,143 @@
+"""Gates: `METRIC OP VALUE`, optionally `during NAME` or `for each FIELD`."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from testbed.spec.base import Model
+from testbed.spec.fields import plain_name
+from testbed.spec.quantities import parse_duration, parse_in, parse_share, parse_size
+from testbed.spec.suggest import unknown
+
+Unit = Literal["share", "seconds", "bytes", "joules", "number"]
+
+METRIC_UNITS: dict[str, Unit] = {
+    "success_rate": "share",
+    "reply_rate": "share",
+    "fallback_rate": "share",
+    "declined_rate": "share",
+    "wrong_rate": "share",
+    "error_rate": "share",
+    "timeout_rate": "share",
+    "silent_failure_rate": "share",
+    "quality": "share",
+    "quality_retention": "share",
+    "wer": "share",
+    "latency_p50": "seconds",
+    "latency_p95": "seconds",
+    "latency_p99": "seconds",
+    "latency_max": "seconds",
+    "ttft_p50": "seconds",
+    "ttft_p95": "seconds",
+    "tokens_per_second": "number",
+    "stall_max": "seconds",
+    "time_to_fallback": "seconds",
+    "recovery_time": "seconds",
+    "retry_amplification": "number",
+    "peak_memory": "bytes",
+    "oom_kills": "number",
+    "restarts": "number",
+    "startup_time": "seconds",
+    "bytes_per_request": "bytes",
+    "energy_per_request": "joules",
+    "lost_writes": "number",
+    "duplicate_writes": "number",
+    "sync_time": "seconds",
+}
+# Those that follow from requests alone, and so exist for a subgroup.
+GROUP_METRICS = list(METRIC_UNITS)[: list(METRIC_UNITS).index("time_to_fallback")]
+OPERATORS: dict[str, Callable[[float, float], bool]] = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_JOULES = {"mJ": 1e-3, "J": 1, "kJ": 1e3, "mWh": 3.6, "Wh": 3600}
+_SPELLINGS = {"≥": ">=", "≤": "<=", "=": "=="}
+_GATE = re.compile(r"\s*(\w+)\s*([<>=≥≤!]+)\s*(.+?)(?:\s+(during|for\s+each)\s+(.+?))?\s*", re.IGNORECASE)
+_QUALIFIER = re.compile(r"\s(during|for\s+each)\s", re.IGNORECASE)
+_CORRECT = re.compile(r"\s*([<>=≥≤!]+)\s*(.+?)\s*")
+
+
+class Gate(Model):
+    text: str
+    metric: str
+    op: str
+    value: float
+    during: str | None = None
+    for_each: str | None = None
+
+
+class Threshold(Model):
+    """The task scores that count as right."""
+
+    op: str
+    value: float
+
+    def holds(self, score: float) -> bool:
+        return OPERATORS[self.op](round(score, 9), round(self.value, 9))
+
+
+def parse_operator(text: str) -> str:
+    op = _SPELLINGS.get(text, text)
+    if op not in OPERATORS:
+        raise ValueError(unknown("comparison", text, OPERATORS))
+    return op
+
+
+def parse_bound(text: str, unit: Unit) -> float:
+    if unit == "seconds":
+        return parse_duration(text)
+    if unit == "bytes":
+        return parse_size(text)
+    if unit == "joules":
+        return parse_in(_JOULES, "energy", "5J")(text)
+    is_number = re.fullmatch(r"\d{1,15}(\.\d+)?", text)
+    if unit == "share":
+        # Below 1 a bare number can only be a fraction; 1 and 80 could be either.
+        return float(text) if is_number and float(text) < 1 else parse_share(text)
+    if not is_number:
+        raise ValueError(f"{text!r} is not a plain number")
+    return float(text)
+
+
+def _check_range(gate: Gate, bound: str) -> None:
+    if gate.op == "<" and gate.value == 0:
+        raise ValueError(f"{gate.metric} is never below 0; write <= {bound}")
+    is_capped = METRIC_UNITS[gate.metric] == "share" and gate.metric not in ("wer", "quality_retention")
+    if is_capped and (gate.value > 1 or (gate.op == ">" and gate.value == 1)):
+        raise ValueError(f"{gate.metric} is never over 100%")
+
+
+def parse_gate(text: str) -> Gate:
+    match = _GATE.fullmatch(text) if len(text) <= 300 else None
+    if match is None:
+        raise ValueError(f"{text[:80]!r} is not a gate, such as: success_rate >= 80% during blackout")
+    metric = match[1].lower()
+    if metric not in METRIC_UNITS:
+        raise ValueError(unknown("metric", match[1], METRIC_UNITS))
+    value = parse_bound(match[3], METRIC_UNITS[metric])
+    gate = Gate(text=text.strip(), metric=metric, op=parse_operator(match[2]), value=value)
+    _check_range(gate, match[3])
+    if match[4] is None:
+        return gate
+    if (other := _QUALIFIER.search(match[5])) and other[1][0].lower() != match[4][0].lower():
+        raise ValueError("a gate takes one of `during` and `for each`")
+    if match[4].lower() == "during":
+        return gate.model_copy(update={"during": match[5]})
+    if metric not in GROUP_METRICS:
+        raise ValueError(f"{metric} belongs to the whole system, so it has no value for each group")
+    return gate.model_copy(update={"for_each": plain_name(match[5])})
+
+
+def parse_correct(text: str) -> Threshold:
+    """Reads a load's `correct`, or raises a ValueError that says what is wrong with it."""
+    match = _CORRECT.fullmatch(text) if len(text) <= 300 else None
+    if match is None:
+        raise ValueError(f"{text[:80]!r} is not a comparison with a share, such as >= 50%")
+    threshold = Threshold(op=parse_operator(match[1]), value=parse_bound(match[2], "share"))
+    if threshold.value > 1:
+        raise ValueError(f"{match[2]} is over 100%")
+    return threshold

@@ -1,0 +1,80 @@
+"""The keys of a load that say what is asked, and how the answers are judged."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from testbed.spec.base import ExistingPath, Model, Problem, Text, absolute, as_list, is_resolved
+from testbed.spec.gates import parse_correct
+from testbed.spec.markers import JsonPath, Markers
+from testbed.spec.perturbations import CodeSwitch, Noise, Perturbations
+from testbed.spec.suggest import unknown
+
+SCORES = ("contains", "exact", "f1", "wer", "cer", "bleu", "chrf", "label")
+
+
+def _correct(text: str) -> str:
+    parse_correct(text)
+    return text
+
+
+def _score(text: str, info: ValidationInfo) -> str:
+    if text.lower() in SCORES:
+        return text.lower()
+    file, _, function = text.rpartition(":")
+    if not file.endswith(".py") or not function.isidentifier():
+        raise ValueError(unknown("score", text, [*SCORES, "file.py:function"]))
+    path = absolute(file, info)
+    if not is_resolved(info) and not Path(path).is_file():
+        raise ValueError(f"{path} does not exist (paths are relative to the scenario file)")
+    return f"{path}:{function}"
+
+
+class Judging(Model):
+    dataset: ExistingPath | None = None
+    columns: dict[str, Text] = Field(
+        {}, description='Fields made from the dataset\'s own: a name, or text such as "images/{{ id }}.png"'
+    )
+    perturb: Perturbations = []
+    group_by: Annotated[list[Text], BeforeValidator(as_list, str | list[str]), Field(max_length=20)] = []
+    answer: JsonPath | None = None
+    score: Annotated[str, AfterValidator(_score)] = Field(
+        "contains", description=f"{', '.join(SCORES)}, or file.py:function"
+    )
+    correct: Annotated[Text, AfterValidator(_correct)] | None = Field(
+        None, description="What counts as right under a graded score, as in >= 50%"
+    )
+    against: Literal["expected", "reference"] = "expected"
+    fallback: Markers = []
+    declined: Markers = []
+
+    @model_validator(mode="after")
+    def _has_rows(self) -> Self:
+        needs_rows = {
+            "columns": self.columns,
+            "perturb": self.perturb,
+            "against": self.against == "reference",
+        }
+        for key, given in needs_rows.items():
+            if given and self.dataset is None:
+                raise Problem("needs a `dataset`", key)
+        return self
+
+    @model_validator(mode="after")
+    def _correct_faces_the_right_way(self) -> Self:
+        op = parse_correct(self.correct).op if self.correct else "=="
+        if self.score in ("wer", "cer") and op.startswith(">"):
+            raise Problem(f"{self.score} counts errors, so lower is better: write it as <= 30%", "correct")
+        if self.score not in ("wer", "cer") and op.startswith("<"):
+            raise Problem("under this score higher is better: write it as >= 50%", "correct")
+        return self
+
+    def unperturbed(self) -> Self:
+        """The same load on its rows as they are in the dataset."""
+        return self.model_copy(update={"perturb": []})
+
+    def input_files(self) -> list[str]:
+        """The files and folders that decide what is asked and how it is judged."""
+        sources = [spec.file for spec in self.perturb if isinstance(spec, Noise | CodeSwitch)]
+        return [path for path in (self.dataset, *sources, self.score.rpartition(":")[0]) if path]

@@ -1,0 +1,84 @@
+"""A load: the requests to send, when, and how to read the replies."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from testbed.spec.arrivals import Burst, Ramp, Replay, RequestRate
+from testbed.spec.base import ExistingPath, Name, Problem, as_list
+from testbed.spec.judging import Judging
+from testbed.spec.quantities import PositiveDuration
+from testbed.spec.requests import CA_NEEDS_HTTPS, MOST_STEPS, RequestKeys, Retry, Step, text_or
+from testbed.spec.urls import Url, is_https
+from testbed.spec.verify import Verify
+
+MOST_REQUESTS = 1_000_000  # For one load in one condition, warm-up included.
+
+Spacing = Literal["poisson", "even"]
+_OF_ONE_REQUEST = ("url", "method", "json_body", "form", "files", "body", "protocol")
+_OF_A_SCHEDULE = ("rate", "arrivals", "ramp", "bursts", "steps", "connection", "retry", "dataset", "verify")
+
+
+class Load(Judging, RequestKeys):
+    name: Name = "load"
+    site: Name = Field("device", alias="from")
+    url: Url | None = None
+    steps: Annotated[list[Step], Field(min_length=1, max_length=MOST_STEPS)] | None = None
+    connection: Literal["new", "reuse"] = "new"
+    retry: Retry | None = None
+    rate: RequestRate | None = None
+    arrivals: Annotated[Spacing | Replay, text_or(Replay, Spacing)] = "poisson"
+    ramp: Ramp | None = None
+    bursts: Annotated[list[Burst], Field(max_length=100), BeforeValidator(as_list, Burst | list[Burst])] = []
+    deadline: PositiveDuration = 30
+    verify: Verify | None = None
+    locustfile: ExistingPath | None = Field(None, description="Played closed loop, in place of a schedule")
+    users: int | None = Field(None, ge=1, le=10_000, description="For `locustfile`. Default: 1")
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if self.locustfile is not None:
+            decided = {*RequestKeys.model_fields, *_OF_A_SCHEDULE}
+            self._refuse(sorted(decided), "the locustfile decides what is sent and when, so leave this out")
+            return self
+        self._refuse(["users"], "is only for a `locustfile`; other loads have a `rate`")
+        if self.steps is not None:
+            self._refuse(list(_OF_ONE_REQUEST), "with `steps`, this belongs in a step")
+        elif self.url is None:
+            raise Problem("the key 'url' is missing", "url")
+        if all(step.protocol == "http" for step in self.as_steps()):
+            self._refuse(["model"], "needs a `protocol`, such as openai-chat")
+        if not any(map(is_https, self.urls() + ([self.verify.url] if self.verify else []))):
+            self._refuse(["ca"], CA_NEEDS_HTTPS)
+        if isinstance(self.arrivals, Replay):
+            self._refuse(["ramp", "bursts"], "the trace decides when requests start, so leave this out")
+        elif self.rate is None:
+            raise Problem("the key 'rate' is missing", "rate")
+        return self
+
+    def _refuse(self, names: list[str], reason: str) -> None:
+        for name in names:
+            field = type(self).model_fields[name]
+            if getattr(self, name) != field.default:
+                raise Problem(reason, field.alias or name)
+
+    def as_steps(self) -> list[Step]:
+        """What one request consists of. Steps take the load's `headers`, `model` and `ca`."""
+        if self.locustfile is not None:
+            return []
+        if self.steps is None:
+            return [Step.model_construct(**{k: getattr(self, k) for k in (*RequestKeys.model_fields, "url")})]
+        return [step.model_copy(update=self._handed_down(step)) for step in self.steps]
+
+    def _handed_down(self, step: Step) -> dict[str, object]:
+        own = {name.lower() for name in step.headers} | ({"content-type"} if step.files else set())
+        headers = {name: value for name, value in self.headers.items() if name.lower() not in own}
+        return {
+            "headers": headers | step.headers,
+            "model": step.model or self.model,
+            "ca": step.ca or self.ca,
+        }
+
+    def urls(self) -> list[str]:
+        """Every URL that this load may ask for; each one's host must be a service."""
+        return [self.url] if self.url is not None else [step.url for step in self.as_steps()]

@@ -1,0 +1,30 @@
+"""Which ports of a service the rest of a scenario speaks of."""
+
+import re
+
+from testbed.spec.load import Load
+from testbed.spec.services import Service
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def host_name(key: str, service: Service) -> str:
+    """The name by which a service, or a copy of one, is reached."""
+    return key.removesuffix(f".{service.site}") if service.site.rpartition("-")[2].isdecimal() else key
+
+
+def ports_in_use(services: dict[str, Service], loads: list[Load], name: str) -> list[int]:
+    """From the loads' URLs, and from URLs in other services' environments and commands."""
+    host = host_name(name, services[name]) if name in services else name
+    texts = [url for load in loads for url in load.urls()]
+    for other, service in services.items():
+        if host_name(other, service) != host:
+            texts += [*service.environment.values(), *(service.command or [])]
+    hosts = "|".join(map(re.escape, [host, *(services[name].host_names() if name in services else ())]))
+    url = re.compile(rf"(\w+)://(?:[^/@\s]*@)?(?:{hosts})(?::(\d{{1,5}}))?(?![\w.:@-])", re.IGNORECASE)
+    found = (
+        int(port or _DEFAULT_PORTS.get(scheme.lower(), 0))
+        for text in texts
+        for scheme, port in url.findall(text)
+    )
+    return [port for port in dict.fromkeys(found) if 0 < port < 65536]

@@ -1,0 +1,174 @@
+"""What to send: one request, or a step among several."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
+
+from testbed.spec.base import ExistingPath, Model, Name, Problem, Text, absolute, is_resolved
+from testbed.spec.markers import JsonPath, Marker, header_name
+from testbed.spec.quantities import Duration, PositiveDuration
+from testbed.spec.suggest import unknown
+from testbed.spec.urls import CONTROL_CHARACTER, Url, is_https
+
+PLACEHOLDER = re.compile(r"\{\{ {0,20}(\w[^{}]{0,200})\}\}")
+MOST_STEPS = 100
+CA_NEEDS_HTTPS = "is only for an https URL; over http, no certificate is asked for"
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
+_MANAGED_HEADERS = {
+    "content-length": "it is computed from the body",
+    "transfer-encoding": "a body is always sent whole",
+    "connection": "use `connection: new` or `connection: reuse`",
+}
+
+
+def _method(method: str) -> str:
+    if method.upper() not in _METHODS:
+        raise ValueError(unknown("method", method, _METHODS))
+    return method.upper()
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    seen = set()
+    for name, value in headers.items():
+        try:
+            key = header_name(name).lower()
+        except ValueError as error:
+            raise Problem(str(error), name) from error
+        if key in _MANAGED_HEADERS:
+            raise Problem(f"cannot be set: {_MANAGED_HEADERS[key]}", name)
+        if key in seen:
+            raise Problem("differs from another header's name only in letter case", name)
+        if CONTROL_CHARACTER.search(value.strip()):
+            raise Problem("a header cannot hold a line break or other control character", name)
+        seen.add(key)
+    return {name: value.strip() for name, value in headers.items()}
+
+
+def _file(source: str, info: ValidationInfo) -> str:
+    if is_resolved(info) or PLACEHOLDER.fullmatch(source.strip()):
+        return source.strip()
+    if PLACEHOLDER.search(source):
+        raise ValueError('give a path, or a field alone, as in "{{ input }}"')
+    path = absolute(source, info)
+    if not Path(path).is_file():
+        raise ValueError(f"{path} is not a file (paths are relative to the scenario file)")
+    return path
+
+
+def _saved_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w{0,62}", name):
+        raise ValueError("a saved value's name is letters, digits and underscores")
+    if name in ("id", "input", "expected"):
+        raise ValueError(f"{{{{ {name} }}}} has a meaning of its own; choose another name, such as job")
+    return name
+
+
+def _signs(value: object) -> object:
+    signs = value if isinstance(value, list) else [value]
+    return [{"json": sign} if isinstance(sign, str) else sign for sign in signs]
+
+
+def text_or(model: type[Model], text: Any) -> BeforeValidator:
+    """Chooses by shape, so that a mistake is not reported once for each side of a union."""
+    adapter = TypeAdapter(text)
+
+    def validate(value: object, info: ValidationInfo) -> object:
+        if isinstance(value, dict | model):
+            return model.model_validate(value, context=info.context)
+        return adapter.validate_python(value)
+
+    return BeforeValidator(validate)
+
+
+Method = Annotated[str, AfterValidator(_method)]
+Headers = Annotated[dict[str, Text], AfterValidator(_headers)]
+FileSource = Annotated[str, AfterValidator(_file)]  # An absolute path, or a placeholder that gives one.
+Signs = Annotated[list[Marker], BeforeValidator(_signs, json_schema_input_type=str | Marker | list[Marker])]
+Protocol = Literal["http", "openai-chat", "ollama-chat", "openai-transcription"]
+
+
+class RawFile(Model):
+    file: FileSource
+
+
+class FromHeader(Model):
+    header: Annotated[str, AfterValidator(header_name)]
+
+
+class Retry(Model):
+    attempts: int = Field(3, ge=1, le=100, description="In all, the first included")
+    backoff: Duration = Field(0, description="The wait before the second attempt; it doubles each time")
+    timeout: PositiveDuration | None = Field(None, description="For each attempt")
+
+
+class RequestKeys(Model):
+    """The keys that a load and a step share."""
+
+    method: Method | None = Field(None, description="Default: POST when there is a body, else GET")
+    headers: Headers = {}
+    json_body: Any = Field(None, alias="json")
+    form: dict[str, Text] | None = None
+    files: dict[str, FileSource] | None = Field(None, description="Sent as multipart, beside `form`")
+    body: Annotated[Text | RawFile, text_or(RawFile, Text)] | None = None
+    protocol: Protocol = "http"
+    model: Text | None = None
+    ca: ExistingPath | None = Field(None, description="Certificates to trust, in PEM")
+
+    @model_validator(mode="after")
+    def _one_body(self) -> Self:
+        bodies = {"json": self.json_body, "form": self.form, "files": self.files, "body": self.body}
+        given = [key for key, body in bodies.items() if body is not None]
+        if len(given) > 1 and given != ["form", "files"]:
+            raise Problem(f"a request has one body, and {given[0]} is already given", given[-1])
+        if self.files is not None and "content-type" in map(str.lower, self.headers):
+            raise Problem("`files` sets the Content-Type, with the boundary between its parts", "headers")
+        if self.protocol == "http":
+            return self
+        own = ["json"] if self.protocol.endswith("chat") else ["form", "files"]
+        for key in given:
+            if key not in own:
+                raise Problem(f"{self.protocol} takes more of its body from `{own[0]}`, not from this", key)
+        if not isinstance(self.json_body, dict | None):
+            raise Problem(f"for {self.protocol}, give keys and values, such as max_tokens: 64", "json")
+        return self
+
+
+class Poll(Model):
+    every: PositiveDuration = Field(1, description="From one reply to the next request")
+    until: Signs = Field(min_length=1)
+    fail: Signs = []
+
+    @model_validator(mode="after")
+    def _signs_in_the_reply(self) -> Self:
+        for key in ("until", "fail"):
+            if any(sign.service is not None for sign in getattr(self, key)):
+                raise Problem("`service` is only for `fallback`", key)
+        return self
+
+
+class Step(RequestKeys):
+    name: Text | None = Field(None, max_length=63)
+    url: Url
+    save: dict[
+        Annotated[str, AfterValidator(_saved_name)],
+        Annotated[JsonPath | FromHeader, text_or(FromHeader, JsonPath)],
+    ] = {}
+    poll: Poll | None = None
+
+    @model_validator(mode="after")
+    def _ca_is_used(self) -> Self:
+        if self.ca is not None and not is_https(self.url):
+            raise Problem(CA_NEEDS_HTTPS, "ca")
+        return self
+
+    def title(self, index: int) -> str:
+        return f"step {index + 1}" if self.name is None else f"step {self.name!r}"
+
+
+class SetupStep(Step):
+    site: Name | None = Field(None, alias="from", description="Default: the site of the service asked")
+    dataset: ExistingPath | None = Field(None, description="The step is sent once for each row")
+    retry: Retry | None = None
+    deadline: PositiveDuration = 120

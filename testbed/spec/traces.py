@@ -1,0 +1,50 @@
+"""A recorded link: the files that a scenario names, and one direction of it once read."""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from testbed.spec.base import ExistingPath, Model
+
+OPPORTUNITY_BITS = 1500 * 8
+
+
+class _TraceFiles(Model):
+    down: ExistingPath | None = None
+    up: ExistingPath | None = None
+    use_rtt: bool = Field(True, description="False ignores the file's rtt column")
+
+    @model_validator(mode="after")
+    def _names_a_file(self) -> Self:
+        if self.down is None and self.up is None:
+            raise ValueError("give a file for down, for up, or for both")
+        return self
+
+
+TraceFiles = Annotated[
+    _TraceFiles,
+    BeforeValidator(
+        lambda files: {"down": files, "up": files} if isinstance(files, str) else files, str | _TraceFiles
+    ),
+]
+
+
+class Trace(Model):
+    """With `rates`, each holds until its time. Without, each time is a chance to send 1500 bytes."""
+
+    times: list[float]
+    rates: list[float] | None = None
+    rtts: list[float] | None = None
+
+    @property
+    def mean_rate(self) -> float:
+        if self.rates is None:
+            return len(self.times) * OPPORTUNITY_BITS / self.times[-1]
+        spans = zip([0, *self.times], self.times, self.rates, strict=False)
+        return sum((end - start) * rate for start, end, rate in spans) / self.times[-1]
+
+
+def trace_key(files: TraceFiles | None, direction: str) -> str | None:
+    """What the rig knows one direction of a trace by."""
+    path = getattr(files, direction, None)
+    return None if path is None else f"trace:{direction}:{path}"

@@ -1,0 +1,1 @@
+"""What a load sends, and when: schedules, datasets, perturbations and request templates."""

@@ -1,0 +1,109 @@
+"""Turns a condition's loads into workloads, and finds what is wrong with them before anything starts."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from testbed.errors import InputError
+from testbed.plan import Condition
+from testbed.spec.arrivals import Replay
+from testbed.spec.judging import Judging
+from testbed.spec.load import Load
+from testbed.spec.requests import SetupStep
+from testbed.workload.attachments import check_sizes
+from testbed.workload.inputs import unplayed_groups
+from testbed.workload.locustfiles import check_locustfile
+from testbed.workload.schedule import Timetable
+from testbed.workload.script import Script
+from testbed.workload.workload import Fields, Schedule, Workload
+
+
+def prepare_workloads(condition: Condition, seed: int) -> list[Workload]:
+    """One for each load, and for each copy of the site that sends it."""
+    for files in _setup_files(condition):
+        check_sizes(files, "setup")
+    return [workload for load in condition.loads for workload in _prepare(load, condition, seed)]
+
+
+def first_requests(workload: Workload, count: int, spacing: float, deadline: float) -> Workload:
+    """The first scored requests, evenly spaced from 0. A retry's timeout stretches with the deadline."""
+    rows = workload.scored.rows[:count]
+    retry = workload.load.retry
+    if retry is not None and retry.timeout is not None:
+        retry = retry.model_copy(update={"timeout": retry.timeout * deadline / workload.load.deadline})
+    return workload.model_copy(
+        update={
+            "load": workload.load.model_copy(update={"deadline": deadline, "retry": retry}),
+            "rows": {row: workload.rows[row] for row in rows if row is not None},
+            "warmup": Schedule(),
+            "scored": Schedule(times=[number * spacing for number in range(len(rows))], rows=rows),
+        }
+    )
+
+
+def input_files(condition: Condition, workloads: Iterable[Workload] = ()) -> list[str]:
+    """Every file that the loads and `setup` name. Given the workloads, those that their rows name too."""
+    found: list[str | None] = [path for files in _setup_files(condition) for path in files]
+    found += [path for step in condition.setup for path in (step.dataset, step.ca)]
+    for load in condition.loads:
+        steps = load.as_steps()
+        found += [*load.input_files(), load.locustfile, *(step.ca for step in steps)]
+        found += [load.arrivals.trace] if isinstance(load.arrivals, Replay) else []
+        found += sorted(Script(f"load {load.name!r}", steps, ()).paths)
+    found += [path for workload in workloads for path in workload.files]
+    return [path for path in dict.fromkeys(found) if path is not None]
+
+
+def setup_rows(step: SetupStep, title: str, saved: Iterable[str]) -> tuple[list[Fields], list[str]]:
+    """The rows for which a step of `setup` is sent, and the files that it carries."""
+    script = Script(f"setup {title}", [step], saved)
+    rows = script.rows(Judging(dataset=step.dataset), 0)
+    return rows or [{}], script.files(rows)
+
+
+def _setup_files(condition: Condition) -> Iterator[list[str]]:
+    for index, step in enumerate(condition.setup):
+        saved = _saved_for(str(step.site), condition.setup[:index], condition)
+        yield setup_rows(step, step.title(index), saved)[1]
+
+
+def _saved_for(site: str, steps: list[SetupStep], condition: Condition) -> list[str]:
+    """What one of several copies of a site saves is its own."""
+    shared = (step for step in steps if step.site == site or len(condition.sites_named(str(step.site))) == 1)
+    return [name for step in shared for name in step.save]
+
+
+def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
+    sites = condition.sites_named(load.site) or [load.site]
+    labels = [load.name if len(sites) == 1 else f"{load.name}-{site}" for site in sites]
+    copies = [
+        Workload(load=load.model_copy(update={"site": site}), label=label)
+        for site, label in zip(sites, labels, strict=True)
+    ]
+    if load.locustfile is not None:
+        check_locustfile(load.locustfile, load.url)
+        return copies
+    timetable = Timetable(load, labels, seed, condition.warmup, condition.duration)
+    owner = f"load {load.name!r}"
+    script = Script(owner, load.as_steps(), _saved_for(load.site, condition.setup, condition))
+    schedules = cache(lambda rows: list(zip(timetable.warmup(rows), timetable.scored(rows), strict=True)))
+    rows = script.rows(load, seed, lambda n: {row for pair in schedules(n) for s in pair for row in s.rows})
+    _check_judging(load, rows, script)
+    workloads = []
+    for copy, (warmup, scored) in zip(copies, schedules(len(rows)), strict=True):
+        used = {row: rows[row] for row in warmup.rows + scored.rows if row is not None}
+        played = {"rows": used, "files": script.files(used.values()), "warmup": warmup, "scored": scored}
+        workloads.append(copy.model_copy(update=played))
+    check_sizes({path for workload in workloads for path in workload.files}, owner)
+    unplayed = unplayed_groups(condition.gates, rows, {row for w in workloads for row in w.scored.rows})
+    return [workloads[0].model_copy(update={"unplayed": unplayed}), *workloads[1:]]
+
+
+def _check_judging(load: Load, rows: list[Fields], script: Script) -> None:
+    asks_for_judging = load.score != "contains" or load.correct is not None
+    if asks_for_judging and not any("expected" in row for row in rows):
+        raise InputError(f"load {load.name!r}: `score` and `correct` need a dataset with an `expected` field")
+    if not script.fields and any(row.get("expected") for row in rows) and any(row != rows[0] for row in rows):
+        raise InputError(
+            f"load {load.name!r}: the request uses no field of its dataset, so one question would be judged"
+            " by every row's `expected`; write a field in double braces, as in {{ input }}"
+        )

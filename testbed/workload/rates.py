@@ -1,0 +1,64 @@
+"""A rate that changes over time, with a ramp and bursts."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from testbed.spec.load import Load
+
+
+class Stretch(NamedTuple):
+    """A time in which the rate is steady, or changes in a straight line."""
+
+    start: float
+    end: float
+    rate: float
+    slope: float
+
+    @property
+    def requests(self) -> float:
+        span = self.end - self.start
+        return span * (self.rate + self.slope * span / 2)
+
+    def time_of(self, requests: float) -> float:
+        rate_then = math.sqrt(max(0, self.rate**2 + 2 * self.slope * requests))
+        return self.start + 2 * requests / (self.rate + rate_then)
+
+
+def stretches(load: Load, rate: float, duration: float) -> list[Stretch]:
+    ramp_start, ramp_end, final = duration, math.inf, rate
+    if (ramp := load.ramp) is not None:
+        ramp_start, ramp_end, final = ramp.at, ramp.at + ramp.lasts if ramp.lasts else duration, ramp.to
+    edges = {0, duration, ramp_start, ramp_end}
+    for burst in load.bursts:
+        for repeat in range(burst.occurrences(duration)):
+            start = burst.at + repeat * (burst.every or 0)
+            edges |= {start, start + burst.lasts}
+
+    def stretch(start: float, end: float) -> Stretch:
+        middle = (start + end) / 2
+        bursting = [
+            b for b in load.bursts if middle > b.at and (middle - b.at) % (b.every or math.inf) < b.lasts
+        ]
+        if bursting:
+            return Stretch(start, end, max(burst.rate for burst in bursting), 0)
+        if not ramp_start < middle < ramp_end:
+            return Stretch(start, end, rate if middle < ramp_start else final, 0)
+        slope = (final - rate) / (ramp_end - ramp_start)
+        return Stretch(start, end, rate + slope * (start - ramp_start), slope)
+
+    return [stretch(*span) for span in pairwise(sorted(edge for edge in edges if edge <= duration))]
+
+
+def retimed(counts: Iterable[float], parts: list[Stretch]) -> Iterator[float]:
+    """Takes arrivals at one a second, and gives the time by which the changing rate has sent as many."""
+    remaining = iter(parts)
+    part, before = next(remaining), 0.0
+    for requests in counts:
+        while requests >= before + part.requests:
+            before += part.requests
+            if (following := next(remaining, None)) is None:
+                return
+            part = following
+        yield round(part.time_of(requests - before), 6)

@@ -1,0 +1,73 @@
+"""Makes a request from a step and a row."""
+
+from typing import NamedTuple
+from urllib.parse import quote, urlsplit
+
+from testbed.spec.requests import Step
+from testbed.spec.urls import CONTROL_CHARACTER
+from testbed.workload.bodies import body_of
+from testbed.workload.placeholders import Placeholders, Values
+from testbed.workload.protocols import PROTOCOLS
+
+
+class Origin(NamedTuple):
+    host: str
+    port: int
+    tls: bool
+    ca: str | None
+
+
+class Request(NamedTuple):
+    origin: Origin
+    method: str
+    message: bytes
+
+
+def _for_url(text: str) -> str:
+    return quote(text, safe="")
+
+
+def _as_typed_in_url(text: str) -> str:
+    return quote(text, safe="%/?:@!$&'()*+,;=[]")
+
+
+def _for_header(text: str) -> str:
+    return CONTROL_CHARACTER.sub(lambda match: _for_url(match[0]), text)
+
+
+class RequestTemplate:
+    """Parsed once, as `render` runs for every request. Both raise ValueError for what cannot be filled."""
+
+    def __init__(self, step: Step, keep_alive: bool = False) -> None:
+        protocol = PROTOCOLS[step.protocol]
+        step = protocol.as_http(step)
+        self.stream = protocol.stream
+        self.placeholders = placeholders = Placeholders()
+        url = urlsplit(step.url)
+        tls = url.scheme == "https"
+        self.origin = Origin(url.hostname or "", url.port or (443 if tls else 80), tls, step.ca)
+        target = (url.path or "/") + (f"?{url.query}" if url.query else "")
+        self._target = placeholders.text(target, _for_url, _as_typed_in_url)
+
+        headers = {"Host": url.netloc, "User-Agent": "lowres-testbed", "Accept": "*/*"}
+        # A server that compresses a stream may hold its pieces back.
+        headers["Accept-Encoding"] = "gzip" if self.stream is None else "identity"
+        if not keep_alive:
+            headers["Connection"] = "close"
+        given = {name.lower() for name in step.headers}
+        headers = {name: value for name, value in headers.items() if name.lower() not in given} | step.headers
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self._headers = placeholders.text(lines, _for_header)
+        self._is_typed = "content-type" in given
+        self._body = body_of(step, placeholders)
+        self._method = step.method or ("GET" if self._body is None else "POST")
+
+    def render(self, values: Values) -> Request:
+        head = f"{self._method} {self._target(values)} HTTP/1.1\r\n{self._headers(values)}"
+        body = b""
+        if self._body is not None:
+            kind, body = self._body(values)
+            head += "" if self._is_typed else f"Content-Type: {kind}\r\n"
+        if self._body is not None or self._method in ("POST", "PUT", "PATCH"):
+            head += f"Content-Length: {len(body)}\r\n"
+        return Request(self.origin, self._method, f"{head}\r\n".encode() + body)

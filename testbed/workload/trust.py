@@ -1,0 +1,27 @@
+"""Which certificates the client trusts."""
+
+import re
+import ssl
+from functools import cache
+from pathlib import Path
+
+from testbed.errors import InputError
+from testbed.spec.document import read_text
+
+_LARGEST_BUNDLE = 4 * 2**20
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
+
+
+@cache
+def trusting(ca: str | None) -> ssl.SSLContext:
+    """The system's certificates, and those in the file `ca`."""
+    context = ssl.create_default_context()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 refuses many home-made CAs that curl takes.
+    if ca is not None:
+        found = _CERTIFICATE.findall(read_text(Path(ca), _LARGEST_BUNDLE))
+        lines = [line for text in found for line in (ssl.PEM_HEADER, *text.split(), ssl.PEM_FOOTER)]
+        try:
+            context.load_verify_locations(cadata="\n".join(lines))
+        except (ssl.SSLError, ValueError) as error:
+            raise InputError(f"{ca}: `ca` needs a certificate in PEM, after {ssl.PEM_HEADER}") from error
+    return context

@@ -1,0 +1,177 @@
+"""The rig in a container: for a user who is not root, and for an engine elsewhere."""
+
+import io
+import json
+import os
+import select
+import shutil
+import socket
+import subprocess
+import sysconfig
+import tarfile
+import tempfile
+import threading
+from contextlib import suppress
+from importlib.metadata import distributions
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+
+from testbed.controller.placement import engine
+from tests.support.host import run_id_of, traces_of
+from tests.support.runs import (
+    BASE_IMAGE,
+    REPOSITORY,
+    TESTBED,
+    Run,
+    contained,
+    local,
+    needs_docker,
+    play,
+    write_scenario,
+)
+
+pytestmark = needs_docker
+
+NOBODY = 65534
+SCENARIO = {
+    "profile": "3G",
+    "sites": {"device": {"hardware": {"memory": "300MB", "slowdown": 2}}},
+    "services": {
+        "app": contained("planted.py", "mended", volumes=["data:/data"]),
+        "llm": contained("answers.py", site="cloud", ready={"port": 8000}),
+        "model": {"builtin": "llm", "site": "cloud"},
+    },
+    "links": {"uplink": {"rtt": "100ms"}},
+    "load": {
+        "url": "http://app:8000/ask",
+        "body": {"file": "question.json"},
+        "rate": "4/s",
+        "arrivals": "even",
+        "deadline": "3s",
+        "fallback": {"json": "$.degraded"},
+    },
+    "duration": "5s",
+    "timeline": [{"name": "down", "at": "2s", "for": "1.5s", "fault": "outage"}],
+}
+
+
+def assert_it_played(run):
+    assert run.stressed["metrics"]["success_rate"] == 1, run.output
+    assert run.stressed["during"]["down"]["outcomes"]["fallback"] >= 3
+    assert run.stressed["sites"]["device"]["memory"] == 300 * 2**20
+    assert traces_of(run_id_of(run.folder)) == []
+
+
+@pytest.mark.skipif(
+    os.geteuid() == 0 and not shutil.which("setpriv"), reason="setpriv is needed to leave root"
+)
+def test_a_user_who_is_not_root():
+    user, become = os.geteuid() or NOBODY, []
+    if os.geteuid() == 0:
+        # It may still read root's files, among which this Python may be.
+        reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+        docker_group = os.stat(engine().socket).st_gid
+        become = ["setpriv", f"--reuid={user}", f"--regid={user}", f"--groups={docker_group}", *reading]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "question.json").write_text("{}")
+        os.chown(folder, user, -1)
+        services = SCENARIO["services"] | {
+            "who": {"command": ["sh", "-c", "echo $GREETING $(id -u); sleep 99"]}
+        }
+        del services["model"]  # It would be this Python, which the user may be unable to run.
+        timeline = [*SCENARIO["timeline"], {"at": "4.8s", "for": "1s", "fault": "dns"}]
+        path = write_scenario(folder, SCENARIO | {"services": services, "timeline": timeline})
+        done = subprocess.run(
+            [*become, *TESTBED, "run", path, "--out", folder / "run"],
+            env=os.environ | {"HOME": name, "GREETING": "hello"},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        run = Run(done.returncode, done.stdout + done.stderr, folder / "run")
+        assert_it_played(run)
+        assert f"hello {user}" in run.log("who")
+        assert {path.stat().st_uid for path in run.folder.rglob("*")} == {user}
+
+
+@pytest.fixture
+def far_engine():
+    """This host's engine on a loopback port, which is all that can be seen of an engine elsewhere."""
+
+    def pass_on(near):
+        with near, socket.socket(socket.AF_UNIX) as far, suppress(OSError):
+            far.connect(engine().socket)
+            other = {near: far, far: near}
+            while other and (ready := select.select(list(other), [], [], 300)[0]):
+                if data := ready[0].recv(2**16):
+                    other[ready[0]].sendall(data)
+                else:
+                    other.pop(ready[0]).shutdown(socket.SHUT_WR)
+
+    def accept():
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=pass_on, args=[server.accept()[0]], daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=accept, daemon=True).start()
+        yield f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        server.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.fixture
+def rig_image():
+    """What the rig's Dockerfile makes, but from the packages that are installed here."""
+    if sysconfig.get_python_version() != "3.11":
+        pytest.skip("the base image has Python 3.11")
+    api, name, archive = engine().api, f"testbed-test-rig:{uuid4().hex[:8]}", io.BytesIO()
+    needed, packages = ["lowres-testbed"], {d.name.lower().replace("_", "-"): d for d in distributions()}
+    for package in needed:
+        wants = [r for r in packages[package].requires or [] if "extra ==" not in r]
+        names = (
+            r.replace("_", "-").lower().translate(str.maketrans("<>=!~;[(", " " * 8)).split()[0]
+            for r in wants
+        )
+        needed += [n for n in dict.fromkeys(names) if n in packages and n not in needed]
+    tops = {file.parts[0] for package in needed[1:] for file in packages[package].files} - {
+        "..",
+        "__pycache__",
+    }
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.add(REPOSITORY / "testbed", "rig/testbed")
+        for top in tops:
+            tar.add(Path(sysconfig.get_path("purelib"), top), f"rig/{top}")
+    container = api.create_container(BASE_IMAGE)
+    try:
+        api.put_archive(container, "/", archive.getvalue())
+        api.commit(container, *name.split(":"), changes="ENV PYTHONPATH=/rig")
+    finally:
+        api.remove_container(container)
+    yield name
+    api.remove_image(name, force=True)
+
+
+def test_an_engine_elsewhere_gets_the_files(tmp_path, far_engine, rig_image):
+    (tmp_path / "question.json").write_text(json.dumps({"padding": "x" * 2**21}))
+    elsewhere = os.environ | {"DOCKER_HOST": far_engine, "TESTBED_RIG_IMAGE": rig_image}
+    assert_it_played(play(tmp_path, SCENARIO, env=elsewhere))
+
+    elsewhere["XDG_CACHE_HOME"] = str(tmp_path)
+    done = subprocess.run([*TESTBED, "calibrate"], env=elsewhere, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stderr) == (0, f"Measuring the speed of {engine().info['Name']}\n")
+
+    with_process = SCENARIO | {"services": SCENARIO["services"] | {"here": local("answers.py")}}
+    refused = play(tmp_path, with_process, env=elsewhere, out="refused")
+    assert refused.code == 2
+    assert "services.here: a local process cannot run on an engine elsewhere" in refused.output
+    assert not refused.folder.exists()
+
+
+def test_an_engine_that_does_not_answer_is_exit_4(tmp_path):
+    (tmp_path / "question.json").write_text("{}")
+    run = play(tmp_path, SCENARIO, env=os.environ | {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"})
+    assert run.code == 4
+    assert "no Docker engine answers" in run.output

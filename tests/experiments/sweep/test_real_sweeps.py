@@ -1,0 +1,131 @@
+"""Sweeps and repeats on the real rig, through the command line."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager, suppress
+
+import psutil
+import pytest
+
+from testbed.experiments.host_lock import host_lock
+from testbed.spec.quantities import parse_size
+from tests.support.runs import TESTBED, command, local, needs_root, write_scenario
+
+pytestmark = needs_root
+NEED = 100
+
+
+@pytest.fixture
+def scenario(tmp_path):
+    load = {"url": "http://app:8000/", "rate": "5/s", "arrivals": "even"}
+    keys = {"duration": "400ms", "expect": ["success_rate >= 100%"]}
+    return write_scenario(
+        tmp_path, keys | {"services": {"app": local("needs_memory.py", NEED)}, "load": load}
+    )
+
+
+@contextmanager
+def started(*arguments, log):
+    with log.open("w") as file:
+        process = subprocess.Popen(list(map(str, arguments)), stdout=file, stderr=subprocess.STDOUT)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(30)
+        process.kill()
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def rigs_of(process):
+    with suppress(psutil.Error):
+        below = psutil.Process(process.pid).children(recursive=True)
+        return [child for child in below if {"testbed.rig", "play"} <= set(child.cmdline())]
+    return []
+
+
+def have_ended(processes):
+    with suppress(psutil.NoSuchProcess):
+        return all(
+            not process.is_running() or process.status() == psutil.STATUS_ZOMBIE for process in processes
+        )
+
+
+def trusted_runs(folder):
+    return [run for run in json.loads((folder / "sweep.json").read_text())["runs"] if run["trusted"]]
+
+
+def test_a_known_memory_need_is_found_across_a_ctrl_c(scenario, tmp_path):
+    out = tmp_path / "out"
+    arguments = ["sweep", scenario, "--find", "sites.device.hardware.memory=32MB..512MB", "--out", out]
+    with started(*TESTBED, *arguments, log=tmp_path / "log") as sweep:
+        until(lambda: (out / "sweep.json").exists() and trusted_runs(out))
+        rigs, first = until(lambda: rigs_of(sweep)), trusted_runs(out)
+        sweep.send_signal(signal.SIGINT)
+        assert sweep.wait(60) == 130
+    assert have_ended(rigs) and "To resume" in (tmp_path / "log").read_text()
+
+    done = command(*arguments)
+    assert done.returncode == 0, done.stdout
+    (point,) = json.loads((out / "sweep.json").read_text())["breaking_points"]
+    assert NEED <= parse_size(point["passes"]) / 2**20 <= NEED * 1.1
+    assert trusted_runs(out)[: len(first)] == first and len(trusted_runs(out)) <= 7
+
+
+def test_repeats_wait_their_turn_and_each_has_its_seed(scenario, tmp_path):
+    out, log = tmp_path / "out", tmp_path / "log"
+    with ExitStack() as stack:
+        with host_lock(print):
+            arguments = ["run", scenario, "--repeat", 2, "--set", "seed=7", "--out", out]
+            repeat = stack.enter_context(started(*TESTBED, *arguments, log=log))
+            until(lambda: "Waiting for a run" in log.read_text())
+            assert not list(out.iterdir())
+        assert repeat.wait(180) == 0, log.read_text()
+    summary = json.loads((out / "repeat.json").read_text())
+    assert [(run["run"], run["seed"]) for run in summary["runs"]] == [("seed-7", 7), ("seed-8", 8)]
+    assert summary["conditions"]["stressed"]["success_rate"]["mean"]["value"] == 1
+    assert command("compare", out, out / "seed-8").returncode == 0
+
+
+def test_a_sweep_on_two_dask_workers_survives_losing_one(scenario, tmp_path):
+    pytest.importorskip("distributed")
+    out, contact = tmp_path / "out", tmp_path / "scheduler.json"
+    on_loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def dask(name, kind, *arguments):
+            line = [sys.executable, "-m", f"distributed.cli.dask_{kind}", *on_loopback, *arguments]
+            return stack.enter_context(started(*line, log=tmp_path / name))
+
+        dask("scheduler", "scheduler", "--port", 0, "--scheduler-file", contact)
+        until(lambda: contact.exists() and contact.read_text().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        workers = [
+            dask(name, "worker", address, "--no-nanny", "--local-directory", tmp_path) for name in "ab"
+        ]
+        until(lambda: all("Registered to" in (tmp_path / name).read_text() for name in "ab"))
+
+        arguments = ["sweep", scenario, "--vary", "sites.device.hardware.memory=64MB,256MB", "--out", out]
+        sweep = stack.enter_context(
+            started(*TESTBED, *arguments, "--scheduler", address, log=tmp_path / "log")
+        )
+        lost, rigs = until(lambda: next(((w, rigs) for w in workers if (rigs := rigs_of(w))), None))
+        lost.kill()
+        (left,) = (worker for worker in workers if worker is not lost)
+        until(lambda: rigs_of(left))
+        assert have_ended(rigs), "the lost worker's run must tear down before the next begins"
+        assert sweep.wait(180) == 1, (tmp_path / "log").read_text()
+    runs = trusted_runs(out)
+    assert [run["verdict"] for run in runs] == ["fail", "pass"]
+    assert (out / runs[1]["run"] / "stressed/history.jsonl").stat().st_size > 0
