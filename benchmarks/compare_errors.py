@@ -12,7 +12,8 @@ import numpy as np
 from testbed.experiments.comparing.changes import Change, Reading, settle
 from testbed.experiments.comparing.noise import paired_requests
 from testbed.experiments.comparing.pairs import PAIRED_METRICS, Pairs
-from testbed.faults.kinds import Fault, Outage
+from testbed.faults.occurrence import Fault
+from testbed.faults.outage import Outage
 from testbed.plan import Condition
 from testbed.scoring import metrics
 from testbed.scoring.outcomes import Outcome

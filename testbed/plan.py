@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field
 
 from testbed.errors import InputError
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.spec.base import Model
 from testbed.spec.card import Application, Card, Weights
 from testbed.spec.gates import Gate
@@ -17,6 +17,7 @@ from testbed.spec.requests import SetupStep
 from testbed.spec.services import Service
 from testbed.spec.sites import Site
 from testbed.spec.suggest import unknown
+from testbed.spec.traces import TraceFiles
 
 REFERENCE = "reference"
 STRESSED = "stressed"
@@ -42,6 +43,12 @@ class Condition(Model):
     @property
     def longest_deadline(self) -> float:
         return max((load.deadline for load in self.loads), default=0)
+
+    @property
+    def traces(self) -> list[TraceFiles]:
+        """Those that its links and faults name."""
+        shapes = [*(link.shape for link in self.links.values()), *(fault.spec.shape for fault in self.faults)]
+        return [shape.trace for shape in shapes if shape is not None and shape.trace is not None]
 
     def services_named(self, name: str) -> list[str]:
         """The service of that name, or all of its copies."""

@@ -13,8 +13,9 @@ from urllib.parse import urlsplit
 from testbed.controller.launcher import Rig
 from testbed.controller.placement import Mode
 from testbed.errors import InputError, RigError, StartError
-from testbed.faults.kinds import Fault, PowerCut
-from testbed.faults.proxied import HttpFault
+from testbed.faults.http import HttpFault
+from testbed.faults.occurrence import Fault
+from testbed.faults.power_cut import PowerCut
 from testbed.plan import Condition
 from testbed.spec.ports import ports_in_use
 from testbed.spec.suggest import unknown

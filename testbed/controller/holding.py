@@ -9,7 +9,7 @@ from testbed.controller.held import Held
 from testbed.controller.preparation import Preparation
 from testbed.controller.trace_files import read_traces
 from testbed.errors import InputError, RigError
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.plan import STRESSED, Plan
 from testbed.rig.engine import ENGINE_ERRORS, explain
 

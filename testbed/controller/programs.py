@@ -4,7 +4,7 @@ import shutil
 from contextlib import suppress
 
 from testbed.errors import RigError
-from testbed.faults.proxied import Toxic
+from testbed.faults.toxic import Toxic
 from testbed.plan import Plan
 from testbed.rig.engine import connect
 from testbed.rig.proxies.toxiproxy import MISSING, PROGRAM, official_image

@@ -10,7 +10,6 @@ from pathlib import Path
 from statistics import fmean, median
 
 from testbed.errors import InputError
-from testbed.faults.kinds import LinkChange
 from testbed.plan import Condition
 from testbed.spec.document import read_text
 from testbed.spec.quantities import BITS_A_SECOND, SECONDS, parse_bit_rate, parse_duration
@@ -52,12 +51,9 @@ Sample = tuple[float, float, float | None]  # Time, rate and round trip.
 
 def read_traces(condition: Condition) -> dict[str, Trace]:
     """Each trace that the condition's links and faults name."""
-    shapes = [link.shape for link in condition.links.values()]
-    shapes += [fault.spec for fault in condition.faults if isinstance(fault.spec, LinkChange)]
     traces = {}
-    named = {shape.trace for shape in shapes if shape.trace is not None}
     # Of two readings of one file, that with its round trips is kept.
-    for files in sorted(named, key=lambda files: files.use_rtt):
+    for files in sorted(set(condition.traces), key=lambda files: files.use_rtt):
         for direction in ("down", "up"):
             if (key := trace_key(files, direction)) is not None:
                 traces[key] = read_trace(Path(getattr(files, direction)), direction, files.use_rtt)

@@ -1,83 +1,34 @@
-"""The entries of a timeline."""
+"""Finds the kinds of fault: each is the class in this folder whose `fault` is its file's name."""
 
-from typing import Annotated, Literal, Self
+import operator
+import pkgutil
+from collections.abc import Iterator
+from functools import reduce
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from testbed.faults.needs import Needs
-from testbed.faults.pressure import Pressure
-from testbed.faults.proxied import HttpFault, Toxic
-from testbed.faults.timed import Timed
-from testbed.spec.base import Model, Name, Text
-from testbed.spec.links import Shape
-from testbed.spec.services import Command
+from testbed import faults
+from testbed.faults.base import FaultKind
 
-
-class Outage(Timed):
-    fault: Literal["outage"]
-    link: Name = "uplink"
-    mode: Literal["drop", "reject", "hold"] = "drop"
-    direction: Literal["both", "up", "down"] = "both"
+_BUILT_ON_THE_KINDS = ("kinds", "occurrence")
 
 
-class LinkChange(Timed, Shape):
-    fault: Literal["link"]
-    link: Name = "uplink"
-    profile: Text | None = None
-
-    @model_validator(mode="after")
-    def _changes_something(self) -> Self:
-        if self.profile is None and not self.given():
-            raise ValueError("a link fault needs a profile or a link field, such as rtt")
-        return self
-
-
-class Kill(Timed):
-    fault: Literal["kill"]
-    service: Name
+def _discovered() -> Iterator[tuple[str, type[FaultKind]]]:
+    for file in pkgutil.iter_modules(faults.__path__):
+        if file.name in _BUILT_ON_THE_KINDS:
+            continue
+        for found in vars(import_module(f"{faults.__name__}.{file.name}")).values():
+            if isinstance(found, type) and issubclass(found, FaultKind):
+                field = found.model_fields.get("fault")
+                if field is not None and get_args(field.annotation) == (file.name,):
+                    yield file.name, found
 
 
-class Pause(Timed):
-    fault: Literal["pause"]
-    service: Name
+KINDS = dict(sorted(_discovered(), key=lambda named: named[1].rank))
 
-
-class Dns(Timed):
-    fault: Literal["dns"]
-    site: Name = "device"
-    mode: Literal["timeout", "servfail", "nxdomain"] = "timeout"
-
-    def needs(self) -> Needs:
-        return Needs(lookups=frozenset([self.site]))
-
-
-class PowerCut(Timed):
-    fault: Literal["power_cut"]
-    site: Name = "device"
-
-    def needs(self) -> Needs:
-        return Needs(volatile_disks=frozenset([self.site]))
-
-
-class Exec(Timed):
-    fault: Literal["exec"]
-    service: Name
-    command: Command = Field(min_length=1)
-
-
-FaultSpec = Annotated[
-    Outage | LinkChange | Dns | HttpFault | Toxic | Kill | Pause | PowerCut | Pressure | Exec,
-    Field(discriminator="fault"),
-]
-
-
-class Fault(Model):
-    """One occurrence of a timeline entry. The occurrences of a repeated entry share a name."""
-
-    id: int
-    name: str
-    start: float
-    end: float | None = Field(description="None: it lasts until the last request has ended")
-    generated: bool = False
-    spec: FaultSpec
-    changes: list[str] = Field([], description="For a link fault, the shape's fields that it sets")
+if TYPE_CHECKING:
+    FaultSpec = FaultKind
+else:
+    FaultSpec = Annotated[reduce(operator.or_, KINDS.values()), Field(discriminator="fault")]

@@ -4,10 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from testbed.faults.base import FaultKind, Surroundings
 from testbed.faults.needs import Needs
-from testbed.faults.timed import Timed
 from testbed.spec.base import Name, Problem
-from testbed.spec.hardware import Hardware
 from testbed.spec.quantities import Share, format_size, parse_share, parse_size, typed
 
 
@@ -22,7 +21,11 @@ def _size_or_share(value: object) -> float:
     return share
 
 
-class Pressure(Timed):
+class Pressure(FaultKind):
+    rank = 9
+    target_kind = "site"
+    competes_for_resources = True
+
     fault: Literal["pressure"]
     site: Name = "device"
     cpu: Share | None = Field(None, description="Other work wants this share of each core")
@@ -55,11 +58,12 @@ class Pressure(Timed):
         memory = self.memory or 0
         return round(memory * budget if memory <= 1 else memory)
 
-    def check_site(self, hardware: Hardware | None) -> None:
-        """Raises a Problem, located within this entry, if the site cannot take this pressure."""
+    def resolved(self, around: Surroundings) -> Self:
         if self.memory is None:
-            return
+            return self
+        hardware = next(s.hardware for name, s in around.sites.items() if self.site in (name, s.group))
         if hardware is None or hardware.budget is None:
             raise Problem(f"{self.site} has no memory limit to press on; give its hardware one", "memory")
         if self.bytes_of(hardware.budget) > hardware.budget:
             raise Problem(f"the services of {self.site} have only {format_size(hardware.budget)}", "memory")
+        return self

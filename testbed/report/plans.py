@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.plan import Condition, Plan
 from testbed.spec.arrivals import Replay
 from testbed.spec.hardware import Hardware
@@ -118,6 +118,6 @@ def _describe_load(load: Load) -> str:
 
 
 def _describe_fault(fault: Fault) -> str:
-    target = next(getattr(fault.spec, key) for key in ("link", "service", "site") if hasattr(fault.spec, key))
+    target = fault.spec.target
     end = "the end" if fault.end is None else format_duration(fault.end)
     return f"fault {fault.name}: {fault.spec.fault} on {target}, from {format_duration(fault.start)} to {end}"

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.rig.child import Child
 from testbed.rig.setup import run_setup
 from testbed.rig.stage import Stage

@@ -10,7 +10,7 @@ from typing import Any, cast
 from pyroute2 import NetlinkError
 
 from testbed.errors import RigError
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.history.events import FaultEvent
 from testbed.rig.faults import ACTIONS
 from testbed.rig.stage import Stage

@@ -2,42 +2,42 @@
 
 from collections.abc import Iterator, Sequence
 
-from testbed.faults.kinds import LinkChange, Outage
-from testbed.spec.base import Problem
+from testbed.faults.base import Cut, FaultKind
+from testbed.spec.base import Location, Problem
 from testbed.spec.links import Link, Shape
 
 _LONGEST_NETEM_JITTER = 2.0  # The kernel holds it as nanoseconds in 31 bits.
 
 
-def _beyond_netem(spec: object) -> Iterator[tuple[str, str]]:
+def _beyond_netem(shape: Shape | None, cut: Cut | None) -> Iterator[tuple[str, str]]:
     """The key, and what it asks for."""
-    if isinstance(spec, Outage) and spec.mode != "drop":
-        yield "mode", f"{spec.mode} packets in an outage"
-    if not isinstance(spec, Shape):
+    if cut is not None and cut.mode != "drop":
+        yield "mode", f"{cut.mode} packets in an outage"
+    if shape is None:
         return
-    if spec.trace is not None:
+    if shape.trace is not None:
         yield "trace", "replay a trace"
-    if spec.radio is not None:
+    if shape.radio is not None:
         yield "radio", "play a radio's states"
-    if spec.reorder:
+    if shape.reorder:
         yield "reorder", "reorder packets without letting them skip the delay"
-    if spec.jitter > _LONGEST_NETEM_JITTER:
+    if shape.jitter > _LONGEST_NETEM_JITTER:
         yield "jitter", f"vary the delay by more than {_LONGEST_NETEM_JITTER:g} s"
 
 
-def check_link_engines(links: dict[str, Link], timeline: Sequence[object]) -> None:
+def check_link_engines(links: dict[str, Link], timeline: Sequence[FaultKind]) -> None:
     """`timeline` is the scenario's own, before repeats are resolved."""
     for name, link in links.items():
         if link.engine != "tc":
             continue
-        places: list[tuple[object, tuple[str, str | int]]] = [(link.shape, ("links", link.group))]
+        places: list[tuple[Shape | None, Cut | None, Location]] = [(link.shape, None, ("links", link.group))]
         places += [
-            (spec, ("timeline", index))
+            (spec.shape, spec.cut, ("timeline", index))
             for index, spec in enumerate(timeline)
-            if isinstance(spec, Outage | LinkChange) and spec.link in (name, link.group)
+            if spec.aims_at("link", name, link.group)
         ]
-        for spec, place in places:
-            for key, asked in _beyond_netem(spec):
+        for shape, cut, place in places:
+            for key, asked in _beyond_netem(shape, cut):
                 raise Problem(
                     f"the tc engine cannot {asked}; give {link.group} `engine: packet`", *place, key
                 )

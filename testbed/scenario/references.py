@@ -4,7 +4,7 @@ from collections.abc import Collection
 from graphlib import CycleError, TopologicalSorter
 from urllib.parse import urlsplit
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.scenario.schema import Scenario
 from testbed.spec.arrivals import MOST_BURSTS
 from testbed.spec.base import Problem
@@ -56,9 +56,10 @@ def check_references(scenario: Scenario, sites: Collection[str], links: Collecti
         _require("site", step.site, declared, "setup", index, "from")
         _require_reachable(step.url, step.site, scenario, "setup", index, "url")
 
+    targets = {"link": links, "service": services, "site": sites}
     for index, spec in enumerate(scenario.timeline):
-        for kind, valid in (("link", links), ("service", services), ("site", sites)):
-            _require(kind, getattr(spec, kind, None), valid, "timeline", index, kind)
+        kind = spec.target_kind
+        _require(kind, spec.target, targets[kind], "timeline", index, kind)
 
 
 def _by_host(scenario: Scenario) -> dict[str, Service]:

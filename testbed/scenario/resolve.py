@@ -17,7 +17,7 @@ from testbed.scenario.overrides import apply_setting, merged, set_value
 from testbed.scenario.profile_flag import apply_profile, drop_outranked_presets, profile_notes
 from testbed.scenario.references import check_references, resolve_gates, service_at
 from testbed.scenario.schema import Scenario
-from testbed.scenario.timeline import check_loss_bursts, check_pressures, resolve_timeline
+from testbed.scenario.timeline import resolve_timeline
 from testbed.scenario.topology import resolve_links, resolve_sites
 from testbed.scenario.unmeasurable import gate_notes
 from testbed.scenario.variables import Variables, read_dot_env
@@ -117,9 +117,7 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
     sites, links = copies.sites(sites), copies.links(links)
     check_references(scenario, declared_sites | sites, declared_links | links)
     check_link_engines(links, scenario.timeline)
-    check_pressures(scenario, sites)
-    faults, notes = resolve_timeline(scenario, links)
-    check_loss_bursts(scenario, links)
+    faults, notes = resolve_timeline(scenario, sites, links)
     services = {key: service.with_builtin_probe() for key, service in scenario.services.items()}
     if as_processes:
         services = {key: _as_process(key, service) for key, service in services.items()}

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.scoring import groups, metrics, resources
 from testbed.scoring.energy import energy_per_request
 from testbed.scoring.failures import failure_metrics

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.faults.kinds import LinkChange
+from testbed.faults.link import LinkChange
 from testbed.scoring.device_result import EnergyEstimate
 from testbed.scoring.measure import Measure, Span
 from testbed.scoring.metrics import NO_REQUESTS

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.scoring.measure import Measure, worst
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording, Table

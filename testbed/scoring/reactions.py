@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.scoring.fallback_time import time_to_fallback
 from testbed.scoring.measure import Measure, worst
 from testbed.scoring.metrics import NO_FALLBACK_RULE

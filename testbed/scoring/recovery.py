@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.scoring.measure import Measure, worst
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.senders import (

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.plan import Condition
 from testbed.scoring.measure import Span, merged
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from testbed.experiments.comparing.likeness import has_preset_speed
 from testbed.experiments.comparing.saved import SavedRun
-from testbed.faults.kinds import LinkChange, Outage
+from testbed.faults.base import Cut
 from testbed.plan import Condition
 from testbed.spec.hardware import Hardware
 from testbed.spec.links import Link, Shape
@@ -15,6 +15,7 @@ from testbed.spec.quantities import format_bit_rate, format_duration, format_sha
 from testbed.spec.topology import DEVICE, UPLINK
 
 _TYPICAL_OUTAGE = 10.5  # The median of those that `intermittent` generates.
+_SILENCE = Cut("drop", ("up", "down"))
 
 
 class Figure(NamedTuple):
@@ -102,11 +103,12 @@ def _easier_link(asked: Profile, condition: Condition) -> Iterator[str]:
     yield from (reasons := list(_easier_shape(asked.link, link.shape)))
     has_outage = link.intermittent or link.shape.loss >= 1 or asked.link.loss >= 1
     for fault in condition.faults:
-        spec = fault.spec
-        if isinstance(spec, LinkChange) and spec.link == UPLINK and not reasons:
-            changed = link.shape.overridden({key: getattr(spec, key) for key in fault.changes})
+        if not fault.spec.aims_at("link", UPLINK):
+            continue
+        if not reasons:
+            changed = fault.reshaped(link.shape)
             yield from (f"during {fault.name}, {why}" for why in _easier_shape(asked.link, changed))
-        elif isinstance(spec, Outage) and (spec.link, spec.mode, spec.direction) == (UPLINK, "drop", "both"):
+        if fault.spec.cut == _SILENCE:
             ends = min(fault.end or math.inf, condition.duration)
             has_outage |= ends - fault.start >= min(_TYPICAL_OUTAGE, condition.duration / 4)
     if asked.intermittent and not has_outage:

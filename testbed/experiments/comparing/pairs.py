@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from testbed.experiments.comparing.noise import Differences
 from testbed.experiments.comparing.saved import SavedRun
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.history.events import Event
 from testbed.history.folder import RunFolder
 from testbed.plan import Condition

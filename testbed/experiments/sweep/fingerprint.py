@@ -13,9 +13,10 @@ def digest(plan: Plan) -> str:
     """Of the resolved plan, with what its variables gave, and of its datasets and traces."""
     files = []
     for condition in plan.conditions.values():
-        shapes = [*(link.shape for link in condition.links.values()), *(f.spec for f in condition.faults)]
-        traces = [trace for shape in shapes if (trace := getattr(shape, "trace", None)) is not None]
-        files += [*input_files(condition), *(path for t in traces for path in (t.down, t.up) if path)]
+        files += [
+            *input_files(condition),
+            *(path for t in condition.traces for path in (t.down, t.up) if path),
+        ]
     facts = [plan.model_dump(), plan.variables, input_hashes(files)]
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.rig.faults import dns, execute, http, kill, link, pause, power_cut, pressure, toxic
 from testbed.rig.stage import Stage
 

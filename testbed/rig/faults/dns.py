@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from testbed.faults.kinds import Dns, Fault
+from testbed.faults.dns import Dns
+from testbed.faults.occurrence import Fault
 from testbed.rig.network.resolver import Failure
 from testbed.rig.stage import Stage
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from testbed.faults.kinds import Exec, Fault
+from testbed.faults.exec import Exec
+from testbed.faults.occurrence import Fault
 from testbed.rig.runtime.supervisor import Supervisor
 from testbed.rig.stage import Stage
 

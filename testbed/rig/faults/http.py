@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from testbed.errors import RigError
-from testbed.faults.kinds import Fault
-from testbed.faults.proxied import HttpFault, Proxied
+from testbed.faults.http import HttpFault
+from testbed.faults.occurrence import Fault
+from testbed.faults.proxied import Proxied
 from testbed.rig.stage import Stage
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from testbed.faults.kinds import Fault, Kill
+from testbed.faults.kill import Kill
+from testbed.faults.occurrence import Fault
 from testbed.rig.stage import Stage
 
 

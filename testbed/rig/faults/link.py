@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from testbed.faults.kinds import Fault, LinkChange, Outage
+from testbed.faults.link import LinkChange
+from testbed.faults.occurrence import Fault
+from testbed.faults.outage import Outage
 from testbed.history.traffic import TrafficEvent
 from testbed.rig.stage import Stage
 

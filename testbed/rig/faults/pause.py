@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from testbed.errors import RigError
-from testbed.faults.kinds import Fault, Pause
+from testbed.faults.occurrence import Fault
+from testbed.faults.pause import Pause
 from testbed.rig.stage import Stage
 
 

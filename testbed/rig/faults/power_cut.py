@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from testbed.faults.kinds import Fault, PowerCut
+from testbed.faults.occurrence import Fault
+from testbed.faults.power_cut import PowerCut
 from testbed.rig.stage import Stage
 
 

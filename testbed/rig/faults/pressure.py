@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.faults.pressure import Pressure
 from testbed.rig.stage import Stage
 

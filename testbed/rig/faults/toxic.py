@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from testbed.faults.kinds import Fault
-from testbed.faults.proxied import Toxic
+from testbed.faults.occurrence import Fault
+from testbed.faults.toxic import Toxic
 from testbed.rig.stage import Stage
 
 

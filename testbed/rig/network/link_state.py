@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
 
-from testbed.faults.kinds import Fault, Outage
+from testbed.faults.occurrence import Fault
 from testbed.rig.network.radio import RadioSettings
 from testbed.rig.network.shaper import ShaperSettings
 from testbed.spec.links import Shape
@@ -32,21 +32,20 @@ def _trace_with_rtts(shape: Shape, traces: dict[str, Trace]) -> str | None:
 
 def link_state(shape: Shape, active: Iterable[Fault], traces: dict[str, Trace]) -> LinkState:
     """Where two link faults set one field, the later to start holds."""
-    outages = []
+    cuts = []
     timed_by = _trace_with_rtts(shape, traces)
     for fault in sorted(active, key=lambda fault: (fault.start, fault.id)):
-        if isinstance(fault.spec, Outage):
-            outages.append(fault.spec)
-        else:
-            shape = shape.overridden({name: getattr(fault.spec, name) for name in fault.changes})
-            # A fault that changes only a rate leaves the recorded round trips playing.
-            if {"rtt", "trace"}.intersection(fault.changes):
-                timed_by = _trace_with_rtts(shape, traces)
+        if fault.spec.cut is not None:
+            cuts.append(fault.spec.cut)
+        shape = fault.reshaped(shape)
+        # A fault that changes only a rate leaves the recorded round trips playing.
+        if {"rtt", "trace"}.intersection(fault.changes):
+            timed_by = _trace_with_rtts(shape, traces)
     if timed_by is not None:  # The default queue holds one round trip.
         shape = shape.model_copy(update={"rtt": median(traces[timed_by].rtts or ())})
 
     def shaper(direction: str) -> ShaperSettings:
-        modes = {outage.mode for outage in outages if outage.direction in ("both", direction)}
+        modes = {cut.mode for cut in cuts if direction in cut.directions}
         rate, trace = getattr(shape, direction), trace_key(shape.trace, direction)
         return ShaperSettings(
             rate=rate,

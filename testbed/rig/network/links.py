@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Protocol, cast
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.history.traffic import TrafficEvent
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Fabric, raise_interface

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dnslib import QTYPE, RCODE, RR, A, DNSError, DNSRecord
 
-from testbed.faults.kinds import Dns
+from testbed.faults.dns import Dns
 from testbed.plan import Condition
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Host

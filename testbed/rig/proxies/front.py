@@ -5,7 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from testbed.errors import RigError
-from testbed.faults.proxied import HttpFault, Proxied, Toxic
+from testbed.faults.http import HttpFault
+from testbed.faults.proxied import Proxied
+from testbed.faults.toxic import Toxic
 from testbed.rig.child import Child
 from testbed.rig.control import Control
 from testbed.rig.engine import connect

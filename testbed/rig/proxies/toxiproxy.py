@@ -15,7 +15,7 @@ from typing import Any
 import requests
 
 from testbed.errors import RigError
-from testbed.faults.proxied import Toxic
+from testbed.faults.toxic import Toxic
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.namespace import Namespace

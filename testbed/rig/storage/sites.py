@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from testbed.errors import RigError
-from testbed.faults.kinds import PowerCut
+from testbed.faults.power_cut import PowerCut
 from testbed.faults.pressure import Pressure
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.scoring.failures import retries, symptoms, unmarked, writes
 from testbed.scoring.failures.unmarked import infer_fallbacks
 from testbed.scoring.measure import Measure

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from testbed.faults.kinds import Fault
-from testbed.faults.proxied import HttpFault
+from testbed.faults.http import HttpFault
+from testbed.faults.occurrence import Fault
 from testbed.scenario.topology import MOST_SITES
 from testbed.scoring.failures.calls import Dependency, Times, dependencies, during
 from testbed.scoring.measure import Measure, Span, merged

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.plan import Condition
 from testbed.scoring.failures.calls import dependencies
 from testbed.scoring.failures.unmarked import inferred_mask

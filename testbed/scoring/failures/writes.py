@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from testbed.faults.kinds import Fault
+from testbed.faults.occurrence import Fault
 from testbed.scoring.failures.calls import during
 from testbed.scoring.measure import Measure
 from testbed.scoring.recording import Recording, Table

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from testbed.errors import RigError
-from testbed.faults.proxied import Toxic
+from testbed.faults.toxic import Toxic
 from testbed.rig.proxies.toxiproxy import PROGRAM, ToxiproxyApi, official_image
 from tests.support.runs import connect, local, needs_root, play, why_no_docker
 

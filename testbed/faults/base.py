@@ -1,0 +1,96 @@
+"""What every kind of fault declares. Other code asks what a fault does, and never which kind it is."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import Field
+
+from testbed.faults.needs import Needs
+from testbed.spec.base import Model, Text
+from testbed.spec.links import Shape
+from testbed.spec.load import Load
+from testbed.spec.quantities import Duration, PositiveDuration
+from testbed.spec.services import Service
+from testbed.spec.sites import Site
+
+TargetKind = Literal["link", "service", "site"]
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The system that a fault is aimed into."""
+
+    services: dict[str, Service]  # By the scenario's names.
+    loads: list[Load]
+    sites: dict[str, Site]  # Each copy by its own name.
+
+
+class Cut(NamedTuple):
+    """No packet crosses a link in these directions. `mode` says what becomes of them."""
+
+    mode: str
+    directions: tuple[str, ...]
+
+
+class AskedWait(NamedTuple):
+    """Callers that get this status are told to wait this long."""
+
+    status: int
+    seconds: float
+
+
+class FaultKind(Model):
+    """An entry of a timeline. A subclass adds its keys, and overrides what is true of it."""
+
+    # Where the kinds are listed, lower ranks come first, and equal ones go by name.
+    rank: ClassVar[int] = 100
+    # Its key of this name holds the target's name.
+    target_kind: ClassVar[TargetKind]
+    stops_processes: ClassVar[bool] = False
+    loses_unsynced_writes: ClassVar[bool] = False
+    # It takes the site's own cores, memory or disk, so slowness and growth may be its doing.
+    competes_for_resources: ClassVar[bool] = False
+    # Who needs no name beyond the site does not notice it.
+    only_fails_lookups: ClassVar[bool] = False
+    # The seconds that lifting it may take, without the rig being late.
+    lifting_takes: ClassVar[float] = 0
+
+    name: Text | None = Field(None, max_length=100)
+    at: Duration
+    lasts: PositiveDuration | None = Field(None, alias="for", description="Default: to the end of the run")
+    every: PositiveDuration | None = None
+    if TYPE_CHECKING:
+        fault: str  # Each kind has it as a Literal of its file's name.
+
+    @property
+    def target(self) -> str:
+        """A name of the scenario's, which covers all copies, or that of one copy."""
+        name: str = getattr(self, self.target_kind)
+        return name
+
+    def aims_at(self, kind: TargetKind, *names: str) -> bool:
+        return self.target_kind == kind and self.target in names
+
+    @property
+    def shape(self) -> Shape | None:
+        """What it sets on its link, traces and radio included. `Fault.changes` says which fields."""
+        return None
+
+    @property
+    def cut(self) -> Cut | None:
+        return None
+
+    @property
+    def asked_wait(self) -> AskedWait | None:
+        return None
+
+    def needs(self) -> Needs:
+        return Needs()
+
+    def is_momentary(self, around: Surroundings) -> bool:
+        """Whether, with no `for`, it is over at once, and does not last to the end."""
+        return False
+
+    def resolved(self, around: Surroundings) -> Self:
+        """With what was left unsaid filled in. Raises a Problem if it cannot be played on this system."""
+        return self

@@ -1,0 +1,51 @@
+"""`http`: a service's replies are refused, delayed, replaced, cut or stalled."""
+
+import json
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from testbed.faults.base import AskedWait
+from testbed.faults.needs import Needs
+from testbed.faults.proxied import Proxied
+from testbed.spec.base import Problem
+from testbed.spec.quantities import ByteCount, Duration, PositiveDuration, Share
+
+
+def _as_body(value: object) -> object:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+class HttpFault(Proxied):
+    rank = 4
+
+    fault: Literal["http"]
+    path: str = Field("/", pattern="^/", description="This path and those under it. * matches anything")
+    share: Share = 1
+    status: int | None = Field(None, ge=200, le=599)
+    retry_after: Duration | None = None
+    body: Annotated[str, BeforeValidator(_as_body, json_schema_input_type=JsonValue)] | None = None
+    delay: PositiveDuration | None = None
+    cut_after: ByteCount | None = None
+    stall_after: ByteCount | None = None
+
+    @model_validator(mode="after")
+    def _does_one_sensible_thing(self) -> Self:
+        if self.retry_after is not None and self.status is None:
+            raise Problem("needs a status, such as 429", "retry_after")
+        if (self.retry_after or 0) % 1:
+            raise Problem("HTTP gives this in whole seconds", "retry_after")
+        replaces = self.status is not None or self.body is not None
+        breaks = [key for key in ("cut_after", "stall_after") if getattr(self, key) is not None]
+        if len(breaks) + replaces > 1:
+            raise Problem("a reply is replaced, cut or stalled, but only one of these", breaks[-1])
+        if not (replaces or breaks or self.delay):
+            raise ValueError("an http fault needs a status, body, delay, cut_after or stall_after")
+        return self
+
+    @property
+    def asked_wait(self) -> AskedWait | None:
+        return AskedWait(self.status, self.retry_after) if self.status and self.retry_after else None
+
+    def needs(self) -> Needs:
+        return Needs(http_proxies=frozenset([(self.service, self.port or 0)]))

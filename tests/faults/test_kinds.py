@@ -1,0 +1,97 @@
+import ast
+from pathlib import Path
+
+import testbed
+from testbed.faults.kinds import KINDS
+
+SOURCE = Path(testbed.__file__).parent
+# Each of these makes an outage on purpose.
+MAY_NAME = {
+    "cli/fault_prompt.py": {"outage"},
+    "controller/system.py": {"outage"},
+    "scenario/timeline.py": {"outage", "Outage"},
+}
+NOT_YET_FREED = ("rig/", "controller/", "scoring/")
+
+
+def kinds_named(tree):
+    """By importing a kind's file, by holding `fault` against a word, or by probing a spec for its keys."""
+    modules = {f"testbed.faults.{word}" for word in (*KINDS, "proxied")}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            yield from (a.name for a in node.names if {node.module, f"{node.module}.{a.name}"} & modules)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in modules)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
+            if ast.unparse(node.args[0]).endswith("fault.spec"):
+                yield ast.unparse(node)
+        elif isinstance(node, ast.Compare | ast.Call | ast.Dict | ast.Match):
+            parts = [part for child in ast.iter_child_nodes(node) for part in literals_and_keys(child)]
+            if "fault" in parts or "fault" in literals_and_keys(getattr(node, "func", None)):
+                yield from (part for part in parts if part in KINDS and part != "link")
+            if isinstance(node, ast.Compare) and "fault" in parts and "link" in parts:
+                yield "link"  # Elsewhere it is also a key.
+
+
+def literals_and_keys(node):
+    if isinstance(node, ast.Constant):
+        return [node.value]
+    if isinstance(node, ast.Attribute):
+        return [node.attr] if node.attr == "fault" else []
+    if isinstance(node, ast.keyword):
+        return [node.arg, *literals_and_keys(node.value)]
+    if isinstance(node, ast.Tuple | ast.List | ast.Set | ast.match_case | ast.MatchValue | ast.MatchOr):
+        return [part for child in ast.iter_child_nodes(node) for part in literals_and_keys(child)]
+    return []
+
+
+def test_only_a_kinds_own_two_files_name_it():
+    found = {}
+    for path in SOURCE.rglob("*.py"):
+        name = path.relative_to(SOURCE).as_posix()
+        if name.startswith(("faults/", "rig/faults/", *NOT_YET_FREED)):
+            continue
+        if named := set(kinds_named(ast.parse(path.read_text()))) - MAY_NAME.get(name, set()):
+            found[name] = named
+    assert found == {}
+
+
+def test_each_way_of_naming_a_kind_is_noticed():
+    code = """
+from testbed.faults.dns import Dns
+from testbed.faults import toxic
+a = spec.fault == "link" or spec.fault in ("kill", "exec")
+b = {"fault": "pause"}, system.fault("http"), Spec(fault="outage"), getattr(fault.spec, "site", None)
+c = url.scheme == "http"
+"""
+    assert sorted(kinds_named(ast.parse(code))) == sorted(
+        [
+            "Dns",
+            "toxic",
+            "link",
+            "kill",
+            "exec",
+            "pause",
+            "http",
+            "outage",
+            "getattr(fault.spec, 'site', None)",
+        ]
+    )
+
+
+def test_the_kinds_are_found_in_their_files():
+    assert list(KINDS)[:10] == [
+        "outage",
+        "link",
+        "dns",
+        "http",
+        "toxic",
+        "kill",
+        "pause",
+        "power_cut",
+        "pressure",
+        "exec",
+    ]
+    for word, kind in KINDS.items():
+        assert kind.__module__ == f"testbed.faults.{word}"
+        assert kind.target_kind in kind.model_fields
