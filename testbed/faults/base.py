@@ -72,6 +72,11 @@ class FaultKind(Model):
         return self.target_kind == kind and self.target in names
 
     @property
+    def noun(self) -> str:
+        """What a report calls it, as in "power cut of 5 s"."""
+        return self.fault.replace("_", " ")
+
+    @property
     def shape(self) -> Shape | None:
         """What it sets on its link, traces and radio included. `Fault.changes` says which fields."""
         return None

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.faults.link import LinkChange
 from testbed.scoring.device_result import EnergyEstimate
 from testbed.scoring.measure import Measure, Span
 from testbed.scoring.metrics import NO_REQUESTS
@@ -56,8 +55,8 @@ def _radio(recording: Recording, site: str, spans: Sequence[Span]) -> float | No
     condition = recording.condition
     for name, link in condition.links.items():
         if link.group == UPLINK and link.near == site and name in recording.traffic:
-            changes = (f.spec for f in condition.faults if isinstance(f.spec, LinkChange))
-            radios = [link.shape.radio, *(spec.radio for spec in changes if spec.link in (name, link.group))]
+            changes = (f.spec.shape for f in condition.faults if f.spec.aims_at("link", name, link.group))
+            radios = [shape.radio for shape in (link.shape, *changes) if shape is not None]
             if radio := next(filter(None, radios), None):
                 rates = _RADIOS[radio.kind].items()
                 return sum(rate * _gained(recording.traffic[name], column, spans) for column, rate in rates)

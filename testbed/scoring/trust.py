@@ -12,7 +12,6 @@ from testbed.scoring.memory import escape_doubts
 from testbed.scoring.pace import drift_doubts
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.remark import Remark
-from testbed.scoring.resources import RESTART_ALLOWANCE
 from testbed.scoring.result import GateResult
 from testbed.spec.quantities import format_duration, format_share, format_size
 
@@ -129,7 +128,7 @@ def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
         allowed = max(0.5, min(allowance.fault, length / 4, max(1, length / 20)))
         edges = [("start", "applied", fault.start, allowed)]
         if end < duration:
-            edges.append(("end", "lifted", end, allowed + RESTART_ALLOWANCE * (fault.spec.fault == "kill")))
+            edges.append(("end", "lifted", end, allowed + fault.spec.lifting_takes))
         for edge, verb, planned, limit in edges:
             event = recording.faults.get((fault.id, edge))
             if event is None:

@@ -21,12 +21,12 @@ def span_of(fault: Fault) -> Span:
 
 def copy_hit(condition: Condition, fault: Fault) -> str | None:
     """The one copy of a site that a fault is aimed at, if that copy sends requests of its own."""
-    link, service, site = (getattr(fault.spec, key, "") for key in ("link", "service", "site"))
-    sites = [site]
-    if link in condition.links:
-        sites = [condition.links[link].near, condition.links[link].far]
-    elif service in condition.services:
-        sites = [condition.services[service].site]
+    kind, target = fault.spec.target_kind, fault.spec.target
+    sites = [target] if kind == "site" else []
+    if kind == "link" and target in condition.links:
+        sites = [condition.links[target].near, condition.links[target].far]
+    elif kind == "service" and target in condition.services:
+        sites = [condition.services[target].site]
     for name in sites:
         group = condition.sites[name].group if name in condition.sites else name
         if group != name and any(load.site in (name, group) for load in condition.loads):

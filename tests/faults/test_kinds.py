@@ -11,7 +11,7 @@ MAY_NAME = {
     "controller/system.py": {"outage"},
     "scenario/timeline.py": {"outage", "Outage"},
 }
-NOT_YET_FREED = ("rig/", "controller/", "scoring/")
+NOT_YET_FREED = ("rig/", "controller/")
 
 
 def kinds_named(tree):

@@ -50,7 +50,7 @@ def faults(run: SavedRun) -> str:
     lengths: dict[str, list[float]] = {}
     for fault in condition.faults:
         end = min(condition.duration if fault.end is None else fault.end, condition.duration)
-        lengths.setdefault(fault.spec.fault.replace("_", " "), []).append(round(end - fault.start, 1))
+        lengths.setdefault(fault.spec.noun, []).append(round(end - fault.start, 1))
     parts = [
         f"{len(of)} × {kind} of up to {format_duration(max(of))}"
         if of[1:]

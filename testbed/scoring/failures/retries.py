@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from testbed.faults.http import HttpFault
+from testbed.faults.base import AskedWait
 from testbed.faults.occurrence import Fault
 from testbed.scenario.topology import MOST_SITES
 from testbed.scoring.failures.calls import Dependency, Times, dependencies, during
@@ -106,8 +106,8 @@ def retry_findings(recording: Recording, name: str, faults: Sequence[Fault]) -> 
                 yield Remark(kind="retry_storm", text=text, service=caller)
             elif extra >= 3:
                 yield Remark(kind="retries", text=text, service=caller)
-        if isinstance(spec, HttpFault) and spec.retry_after and spec.service == service:
-            yield from _retry_after(recording, name, spec, dependency, comparison)
+        if spec.asked_wait and spec.aims_at("service", service):
+            yield from _retry_after(recording, name, spec.asked_wait, dependency, comparison)
 
 
 def _calls_right_after_failures(dependency: Dependency, spans: list[Span]) -> float:
@@ -123,11 +123,11 @@ def _calls_right_after_failures(dependency: Dependency, spans: list[Span]) -> fl
 
 
 def _retry_after(
-    recording: Recording, name: str, spec: HttpFault, dependency: Dependency, comparison: Comparison
+    recording: Recording, name: str, asked: AskedWait, dependency: Dependency, comparison: Comparison
 ) -> Iterator[Remark]:
-    wait = spec.retry_after or 0
+    wait = asked.seconds
     failures = dependency.failures
-    refusals = failures[during(failures, comparison.spans) & (dependency.statuses == spec.status)]
+    refusals = failures[during(failures, comparison.spans) & (dependency.statuses == asked.status)]
     if not len(refusals):
         return
     early = _early_calls(

@@ -45,12 +45,11 @@ def _is_behind_the_entry(condition: Condition, fault: Fault) -> bool:
                 continue
             path = paths_from(load.site, condition.links)[service.site]
             links = {name for link in path for name in (link, condition.links[link].group)}
-            site = getattr(spec, "site", None)
-            is_on_the_way = site in (condition.sites[load.site].group, condition.sites[service.site].group)
+            ends = (condition.sites[site].group for site in (load.site, service.site))
             if (
-                getattr(spec, "link", None) in links
-                or getattr(spec, "service", None) in (name, condition.copies.get(name, name))
-                or (is_on_the_way and (spec.fault != "dns" or path))
+                spec.aims_at("link", *links)
+                or spec.aims_at("service", name, condition.copies.get(name, name))
+                or (spec.aims_at("site", *ends) and (path or not spec.only_fails_lookups))
             ):
                 return False
     return True
@@ -58,7 +57,7 @@ def _is_behind_the_entry(condition: Condition, fault: Fault) -> bool:
 
 def missing_timeout(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
     first = faults[0]
-    if first.spec.fault in ("pressure", "exec") or recording.emulated or not dependencies(recording):
+    if first.spec.competes_for_resources or recording.emulated or not dependencies(recording):
         return
     before = recording.between(0, first.start)
     ended_before = before[before["at"] + before["latency"] < first.start]
@@ -120,7 +119,7 @@ def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
 
 
 def memory_growth(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
-    if faults[0].spec.fault in ("pressure", "kill", "power_cut", "exec"):
+    if faults[0].spec.competes_for_resources or faults[0].spec.stops_processes:
         return
     window = Window(recording.condition, faults)
     for site, usage in recording.usage.items():

@@ -96,7 +96,7 @@ def write_findings(recording: Recording) -> Iterator[Remark]:
 
 
 def _before_a_power_cut(recording: Recording, lost: Table) -> str:
-    cuts = [fault for fault in recording.condition.faults if fault.spec.fault == "power_cut"]
+    cuts = [fault for fault in recording.condition.faults if fault.spec.loses_unsynced_writes]
     if cuts and lost["at"].max() <= cuts[-1].start + 0.5:
         return f"; all came before {cuts[-1].name}, so they were acknowledged before being synced to disk"
     return ""
