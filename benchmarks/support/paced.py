@@ -35,7 +35,7 @@ def paced(slowdown: float, cores: int, *, as_slice: bool = False) -> Iterator[Pa
             group.create()
             Limits(group, None, cpus).apply()
             site = {"path": group.path, "unified": group.unified, "cpus": cpus, "slowdown": slowdown}
-            print(json.dumps({"site": site | {"slowed": True}}), file=pacer.stdin, flush=True)
+            print(json.dumps({"sites": {"site": site | {"slowed": True}}}), file=pacer.stdin, flush=True)
             pacer.stdout.readline()
             yield Paced(group, psutil.Process(pacer.pid))
         finally:

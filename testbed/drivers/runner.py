@@ -122,8 +122,8 @@ def _say_when_busy(reports: Reports) -> None:
 
 
 def _hand_over_when_asked(user: ScheduledUser, orders: Orders, reports: Reports) -> None:
-    while orders.read():
-        reports.write({"type": "handed_over", "share": user.hand_over()})
+    while question := orders.read():
+        reports.write({"ask": question["ask"], "answer": {"share": user.hand_over()}})
 
 
 def _play_schedules(senders: list[Sender], orders: Orders, reports: Reports) -> None:

@@ -6,7 +6,7 @@ stdin:  {"zero": time.monotonic() at the timeline's zero, "saved": {SITE: ...}, 
 stdout: a RequestEvent for each request, as it ends
 
 With `has_help` it writes {"type": "busy"} while it is short of CPU. Any further order is answered with
-{"type": "handed_over", "share"}, and that share of the requests is then another worker's to play.
+{"ask", "answer": {"share"}}, and that share of the requests is then another worker's to play.
 A locustfile's worker ends with {"type": "played", "scored", "problems"}.
 
 It exits with 0 after the last event, and at once, with 130, if either pipe closes first.

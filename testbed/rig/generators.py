@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from testbed.errors import RigError
-from testbed.rig.child import Child
+from testbed.rig.child import Child, start_module
 from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.setup import Saved
 from testbed.rig.stage import Stage
@@ -35,7 +35,7 @@ class Generators:
     def __init__(self, stage: Stage) -> None:
         """Starts the processes; `prepare` waits until they have loaded Locust."""
         self._stage, self._control = stage, stage.control
-        self._children: list[Child] = []
+        self._children: list[Child[Any, Any]] = []
         self._adding = threading.Lock()
         self._most = min(_MOST_WORKERS, len(os.sched_getaffinity(0)))
         stage.callback(self._close)
@@ -52,7 +52,7 @@ class Generators:
             for child in self._children:
                 child.close()
 
-    def _start(self) -> Child:
+    def _start(self) -> Child[Any, Any]:
         def consume(line: bytes) -> bool:
             if line.startswith(b'{"type":"request"'):
                 self._control.emit_line(line)
@@ -63,12 +63,11 @@ class Generators:
             return True
 
         namespaces = [host.namespace.descriptor for host in self._stage.load_hosts.values()]
-        child = Child(
+        child: Child[Any, Any] = Child(
             self._control,
             "load generator",
-            "testbed.drivers.worker",
+            start_module("testbed.drivers.worker", descriptors=namespaces),
             priority=-10,
-            descriptors=namespaces,
             consume=consume,
         )
         self._children.append(child)
@@ -106,7 +105,7 @@ class Generators:
         for worker, _ in self._closed_loop:
             worker.send({"zero": self._start_order["zero"]})
 
-    def _help(self, busy: Child) -> None:
+    def _help(self, busy: Child[Any, Any]) -> None:
         """Starts another worker, which takes half of the busy one's coming requests."""
         if not self._adding.acquire(blocking=False):
             return

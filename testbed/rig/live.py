@@ -10,10 +10,11 @@ from functools import partial
 from typing import Any
 
 from testbed.faults.occurrence import Fault
-from testbed.rig.child import Child
+from testbed.rig.child import Child, start_module
 from testbed.rig.setup import run_setup
 from testbed.rig.stage import Stage
 from testbed.rig.timeline import inject
+from testbed.wire.proxies import RelayIn
 
 
 class Live:
@@ -66,7 +67,9 @@ class Live:
             self._answer({"refused": f"cannot listen on 127.0.0.1:{order['listen']}: {error.strerror}"})
             return
         with listener, stage.fabric.add_host(order["site"]).namespace.entered():
-            route = json.dumps({"listener": listener.fileno(), "host": target.address, "port": order["port"]})
-            module, descriptors = "testbed.rig.proxies.relay", [listener.fileno()]
-            stage.callback(Child(self._control, "relay", module, route, descriptors=descriptors).close)
+            route = RelayIn(listener=listener.fileno(), host=target.address, port=order["port"])
+            relay = start_module(
+                "testbed.rig.proxies.relay", json.dumps(route), descriptors=[listener.fileno()]
+            )
+            stage.callback(Child[None, None](self._control, "relay", relay).close)
             self._answer({"port": listener.getsockname()[1]})

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from testbed.errors import StartError
-from testbed.rig.child import Child
+from testbed.rig.child import Child, start_module
 from testbed.rig.stage import Stage
 from testbed.spec.quantities import LONGEST_TIME
 from testbed.spec.requests import SetupStep
@@ -21,19 +21,14 @@ def run_setup(stage: Stage) -> Saved:
     stage.links.shape(shaped=False)
     hosts = [*stage.service_hosts.values(), *stage.load_hosts.values()]
     descriptors = [host.namespace.descriptor for host in hosts]
-    with closing(
-        Child(stage.control, "setup client", "testbed.drivers.setup_worker", descriptors=descriptors)
-    ) as child:
-        try:
-            saved = _send_steps(stage, child)
-        finally:
-            child.send(None)
-            stage.control.wait_for(lambda: child.finished, _GRACE)  # Or closing would kill it, as a crash.
+    process = start_module("testbed.drivers.setup_worker", descriptors=descriptors)
+    with closing(Child[Any, Any](stage.control, "setup client", process)) as child:
+        saved = _send_steps(stage, child)
     stage.links.shape(shaped=True)
     return saved
 
 
-def _send_steps(stage: Stage, child: Child) -> Saved:
+def _send_steps(stage: Stage, child: Child[Any, Any]) -> Saved:
     condition = stage.condition
     saved: Saved = {site: {} for site in condition.sites}
     for index, step in enumerate(_with_time_for_qemu(step, stage) for step in condition.setup):

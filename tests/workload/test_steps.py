@@ -151,10 +151,10 @@ def test_handing_over_sends_each_request_once(start, serve):
     tell(first, zero=zero)
     events = []
     for helper in helpers:
-        tell(first, hand_over=True)
-        while (message := json.loads(first.stdout.readline()))["type"] == "request":
+        tell(first, ask=0, order={"hand_over": True})
+        while (message := json.loads(first.stdout.readline())).get("type") == "request":
             events.append(message)
-        tell(helper, zero=zero, share=message["share"])
+        tell(helper, zero=zero, share=message["answer"]["share"])
     shares = [results(worker) for worker in (first, *helpers)]
     assert all(shares)
     assert Counter(event["id"] for share in (events, *shares) for event in share) == {

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from testbed.errors import RigError
 from testbed.faults.http import HttpFault
 from testbed.faults.occurrence import Fault
 from testbed.faults.proxied import Proxied
 from testbed.rig.stage import Stage
+from testbed.wire.proxies import HttpEffect
 
 
 @contextmanager
@@ -16,10 +18,11 @@ def disturb_http(stage: Stage, fault: Fault, spec: HttpFault, touched: Counter[s
     fronts = stage.fronts.of(spec)
     effect = spec.model_dump(exclude={"fault", *Proxied.model_fields})
     for number, front in enumerate(fronts):
-        front.http.ask({"id": fault.id, "fault": effect | {"seed": f"{stage.job.seed}/{fault.id}/{number}"}})
+        seeded = cast(HttpEffect, effect | {"seed": f"{stage.job.seed}/{fault.id}/{number}"})
+        front.http.ask({"fault": fault.id, "effect": seeded})
     yield
     for front in fronts:
-        touched.update(front.http.ask({"id": fault.id}))
+        touched.update(front.http.ask({"fault": fault.id, "effect": None}))
     if unreadable := touched["unreadable_connections"]:
         raise RigError(
             f"{unreadable} of the connections to {spec.service}:{spec.port} were not plain HTTP/1, and "

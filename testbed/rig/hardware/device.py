@@ -26,6 +26,7 @@ from testbed.rig.hardware.views import (
 from testbed.spec.hardware import Hardware
 from testbed.spec.quantities import format_duration
 from testbed.wire.job import Job
+from testbed.wire.pacer import Paced, PaceOrder
 
 # What a `pressure` fault leaves, so that the process which takes the memory has room to do so.
 _SPARE = 4 * 2**20
@@ -51,7 +52,7 @@ class Device:
             if isinstance(fault.spec, Pressure) and site in condition.sites_named(fault.spec.site)
         ]
         self.is_ever_slowed = self.slowdown > 1 or any(spec.slowdown for spec in pressures)
-        self.ask_pacer: Callable[[object], Any] | None = None
+        self.ask_pacer: Callable[[PaceOrder], Paced] | None = None
         self.limits = Limits(group, self.hardware.budget, cpus if self.hardware.cores else None)
         self.oom = OomWatch(control, site, group, self.services)
         self._other_work = (
@@ -142,19 +143,24 @@ class Device:
         if self.ask_pacer is None:
             return {"starved": 0}
         slowdown = self.slowdown * math.prod(self._heat)
-        paced: dict[str, float] = self.ask_pacer({"site": self.site, "slowdown": slowdown})
-        resets = int(paced.pop("resets"))
+        paced = self.ask_pacer({"site": self.site, "slowdown": slowdown})
+        resets = paced["resets"]
         if resets and not self._quota_resets:
             detail = f"something reset the CPU quota of {self.site}, as systemd does when it reloads"
             self._control.note(
                 "limit_restored", f"{detail}; it was put back within about 10 ms of its next work"
             )
         self._quota_resets = resets
-        if paced.pop("loses_track") and slowdown > 1 and not self._lost_track:
+        if paced["loses_track"] and slowdown > 1 and not self._lost_track:
             self._lost_track = True
             detail = f"the pacer could not keep track of {self.site}'s many threads"
             self._control.note("lost_threads", f"{detail}, so parallel work may be as slow as on one core")
-        return paced | {"slowdown": slowdown}
+        return {
+            "busy": paced["busy"],
+            "starved": paced["starved"],
+            "probe": paced["probe"],
+            "slowdown": slowdown,
+        }
 
     def sample(self) -> None:
         with self._sampling:

@@ -5,13 +5,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from testbed.rig.child import Child
+from testbed.rig.child import Child, start_module
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.device import Device
 from testbed.rig.hardware.page_cache import evict, readable_by
 from testbed.rig.hardware.qemu import enable_emulation
 from testbed.wire.job import Job
+from testbed.wire.pacer import Paced, PaceOrder, PacerSetup, SiteToPace
 
 
 class Devices(ExitStack):
@@ -48,20 +49,21 @@ class Devices(ExitStack):
             self._start_pacer(watched)
 
     def _start_pacer(self, devices: list[Device]) -> None:
-        pacer = Child(self._control, "pacer", "testbed.rig.hardware.pacer", priority=-20)
+        process = start_module("testbed.rig.hardware.pacer")
+        pacer = Child[PacerSetup | PaceOrder, Paced](self._control, "pacer", process, priority=-20)
         self.callback(pacer.close)
-        pacer.ask(
-            {
-                device.site: {
-                    "path": device.group.path,
-                    "unified": device.group.unified,
-                    "cpus": device.cpus,
-                    "slowdown": device.slowdown,
-                    "slowed": device.is_ever_slowed,
-                }
-                for device in devices
-            }
-        )
+        sites = {
+            device.site: SiteToPace(
+                path=device.group.path,
+                unified=device.group.unified,
+                cpus=device.cpus,
+                slowdown=device.slowdown,
+                slowed=device.is_ever_slowed,
+            )
+            for device in devices
+        }
+        pacer.send({"sites": sites})
+        pacer.receive()
         for device in devices:
             device.ask_pacer = pacer.ask
 

@@ -9,13 +9,13 @@ import select
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.demand import Demand
 from testbed.rig.hardware.measure import probe
 from testbed.rig.hardware.usage import cpu_seconds
 from testbed.wire.channel import STDIN, Channel
+from testbed.wire.pacer import Paced, PaceOrder, PacerSetup
 
 _TICK, _LONGEST_TICK = 0.01, 0.1
 _TICKING_SHARE = 0.05  # Of a core. On a slow host, or with many sites, the pacer looks less often.
@@ -77,15 +77,20 @@ class PacedSite:
         self._busy += self._running * elapsed
         self._quota.set(max(1, self._running), self._slowdown)
 
-    def report(self, slowdown: float) -> dict[str, float]:
+    def report(self, slowdown: float, speed: float) -> Paced:
         """The totals so far. From now on the site is paced by `slowdown`."""
         explained = (self._cpu - self._reported_cpu) * self._slowdown * _TOLERANCE
         self._starved += max(0, self._busy - self._reported_busy - explained - _STARVATION_FLOOR)
         self._reported_busy, self._reported_cpu = self._busy, self._cpu
         self._slowdown = slowdown
         self._quota.set(max(1, self._running), slowdown)
-        lapses = {"resets": self._quota.resets, "loses_track": self._cores > 1 and self._demand.loses_track}
-        return {"busy": self._busy, "starved": self._starved} | lapses
+        return Paced(
+            busy=self._busy,
+            starved=self._starved,
+            resets=self._quota.resets,
+            loses_track=self._cores > 1 and self._demand.loses_track,
+            probe=speed,
+        )
 
 
 def _hurry() -> None:
@@ -113,16 +118,21 @@ def _start_nudging(cpus: set[int]) -> None:
             threading.Thread(target=nudge, args=(cpu,), daemon=True).start()
 
 
-def run(channel: Channel, setup: dict[str, Any]) -> None:
+def run(channel: Channel[PacerSetup, PaceOrder, Paced]) -> None:
+    setup = channel.setup()["sites"]
     sites = {
         name: PacedSite(Cgroup(site["path"], site["unified"]), len(site["cpus"]), site["slowdown"])
         for name, site in setup.items()
     }
     _start_nudging({cpu for site in setup.values() if site["slowed"] for cpu in site["cpus"]})
     _hurry()
-    channel.write({})
+    channel.ready()
     last = probed = time.monotonic()
     speed, tick, cost = probe(), _TICK, 0.0
+
+    def obey(order: PaceOrder) -> Paced:
+        return sites[order["site"]].report(order["slowdown"], speed)
+
     while True:
         asked = select.select([STDIN], [], [], max(0, last + tick - time.monotonic()))[0]
         if (now := time.monotonic()) >= last + tick:
@@ -133,11 +143,9 @@ def run(channel: Channel, setup: dict[str, Any]) -> None:
             last, tick = now, min(max(_TICK, cost / _TICKING_SHARE), _LONGEST_TICK)
         if now > probed + _PROBING:
             speed, probed = probe(), now
-        for message in channel.read() if asked else []:
-            channel.write(sites[message["site"]].report(message["slowdown"]) | {"probe": speed})
+        if asked:
+            channel.answer(obey)
 
 
 if __name__ == "__main__":
-    pipe = Channel()
-    with suppress(BrokenPipeError):
-        run(pipe, pipe.first())
+    run(Channel())

@@ -4,8 +4,8 @@ import math
 import os
 import select
 import time
-from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from testbed.rig.network.pace import Opportunities, Pace, Steps
@@ -81,7 +81,7 @@ class Engine:
         self._wires = {wire.source: wire for link in self._links.values() for wire in link.values()}
         self._radios: dict[str, Radio] = {}
 
-    def run(self, channel: Channel) -> None:
+    def run(self, channel: Channel[Any, Any, Any]) -> None:
         poller = select.epoll()
         for descriptor in (STDIN, *self._wires):
             poller.register(descriptor, select.EPOLLIN)
@@ -98,8 +98,7 @@ class Engine:
             stall = busy + max(0, polled - expected)
             for descriptor, _ in poller.poll(0):
                 if descriptor == STDIN:
-                    for message in channel.read():
-                        channel.write(self._obey(message, polled))
+                    channel.answer(partial(self._obey, now=polled))
                 else:
                     self._wires[descriptor].take_in(polled, stall)
             now = time.monotonic()
@@ -139,8 +138,7 @@ class Engine:
 
 
 if __name__ == "__main__":
-    pipe = Channel()
-    engine = Engine(pipe.first())
-    pipe.write({})
-    with suppress(BrokenPipeError):
-        engine.run(pipe)
+    pipe: Channel[Any, Any, Any] = Channel()
+    engine = Engine(pipe.setup())
+    pipe.ready()
+    engine.run(pipe)

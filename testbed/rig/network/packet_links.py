@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from testbed.errors import RigError
-from testbed.rig.child import Child
+from testbed.rig.child import Child, start_module
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Fabric, raise_interface
 from testbed.rig.network.interface_counters import interface_counters
@@ -44,16 +44,19 @@ class PacketLinks(ExitStack):
             name: [self._open_device(name, site) for site in (link.near, link.far)]
             for name, link in self._links.items()
         }
-        self._engine = Child(
+        self._engine = Child[Any, Any](
             self._control,
             "link engine",
-            "testbed.rig.network.packet_engine",
+            start_module(
+                "testbed.rig.network.packet_engine",
+                descriptors=[d for pair in devices.values() for d in pair],
+            ),
             priority=-20,
-            descriptors=[descriptor for pair in devices.values() for descriptor in pair],
         )
         self.callback(self._engine.close)
         recorded = {key: trace.model_dump() for key, trace in traces.items()}
-        self._engine.ask({"seed": seed, "devices": devices, "traces": recorded})
+        self._engine.send({"seed": seed, "devices": devices, "traces": recorded})
+        self._engine.receive()
 
     def _open_device(self, link: str, site: str) -> int:
         descriptor = open_tun(self._fabric.routers[site], self._interfaces[link])

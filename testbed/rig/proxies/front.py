@@ -8,13 +8,14 @@ from testbed.errors import RigError
 from testbed.faults.http import HttpFault
 from testbed.faults.proxied import Proxied
 from testbed.faults.toxic import Toxic
-from testbed.rig.child import Child
+from testbed.rig.child import Child, start_module
 from testbed.rig.control import Control
 from testbed.rig.engine import connect
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.fabric import Fabric, Host
 from testbed.rig.proxies.toxiproxy import ToxiproxyApi, find_server, start_server
 from testbed.wire.job import Job
+from testbed.wire.proxies import ProxyOrder, ProxySetup, Touched
 
 _PROXIES: dict[type, str] = {HttpFault: "http", Toxic: "toxiproxy"}
 
@@ -22,7 +23,7 @@ _PROXIES: dict[type, str] = {HttpFault: "http", Toxic: "toxiproxy"}
 class Front:
     """Toxiproxy, then the HTTP proxy, then the service. Each is there only if a fault needs it."""
 
-    http: Child
+    http: Child[ProxySetup | ProxyOrder, Touched]
     toxiproxy: ToxiproxyApi
 
     def __init__(self, host: Host) -> None:
@@ -64,11 +65,13 @@ class Fronts(ExitStack):
         if any(isinstance(spec, HttpFault) for spec in specs):
             upstream = "127.0.0.2" if toxics else service.address
             with host.namespace.entered():
-                front.http = Child(
-                    self._control, "HTTP proxy", "testbed.rig.proxies.http_proxy", priority=-10
-                )
+                process = start_module("testbed.rig.proxies.http_proxy")
+            front.http = Child(self._control, "HTTP proxy", process, priority=-10)
             self.callback(front.http.close)
-            front.http.ask({"listen": [upstream, port], "upstream": [back_door, port]})
+            front.http.send(
+                {"listen": {"host": upstream, "port": port}, "upstream": {"host": back_door, "port": port}}
+            )
+            front.http.receive()
         if toxics:
             program, group = self._toxiproxy
             front.toxiproxy = start_server(self, self._control, program, host.namespace, group, port)

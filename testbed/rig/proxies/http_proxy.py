@@ -9,6 +9,7 @@ import h11
 from testbed.rig.proxies.http_faults import ActiveFault, Call
 from testbed.rig.proxies.messages import Incoming, NotHttp, reset
 from testbed.wire.channel import STDIN, Channel
+from testbed.wire.proxies import Address, ProxyOrder, ProxySetup, Touched
 
 _MOST_PIPELINED = 2**20
 
@@ -141,24 +142,24 @@ class Relay:
 
 
 class Proxy:
-    def __init__(self, upstream: tuple[str, int]) -> None:
+    def __init__(self, upstream: Address) -> None:
         self._upstream = upstream
         self._active: dict[int, ActiveFault] = {}
         self._relays: set[Relay] = set()
 
-    def obey(self, message: dict[str, Any]) -> dict[str, int]:
-        if "fault" in message:
-            fault = self._active[message["id"]] = ActiveFault(**message["fault"])
+    def obey(self, order: ProxyOrder) -> Touched:
+        if order["effect"] is None:
+            fault = self._active.pop(order["fault"])
+            fault.lifted.set()
+        else:
+            fault = self._active[order["fault"]] = ActiveFault(**order["effect"])
             fault.touched.update("unreadable_connections" for relay in self._relays if relay.is_opaque)
-            return {}
-        fault = self._active.pop(message["id"])
-        fault.lifted.set()
         return fault.touched
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writers, relay = [writer], None
         try:
-            service = await asyncio.open_connection(*self._upstream)
+            service = await asyncio.open_connection(self._upstream["host"], self._upstream["port"])
             writers.append(service[1])
             self._relays.add(relay := Relay(self._active, (reader, writer), service))
             await relay.run()
@@ -173,19 +174,14 @@ class Proxy:
                 each.close()
 
 
-async def run(channel: Channel, setup: dict[str, Any]) -> None:
-    proxy = Proxy(tuple(setup["upstream"]))
-
-    def take_orders() -> None:
-        for message in channel.read():
-            channel.write(proxy.obey(message))
-
-    server = await asyncio.start_server(proxy.serve, *setup["listen"], backlog=4096)
-    asyncio.get_running_loop().add_reader(STDIN, take_orders)
-    channel.write({})
+async def run(channel: Channel[ProxySetup, ProxyOrder, Touched]) -> None:
+    setup = channel.setup()
+    proxy, listen = Proxy(setup["upstream"]), setup["listen"]
+    server = await asyncio.start_server(proxy.serve, listen["host"], listen["port"], backlog=4096)
+    asyncio.get_running_loop().add_reader(STDIN, channel.answer, proxy.obey)
+    channel.ready()
     await server.serve_forever()
 
 
 if __name__ == "__main__":
-    pipe = Channel()
-    asyncio.run(run(pipe, pipe.first()))
+    asyncio.run(run(Channel()))

@@ -2,24 +2,26 @@
 
 import asyncio
 import json
+import os
 import re
 import socket
 import ssl
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import cast
 
 import h11
 
 from testbed.rig.network.entering import entered
 from testbed.rig.proxies.messages import Incoming, NotHttp, reset
+from testbed.wire.proxies import Readdress, RelayIn, RelayOut
 
 _CONNECTING = 120  # Through an outage, TCP gives up at about this.
 _FIRST_TRY = 20
 _HOST_HEADER = re.compile(rb"\r\nhost:[^\r\n]*", re.IGNORECASE)
 
 
-async def _pass_readdressed(requests: Incoming, writer: asyncio.StreamWriter, host: str, prefix: str) -> None:
+async def _pass_readdressed(requests: Incoming, writer: asyncio.StreamWriter, to: Readdress) -> None:
     """Requests were made for the relay's name, and must be for the endpoint's name and path."""
     with suppress(NotHttp):
         while requests.unread or not requests.ended:
@@ -29,8 +31,8 @@ async def _pass_readdressed(requests: Incoming, writer: asyncio.StreamWriter, ho
                 break
             method, target, rest = _HOST_HEADER.sub(b"", head).split(b" ", 2)
             version, _, headers = rest.partition(b"\r\n")
-            writer.write(b"%s %s%s %s\r\n" % (method, prefix.encode(), target, version))
-            writer.write(b"Host: %s\r\n%s" % (host.encode(), headers))
+            writer.write(b"%s %s%s %s\r\n" % (method, to["prefix"].encode(), target, version))
+            writer.write(b"Host: %s\r\n%s" % (to["authority"].encode(), headers))
             while not isinstance(event, h11.EndOfMessage):
                 event, raw = await requests.next()
                 writer.write(raw)
@@ -39,9 +41,10 @@ async def _pass_readdressed(requests: Incoming, writer: asyncio.StreamWriter, ho
 
 
 class Relay:
-    def __init__(self, order: dict[str, Any]) -> None:
+    def __init__(self, order: RelayIn | RelayOut) -> None:
         self._order = order
         self._tls = ssl.create_default_context() if order.get("tls") else None
+        self._readdress = cast(Readdress | None, order.get("readdress"))
 
     async def connect(self, seconds: float) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         opening = asyncio.open_connection(self._order["host"], self._order["port"], ssl=self._tls)
@@ -54,8 +57,8 @@ class Relay:
             writers.append(far_writer)
             outward = Incoming(reader)
             await asyncio.gather(
-                _pass_readdressed(outward, far_writer, *self._order["readdress"])
-                if "readdress" in self._order
+                _pass_readdressed(outward, far_writer, self._readdress)
+                if self._readdress
                 else outward.pass_all_to(far_writer),
                 Incoming(far_reader).pass_all_to(writer),
             )
@@ -72,11 +75,11 @@ class Relay:
         return f"cannot reach {self._order['host']}:{self._order['port']}: {error or 'timed out'}"
 
 
-async def run(order: dict[str, Any]) -> None:
+async def run(order: RelayIn | RelayOut) -> None:
     relay = Relay(order)
     if "listener" in order:
-        listeners = [socket.socket(fileno=order["listener"])]
-        asyncio.get_running_loop().add_reader(0, sys.exit)  # The rig has gone.
+        listeners = [socket.socket(fileno=cast(RelayIn, order)["listener"])]
+        asyncio.get_running_loop().add_reader(0, os._exit, 0)  # The rig has gone.
     else:
         try:
             (await relay.connect(_FIRST_TRY))[1].close()

@@ -5,13 +5,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from testbed.plan import Condition
 from testbed.rig.runtime.instance import Placement
 from testbed.rig.runtime.process import LocalProcess
 from testbed.spec.external import endpoint_of
 from testbed.spec.ports import ports_in_use
+from testbed.wire.proxies import RelayOut
 
 
 class ExternalRelay(LocalProcess):
@@ -22,13 +22,15 @@ class ExternalRelay(LocalProcess):
             condition.services, condition.loads, condition.copies.get(placement.name, placement.name)
         )
         self.exposed_ports = list(dict.fromkeys([*used, *([80] if endpoint.scheme else []), endpoint.port]))
-        self._order: dict[str, Any] = {
+        self._order: RelayOut = {
             "namespace": placement.host.namespace.descriptor,
             "ports": self.exposed_ports,
             "host": endpoint.host,
             "port": endpoint.port,
             "tls": endpoint.scheme == "https",
-        } | ({"readdress": [endpoint.authority, endpoint.prefix]} if endpoint.scheme else {})
+        }
+        if endpoint.scheme:
+            self._order["readdress"] = {"authority": endpoint.authority, "prefix": endpoint.prefix}
 
     def start(self) -> Iterator[bytes]:
         self._process = subprocess.Popen(

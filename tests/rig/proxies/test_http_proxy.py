@@ -1,13 +1,13 @@
 """The HTTP proxy's process, between a raw client and a scripted server on loopback."""
 
-import json
+import io
 import socket
-import subprocess
-import sys
 from contextlib import ExitStack
 
 import pytest
 
+from testbed.rig.child import Child, start_module
+from testbed.rig.control import Control
 from testbed.rig.proxies.http_faults import ActiveFault
 
 GET = b"GET /v1/chat?x=1 HTTP/1.1\r\nhOsT: llm\r\nX-Odd:  spaced \r\n\r\n"
@@ -22,16 +22,17 @@ class Bench(ExitStack):
         self.server = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.server.settimeout(30)
         self.port = self.server.getsockname()[1]
-        command = [sys.executable, "-m", "testbed.rig.proxies.http_proxy"]
-        self.process = self.enter_context(subprocess.Popen(command, stdin=-1, stdout=-1, text=True))
-        self.ask({"listen": ["127.0.0.2", self.port], "upstream": ["127.0.0.1", self.port]})
-
-    def ask(self, message):
-        print(json.dumps(message), file=self.process.stdin, flush=True)
-        return json.loads(self.process.stdout.readline())
+        self.proxy = Child(Control(io.BytesIO()), "proxy", start_module("testbed.rig.proxies.http_proxy"))
+        self.callback(self.proxy.close)
+        listen, upstream = ({"host": host, "port": self.port} for host in ("127.0.0.2", "127.0.0.1"))
+        self.proxy.send({"listen": listen, "upstream": upstream})
+        self.proxy.receive()
 
     def begin(self, number=1, **effect):
-        self.ask({"id": number, "fault": NOTHING | effect})
+        self.proxy.ask({"fault": number, "effect": NOTHING | effect})
+
+    def end(self, number=1):
+        return self.proxy.ask({"fault": number, "effect": None})
 
     def connect(self):
         client = self.enter_context(socket.create_connection(("127.0.0.2", self.port), 30))
@@ -82,7 +83,7 @@ def test_a_refusal_hits_a_connection_that_was_already_open(bench):
     reply = client.recv(4096)
     assert reply.startswith(b"HTTP/1.1 429 ")
     assert reply.endswith(b"Retry-After: 7\r\n\r\nslow down")
-    assert bench.ask({"id": 1}) == {"calls": 1}
+    assert bench.end() == {"calls": 1}
     crosses(GET, client, service)
 
 
@@ -106,7 +107,7 @@ def test_a_stalled_reply_goes_on_when_the_fault_ends(bench):
     with pytest.raises(TimeoutError):
         client.recv(1)
     client.settimeout(30)
-    assert bench.ask({"id": 1}) == {"calls": 1}
+    assert bench.end() == {"calls": 1}
     assert take(client, 6) == b"456789"
 
 
@@ -127,7 +128,7 @@ def test_overlapping_faults_are_each_credited_and_the_later_holds(bench):
     client, _ = bench.connect()
     client.sendall(GET)
     assert client.recv(4096).startswith(b"HTTP/1.1 503 ")
-    assert [bench.ask({"id": number})["calls"] for number in (1, 2, 3)] == [1, 1, 0]
+    assert [bench.end(number)["calls"] for number in (1, 2, 3)] == [1, 1, 0]
 
 
 def test_a_caller_that_gives_up_is_seen_to(bench):
@@ -153,7 +154,7 @@ def test_what_is_not_http_1_passes_and_is_owned_up_to(bench, opening):
     client, service = bench.connect()
     crosses(opening, client, service)
     crosses(b"\0\0\0", service, client)
-    assert bench.ask({"id": 1}) == {"calls": 0, "unreadable_connections": 1}
+    assert bench.end() == {"calls": 0, "unreadable_connections": 1}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,32 @@
+"""What the rig and the pacer say to each other."""
+
+from typing import TypedDict
+
+
+class SiteToPace(TypedDict):
+    path: str  # Of its cgroup.
+    unified: bool
+    cpus: list[int]
+    slowdown: float
+    slowed: bool  # At any time, by its hardware or by a fault.
+
+
+class PacerSetup(TypedDict):
+    sites: dict[str, SiteToPace]
+
+
+class PaceOrder(TypedDict):
+    """From now on the site is paced by `slowdown`."""
+
+    site: str
+    slowdown: float
+
+
+class Paced(TypedDict):
+    """A site's totals so far."""
+
+    busy: float
+    starved: float
+    resets: int
+    loses_track: bool
+    probe: float
