@@ -13,15 +13,18 @@ class DirectionCounters(TypedDict):
     altered: NotRequired[dict[str, int]]  # Packets `corrupted`, `duplicated`, `reordered`; not under tc.
 
 
-class TrafficEvent(TypedDict):
-    """A link, about twice a second, at each fault's start and end, and once more at the end."""
-
-    type: Literal["traffic"]
-    t: float
-    link: str
+class LinkCounters(TypedDict):
     up: DirectionCounters
     down: DirectionCounters
     late_max: float  # The longest that the engine held a packet past its time, since the last sample.
     late_total: float  # The sum of such delays over all delivered packets.
     overrun: int  # Packets that the kernel dropped because the engine did not read them in time.
     radio: NotRequired[dict[str, float]]  # Seconds `waking`, `active`, `low` and `idle`.
+
+
+class TrafficEvent(LinkCounters):
+    """A link, about twice a second, at each fault's start and end, and once more at the end."""
+
+    type: Literal["traffic"]
+    t: float
+    link: str

@@ -71,7 +71,9 @@ class Stage(ExitStack):
         with suppress(RigError, OSError, *ENGINE_ERRORS):  # What a crashed run left would disturb this one.
             remove_leftovers(self.api, is_dead)
         self.fabric = self.enter_context(Fabric(self.condition))
-        self.links = self.enter_context(Links(control, self.fabric, job))
+        self.links = self.enter_context(
+            Links(control, self.fabric, self.condition.links, job.traces, job.seed)
+        )
         self.links.start()
         self._add_hosts()
         self.resolver = self.enter_context(

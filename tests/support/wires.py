@@ -17,7 +17,6 @@ from testbed.rig.network.fabric import Fabric
 from testbed.rig.network.links import Links
 from testbed.rig.network.namespace import Namespace
 from testbed.scenario.resolve import load_plan
-from testbed.wire.job import Job
 
 SOCKET_DEADLINE = 60
 
@@ -59,12 +58,13 @@ class Wire(ExitStack):
     def __init__(self, link, timeline=(), seed=0):
         super().__init__()
         condition = link_condition(link, timeline)
-        job = Job.model_construct(seed=seed, condition=condition, traces=read_traces(condition))
         self.faults = condition.faults
         self.control = Control(io.BytesIO())
         try:
             self.fabric = self.enter_context(Fabric(condition))
-            self.links = self.enter_context(Links(self.control, self.fabric, job))
+            self.links = self.enter_context(
+                Links(self.control, self.fabric, condition.links, read_traces(condition), seed)
+            )
             self.callback(self.control.stop, Interrupted())
             self.links.start()
             self.near, self.far = self.fabric.add_host("device"), self.fabric.add_host("cloud")
@@ -83,7 +83,7 @@ class Wire(ExitStack):
         return made
 
     def switch(self, number, active):
-        self.links.set_active("uplink", self.faults[number], active)
+        self.links.set_active(["uplink"], self.faults[number], active)
 
     @contextmanager
     def fault(self, number):
@@ -92,4 +92,4 @@ class Wire(ExitStack):
         self.switch(number, False)
 
     def sample(self):
-        return self.links.sample("uplink")
+        return self.links.sample(["uplink"])[0]

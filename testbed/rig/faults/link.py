@@ -22,6 +22,6 @@ def change_link(
         return {"up": up, "down": down, "both": up + down}[direction]
 
     links = stage.links.named(spec.link)
-    before = sum(offered(stage.links.set_active(link, fault, True)) for link in links)
+    before = sum(map(offered, stage.links.set_active(links, fault, True)))
     yield
-    touched["packets"] = sum(offered(stage.links.set_active(link, fault, False)) for link in links) - before
+    touched["packets"] = sum(map(offered, stage.links.set_active(links, fault, False))) - before

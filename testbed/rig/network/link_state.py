@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from statistics import median
 
 from testbed.faults.occurrence import Fault
-from testbed.rig.network.radio import RadioSettings
-from testbed.rig.network.shaper import ShaperSettings
 from testbed.spec.links import Shape
 from testbed.spec.traces import Trace, trace_key
+from testbed.wire.links import RadioSettings, ShaperSettings
 
 # Where outages overlap, the one that lets least through holds.
 _HARSHEST_FIRST = ("drop", "reject", "hold")

@@ -1,27 +1,28 @@
 """The links of a running condition, whichever engine carries each."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any, Protocol, cast
+from itertools import groupby
+from typing import Protocol
 
 from testbed.faults.occurrence import Fault
-from testbed.history.traffic import TrafficEvent
+from testbed.history.traffic import LinkCounters, TrafficEvent
 from testbed.rig.control import Control
-from testbed.rig.network.fabric import Fabric, raise_interface
+from testbed.rig.network.fabric import Fabric
 from testbed.rig.network.link_state import LinkState, link_state
 from testbed.rig.network.packet_links import PacketLinks
 from testbed.rig.network.tc_links import TcLinks
 from testbed.spec.links import LARGEST_MTU, Link, Shape
 from testbed.spec.traces import Trace
-from testbed.wire.job import Job
 
 
 class LinkEngine(Protocol):
-    def start(self, seed: int, traces: dict[str, Trace]) -> None: ...
+    def start(self, seed: int) -> None: ...
     def close(self) -> None: ...
-    def apply(self, link: str, state: LinkState) -> None: ...
-    def read(self, link: str) -> dict[str, Any]: ...
+    def apply(self, states: dict[str, LinkState]) -> None: ...
+    def read(self, links: list[str]) -> dict[str, LinkCounters]: ...
+    def add_traces(self, traces: dict[str, Trace]) -> None: ...
     def restart_traces(self, origin: float) -> None: ...
 
     def ends(self, link: str) -> list[tuple[str, str]]:
@@ -35,13 +36,17 @@ _ENGINES: dict[str, Callable[[Control, Fabric, dict[str, Link]], LinkEngine]] = 
 
 
 class Links(ExitStack):
-    def __init__(self, control: Control, fabric: Fabric, job: Job) -> None:
+    """Each engine gets one order for all the links that a call names."""
+
+    def __init__(
+        self, control: Control, fabric: Fabric, links: dict[str, Link], traces: dict[str, Trace], seed: int
+    ) -> None:
         super().__init__()
-        self._control, self._fabric, self._job = control, fabric, job
-        self._links = job.condition.links
+        self._control, self._fabric, self._links, self._seed = control, fabric, links, seed
+        self._traces = dict(traces)
         self._engines: dict[str, LinkEngine] = {}
-        self._active: dict[str, list[Fault]] = {name: [] for name in self._links}
-        self._mtus = dict.fromkeys(self._links, LARGEST_MTU)
+        self._active: dict[str, list[Fault]] = {name: [] for name in links}
+        self._mtus = dict.fromkeys(links, LARGEST_MTU)
         self._changing = threading.RLock()
 
     def start(self) -> None:
@@ -50,48 +55,78 @@ class Links(ExitStack):
             if links:
                 engine = self._engines[kind] = make(self._control, self._fabric, links)
                 self.callback(engine.close)
-                engine.start(self._job.seed, self._job.traces)
+                engine.start(self._seed)
+                engine.add_traces(self._traces)
         self.restart_traces(self._control.now())
         self.shape()
 
-    def shape(self, *, shaped: bool = True) -> None:
-        for name in self._links:
-            self._apply(name, None if shaped else Shape())
+    def add_traces(self, traces: dict[str, Trace]) -> None:
+        """They count from the same origin as the others. One that is already known plays on undisturbed."""
+        with self._changing:
+            new = {key: trace for key, trace in traces.items() if key not in self._traces}
+            for engine in self._engines.values():
+                engine.add_traces(new)
+            self._traces |= new
 
     def restart_traces(self, t: float) -> None:
         for engine in self._engines.values():
             engine.restart_traces(self._control.origin + t)
 
+    def shape(self, *, shaped: bool = True) -> None:
+        with self._changing:
+            self._apply(list(self._links), None if shaped else Shape())
+
     def named(self, name: str) -> list[str]:
         """The link of that name, or all of its copies."""
         return [key for key, link in self._links.items() if name in (key, link.group)]
 
-    def set_active(self, name: str, fault: Fault, active: bool) -> TrafficEvent:
+    def set_active(self, names: list[str], fault: Fault, active: bool) -> list[TrafficEvent]:
         with self._changing:
-            (self._active[name].append if active else self._active[name].remove)(fault)
-            self._apply(name)
-            return self.sample(name)
+            for name in names:
+                (self._active[name].append if active else self._active[name].remove)(fault)
+            self._apply(names)
+            return self.sample(names)
 
-    def _apply(self, name: str, shape: Shape | None = None) -> None:
-        link = self._links[name]
-        engine = self._engines[link.engine]
-        state = link_state(shape or link.shape, self._active[name], self._job.traces)
-        engine.apply(name, state)
-        if state.mtu != self._mtus[name]:
-            self._mtus[name] = state.mtu
-            for site, interface in engine.ends(name):
-                with self._fabric.routers[site].netlink() as route:
-                    raise_interface(route, interface, mtu=state.mtu)
+    def _by_engine(self, names: list[str]) -> Iterator[tuple[LinkEngine, list[str]]]:
+        for kind, engine in self._engines.items():
+            if carried := [name for name in names if self._links[name].engine == kind]:
+                yield engine, carried
+
+    def _apply(self, names: list[str], shape: Shape | None = None) -> None:
+        states = self._states(names, shape)
+        for engine, carried in self._by_engine(names):
+            engine.apply({name: states[name] for name in carried})
+        self._set_mtus({name: state.mtu for name, state in states.items() if state.mtu != self._mtus[name]})
+
+    def _states(self, names: list[str], shape: Shape | None) -> dict[str, LinkState]:
+        """A run of copies that are alike is worked out once."""
+
+        def causes(name: str) -> tuple[Shape, list[Fault]]:
+            return shape or self._links[name].shape, self._active[name]
+
+        states: dict[str, LinkState] = {}
+        for shared, alike in groupby(names, causes):
+            states |= dict.fromkeys(alike, link_state(*shared, self._traces))
+        return states
+
+    def _set_mtus(self, mtus: dict[str, int]) -> None:
+        for name, mtu in mtus.items():
+            for site, interface in self._engines[self._links[name].engine].ends(name):
+                self._fabric.routers[site].set_mtu(interface, mtu)
+            self._mtus[name] = mtu
+        if mtus:
             for host in self._fabric.hosts:  # Or they would remember the smaller size for ten minutes.
                 host.namespace.configure({"ipv4.route.flush": 1})
 
-    def sample(self, name: str) -> TrafficEvent:
+    def sample(self, names: list[str]) -> list[TrafficEvent]:
+        events: list[TrafficEvent] = []
         with self._changing:
-            report = self._engines[self._links[name].engine].read(name)
-            event = cast(TrafficEvent, {"type": "traffic", "t": self._control.now(), "link": name} | report)
-            self._control.emit(event)
-            return event
+            for engine, carried in self._by_engine(names):
+                read, t = engine.read(carried), self._control.now()
+                events += [{"type": "traffic", "t": t, "link": name, **read[name]} for name in carried]
+            for event in events:
+                self._control.emit(event)
+        return events
 
     def sample_all(self) -> None:
-        for name in self._links:
-            self.sample(name)
+        self.sample(list(self._links))

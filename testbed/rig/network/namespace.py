@@ -1,6 +1,9 @@
 """Network namespaces held by a descriptor. They have no name, so they vanish with the rig."""
 
+import fcntl
 import os
+import socket
+import struct
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -10,6 +13,8 @@ from pyroute2 import IPRoute
 
 from testbed.rig.network.entering import OWN_NAMESPACE, entered, returning
 from testbed.syscalls import CLONE_NEWNET, unshare
+
+_SIOCSIFMTU = 0x8922
 
 
 class Namespace:
@@ -41,6 +46,11 @@ class Namespace:
                 path = Path("/proc/sys/net", *name.split("."))
                 if path.exists():
                     path.write_text(str(value))
+
+    def set_mtu(self, interface: str, mtu: int) -> None:
+        """By an ioctl, since a fault sets hundreds at once and a netlink session costs milliseconds."""
+        with self.entered(), socket.socket(type=socket.SOCK_DGRAM) as handle:
+            fcntl.ioctl(handle, _SIOCSIFMTU, struct.pack("16si20x", interface.encode(), mtu))
 
     def packets_received(self, interface: str) -> int:
         with self.entered():

@@ -4,27 +4,36 @@ import math
 import os
 import select
 import time
-from dataclasses import asdict
+from copy import copy
 from functools import partial
-from typing import Any
 
+from testbed.history.traffic import DirectionCounters, LinkCounters
 from testbed.rig.network.pace import Opportunities, Pace, Steps
-from testbed.rig.network.radio import Radio, RadioSettings
+from testbed.rig.network.radio import Radio
 from testbed.rig.network.rejection import rejection_of
-from testbed.rig.network.shaper import Shaper, ShaperSettings
+from testbed.rig.network.shaper import Shaper
 from testbed.wire.channel import STDIN, Channel
+from testbed.wire.links import (
+    EngineAnswer,
+    EngineOrder,
+    EngineSetup,
+    LinkSettings,
+    RadioSettings,
+    ShaperSettings,
+    TracePoints,
+)
 
 _BATCH = 64
 _HEARTBEAT = 0.02
 
 
-def _pace_of(trace: dict[str, Any]) -> Pace:
+def _pace_of(trace: TracePoints) -> Pace:
     if trace["rates"] is None:
         return Opportunities(trace["times"])
     return Steps(trace["times"], trace["rates"], trace["rtts"])
 
 
-class Wire:
+class Direction:
     """A shaper between the device that it reads and the one that it writes."""
 
     def __init__(self, shaper: Shaper, source: int, target: int) -> None:
@@ -57,40 +66,43 @@ class Wire:
             except OSError:
                 pass  # The kernel refuses a packet whose version field was corrupted.
 
-    def report(self, now: float) -> dict[str, Any]:
+    def counters(self, now: float) -> DirectionCounters:
         shaper = self.shaper
-        counters = ("offered_packets", "offered_bytes", "delivered_packets", "delivered_bytes")
-        return {name: getattr(shaper, name) for name in counters} | {
+        return {
+            "offered_packets": shaper.offered_packets,
+            "offered_bytes": shaper.offered_bytes,
+            "delivered_packets": shaper.delivered_packets,
+            "delivered_bytes": shaper.delivered_bytes,
             "capacity": shaper.capacity(now),
-            "dropped": +shaper.dropped,
+            "dropped": {reason: count for reason, count in shaper.dropped.items() if count},
             "altered": shaper.altered,
         }
 
 
 class Engine:
-    def __init__(self, setup: dict[str, Any]) -> None:
-        self._links: dict[str, dict[str, Wire]] = {}
-        self._paces: list[Pace] = []
-        for name, (near, far) in setup["devices"].items():
-            self._links[name] = {}
-            for direction, source, target in (("up", near, far), ("down", far, near)):
-                paces = {key: _pace_of(trace) for key, trace in setup["traces"].items()}
-                self._paces += paces.values()
-                shaper = Shaper(f"{setup['seed']}/{name}/{direction}", paces)
-                self._links[name][direction] = Wire(shaper, source, target)
-        self._wires = {wire.source: wire for link in self._links.values() for wire in link.values()}
+    def __init__(self, setup: EngineSetup) -> None:
+        self._links = {
+            name: (
+                Direction(Shaper(f"{setup['seed']}/{name}/up"), near, far),
+                Direction(Shaper(f"{setup['seed']}/{name}/down"), far, near),
+            )
+            for name, (near, far) in setup["devices"].items()
+        }
+        self._by_source = {way.source: way for link in self._links.values() for way in link}
+        self._holding: set[Direction] = set()  # Of hundreds of copies, few hold a packet at any moment.
         self._radios: dict[str, Radio] = {}
+        self._origin = 0.0
 
-    def run(self, channel: Channel[Any, Any, Any]) -> None:
+    def run(self, channel: Channel[EngineSetup, EngineOrder, EngineAnswer]) -> None:
         poller = select.epoll()
-        for descriptor in (STDIN, *self._wires):
+        for descriptor in (STDIN, *self._by_source):
             poller.register(descriptor, select.EPOLLIN)
-        wires = list(self._wires.values())
+        holding = self._holding
         polled = time.monotonic()
         while True:
             now = time.monotonic()
             busy = now - polled
-            wake = min(now + _HEARTBEAT, *(wire.shaper.next_event() for wire in wires))
+            wake = min([now + _HEARTBEAT, *(way.shaper.next_event() for way in holding)])
             if wake > now:
                 # epoll's own timeout is in whole milliseconds; select's is finer.
                 select.select([poller], [], [], wake - now)
@@ -98,47 +110,65 @@ class Engine:
             stall = busy + max(0, polled - expected)
             for descriptor, _ in poller.poll(0):
                 if descriptor == STDIN:
-                    channel.answer(partial(self._obey, now=polled))
+                    channel.answer(partial(self.obey, now=polled))
                 else:
-                    self._wires[descriptor].take_in(polled, stall)
+                    way = self._by_source[descriptor]
+                    way.take_in(polled, stall)
+                    holding.add(way)
             now = time.monotonic()
-            for wire in wires:
-                wire.give_out(now)
+            for way in list(holding):
+                way.give_out(now)
+                if not way.shaper.held:
+                    holding.remove(way)
 
-    def _obey(self, message: dict[str, Any], now: float) -> dict[str, Any]:
-        if "origin" in message:
-            for pace in self._paces:
-                pace.restart(message["origin"])
-            return {}
-        name = message["link"]
-        wires = self._links[name]
-        if "settings" not in message:
-            return self._report(name, now)
-        radio = None
-        if message["radio"] is not None:
-            settings = RadioSettings(**message["radio"])
-            radio = self._radios.setdefault(name, Radio(settings, now))
-            radio.settings = settings
-        for direction, wire in wires.items():
-            wire.shaper.radio = radio
-            wire.shaper.change(ShaperSettings(**message["settings"][direction]), now)
-        return {direction: asdict(wire.shaper.settings) for direction, wire in wires.items()}
+    def obey(self, order: EngineOrder, now: float) -> EngineAnswer:
+        if order["do"] == "read":
+            return {name: self._counters(name, now) for name in order["links"]}
+        if order["do"] == "change":
+            for settings in order["settings"]:
+                self._change(settings, now)
+        elif order["do"] == "add_traces":
+            for key, trace in order["traces"].items():
+                pace = _pace_of(trace)
+                pace.restart(self._origin)
+                for way in self._by_source.values():
+                    way.shaper.traces[key] = copy(pace)  # Each has its own place in the same points.
+        else:
+            self._origin = order["origin"]
+            for way in self._by_source.values():
+                for pace in way.shaper.traces.values():
+                    pace.restart(self._origin)
+        return {}
 
-    def _report(self, name: str, now: float) -> dict[str, Any]:
-        wires = self._links[name]
-        report: dict[str, Any] = {direction: wire.report(now) for direction, wire in wires.items()}
-        report["late_max"] = max(max(wire.shaper.late_max, wire.unread_max) for wire in wires.values())
-        report["late_total"] = sum(wire.shaper.late_total + wire.unread_total for wire in wires.values())
-        report["overrun"] = sum(wire.shaper.dropped["overrun"] for wire in wires.values())
+    def _change(self, settings: LinkSettings, now: float) -> None:
+        both = ShaperSettings(*settings["up"]), ShaperSettings(*settings["down"])
+        wanted = RadioSettings(*settings["radio"]) if settings["radio"] else None
+        for name in settings["links"]:
+            radio = None
+            if wanted is not None:
+                radio = self._radios.setdefault(name, Radio(wanted, now))
+                radio.settings = wanted
+            for way, shaping in zip(self._links[name], both, strict=True):
+                way.shaper.radio = radio
+                way.shaper.change(shaping, now)
+
+    def _counters(self, name: str, now: float) -> LinkCounters:
+        up, down = self._links[name]
+        counters: LinkCounters = {
+            "up": up.counters(now),
+            "down": down.counters(now),
+            "late_max": max(up.shaper.late_max, up.unread_max, down.shaper.late_max, down.unread_max),
+            "late_total": up.shaper.late_total + up.unread_total + down.shaper.late_total + down.unread_total,
+            "overrun": up.shaper.dropped["overrun"] + down.shaper.dropped["overrun"],
+        }
         if name in self._radios:
-            report["radio"] = self._radios[name].seconds(now)
-        for wire in wires.values():
-            wire.shaper.late_max = wire.unread_max = 0
-        return report
+            counters["radio"] = self._radios[name].seconds(now)
+        up.shaper.late_max = up.unread_max = down.shaper.late_max = down.unread_max = 0
+        return counters
 
 
 if __name__ == "__main__":
-    pipe: Channel[Any, Any, Any] = Channel()
+    pipe: Channel[EngineSetup, EngineOrder, EngineAnswer] = Channel()
     engine = Engine(pipe.setup())
     pipe.ready()
     engine.run(pipe)

@@ -4,10 +4,9 @@ import fcntl
 import os
 import struct
 from contextlib import ExitStack
-from dataclasses import asdict
-from typing import Any
 
 from testbed.errors import RigError
+from testbed.history.traffic import LinkCounters
 from testbed.rig.child import Child, start_module
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Fabric, raise_interface
@@ -16,6 +15,7 @@ from testbed.rig.network.link_state import LinkState
 from testbed.rig.network.namespace import Namespace
 from testbed.spec.links import Link
 from testbed.spec.traces import Trace
+from testbed.wire.links import EngineAnswer, EngineOrder, EngineSetup, LinkSettings, TracePoints
 
 _TUNSETIFF = 0x400454CA
 _TUN_WITHOUT_HEADER = 0x0001 | 0x1000
@@ -39,12 +39,12 @@ class PacketLinks(ExitStack):
         self._control, self._fabric, self._links = control, fabric, links
         self._interfaces = {name: f"tun{number}" for number, name in enumerate(links)}
 
-    def start(self, seed: int, traces: dict[str, Trace]) -> None:
+    def start(self, seed: int) -> None:
         devices = {
-            name: [self._open_device(name, site) for site in (link.near, link.far)]
+            name: (self._open_device(name, link.near), self._open_device(name, link.far))
             for name, link in self._links.items()
         }
-        self._engine = Child[Any, Any](
+        self._engine = Child[EngineSetup | EngineOrder, EngineAnswer](
             self._control,
             "link engine",
             start_module(
@@ -54,8 +54,7 @@ class PacketLinks(ExitStack):
             priority=-20,
         )
         self.callback(self._engine.close)
-        recorded = {key: trace.model_dump() for key, trace in traces.items()}
-        self._engine.send({"seed": seed, "devices": devices, "traces": recorded})
+        self._engine.send({"seed": seed, "devices": devices})
         self._engine.receive()
 
     def _open_device(self, link: str, site: str) -> int:
@@ -67,17 +66,29 @@ class PacketLinks(ExitStack):
     def ends(self, link: str) -> list[tuple[str, str]]:
         return [(site, self._interfaces[link]) for site in (self._links[link].near, self._links[link].far)]
 
-    def apply(self, link: str, state: LinkState) -> None:
-        wanted = {"up": asdict(state.up), "down": asdict(state.down)}
-        radio = asdict(state.radio) if state.radio else None
-        if self._engine.ask({"link": link, "settings": wanted, "radio": radio}) != wanted:
-            raise RigError(f"the link {link} did not take its settings")
+    def apply(self, states: dict[str, LinkState]) -> None:
+        alike: dict[LinkState, list[str]] = {}
+        for link, state in states.items():
+            alike.setdefault(state, []).append(link)
+        settings = [
+            LinkSettings(links=links, up=state.up, down=state.down, radio=state.radio)
+            for state, links in alike.items()
+        ]
+        self._engine.ask({"do": "change", "settings": settings})
+
+    def add_traces(self, traces: dict[str, Trace]) -> None:
+        points = {key: TracePoints(times=t.times, rates=t.rates, rtts=t.rtts) for key, t in traces.items()}
+        self._engine.ask({"do": "add_traces", "traces": points})
 
     def restart_traces(self, origin: float) -> None:
-        self._engine.ask({"origin": origin})
+        self._engine.ask({"do": "restart_traces", "origin": origin})
 
-    def read(self, link: str) -> dict[str, Any]:
-        report: dict[str, Any] = self._engine.ask({"link": link})
-        for site, interface in self.ends(link):
-            report["overrun"] += interface_counters(self._fabric.routers[site])[interface].unsent_packets
-        return report
+    def read(self, links: list[str]) -> dict[str, LinkCounters]:
+        counters = self._engine.ask({"do": "read", "links": links})
+        sites = {site for link in links for site, _ in self.ends(link)}
+        kernel = {site: interface_counters(self._fabric.routers[site]) for site in sites}
+        for link in links:
+            counters[link]["overrun"] += sum(
+                kernel[site][end].unsent_packets for site, end in self.ends(link)
+            )
+        return counters

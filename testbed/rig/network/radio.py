@@ -1,16 +1,8 @@
 """A cellular radio's states. Both directions share one radio, which sleeps when idle and is slow to wake."""
 
 import math
-from dataclasses import dataclass
 
-
-@dataclass(frozen=True)
-class RadioSettings:
-    wake: float  # From idle to active.
-    tail: float  # Active for this long after the last packet.
-    low_wake: float = 0  # From 3G's shared channel to active.
-    low_tail: float = 0  # On the shared channel for this long after that.
-    low_bytes: int = 0  # The shared channel carries packets up to this size without waking.
+from testbed.wire.links import RadioSettings
 
 
 class Radio:

@@ -6,31 +6,15 @@ for the delay. The caller supplies every time, so a late caller loses no capacit
 
 import math
 from collections import Counter, deque
-from dataclasses import dataclass
 from heapq import heappop, heappush
 from random import Random
 
 from testbed.rig.network.pace import FixedRate, Pace
 from testbed.rig.network.radio import Radio
+from testbed.wire.links import ShaperSettings
 
 MOST_IN_FLIGHT = 200_000
 _LEAST_REORDERING = 0.005
-
-
-@dataclass(frozen=True)
-class ShaperSettings:
-    rate: float | None = None
-    delay: float = 0
-    jitter: float = 0
-    loss: float = 0
-    burst: float = 1
-    reorder: float = 0
-    corrupt: float = 0
-    duplicate: float = 0
-    queue: int = 1000
-    trace: str | None = None  # In place of `rate`.
-    delay_trace: str | None = None  # In place of `delay`.
-    outage: str | None = None
 
 
 class Shaper:
@@ -41,7 +25,7 @@ class Shaper:
         self.dropped: Counter[str] = Counter()
         self.altered: Counter[str] = Counter()
         self.late_max = self.late_total = 0.0
-        self._traces = traces or {}
+        self.traces = traces or {}
         self._pace: Pace = FixedRate(None)
         self._queue: deque[bytes] = deque()
         self._sending_since = self._sent_at = 0.0  # Of the packet at the head of the queue.
@@ -71,7 +55,7 @@ class Shaper:
             self._queue.clear()
         if (before.rate, before.trace, before.outage) == (settings.rate, settings.trace, settings.outage):
             return
-        self._pace = self._traces[settings.trace] if settings.trace else FixedRate(settings.rate)
+        self._pace = self.traces[settings.trace] if settings.trace else FixedRate(settings.rate)
         if self._queue:
             if self.radio is not None and before.outage and not settings.outage:
                 self.radio.carry(len(self._queue[0]), now)  # It may have gone to sleep while they were held.
@@ -154,7 +138,7 @@ class Shaper:
         while queue and (sent_at := self._sent_at) <= now:
             delay = settings.delay
             if settings.delay_trace:
-                delay = self._traces[settings.delay_trace].delay(sent_at, delay)
+                delay = self.traces[settings.delay_trace].delay(sent_at, delay)
             if settings.jitter:
                 delay = max(0, delay + self._jitter.uniform(-settings.jitter, settings.jitter))
             arrival = max(sent_at + delay, self._last_arrival)

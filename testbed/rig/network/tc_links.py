@@ -1,8 +1,7 @@
 """The `tc` engine: links shaped by the kernel's netem."""
 
-from typing import Any
-
 from testbed.errors import RigError
+from testbed.history.traffic import LinkCounters
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Fabric
 from testbed.rig.network.link_state import LinkState
@@ -16,7 +15,7 @@ class TcLinks:
         self._control, self._fabric, self._links = control, fabric, links
         self._wires: dict[str, TcWire] = {}
 
-    def start(self, seed: int, traces: dict[str, Trace]) -> None:
+    def start(self, seed: int) -> None:
         for number, (name, link) in enumerate(self._links.items()):
             self._control.sleep(0)
             self._wires[name] = TcWire(self._fabric, name, link, f"wire{number}")
@@ -29,14 +28,19 @@ class TcLinks:
             (site, self._wires[link].interface) for site in (self._links[link].near, self._links[link].far)
         ]
 
-    def apply(self, link: str, state: LinkState) -> None:
-        for shaper in (state.up, state.down):
-            if state.radio or shaper.trace or shaper.reorder or shaper.outage not in (None, "drop"):
-                raise RigError(f"netem cannot do what the link {link} asks for; use `engine: packet`")
-        self._wires[link].apply(state)
+    def apply(self, states: dict[str, LinkState]) -> None:
+        for link, state in states.items():
+            for shaper in (state.up, state.down):
+                if state.radio or shaper.trace or shaper.reorder or shaper.outage not in (None, "drop"):
+                    raise RigError(f"netem cannot do what the link {link} asks for; use `engine: packet`")
+        for link, state in states.items():
+            self._wires[link].apply(state)
+
+    def add_traces(self, traces: dict[str, Trace]) -> None:
+        """It replays none."""
 
     def restart_traces(self, origin: float) -> None:
         """It replays none."""
 
-    def read(self, link: str) -> dict[str, Any]:
-        return self._wires[link].read()
+    def read(self, links: list[str]) -> dict[str, LinkCounters]:
+        return {link: self._wires[link].read() for link in links}

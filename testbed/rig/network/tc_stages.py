@@ -5,8 +5,9 @@ One queue would count the packets that are travelling against its limit, and cou
 
 from typing import NamedTuple
 
-from testbed.rig.network.shaper import ShaperSettings, burst_transitions
+from testbed.rig.network.shaper import burst_transitions
 from testbed.rig.network.tc_netem import CERTAIN, FASTEST, Netem
+from testbed.wire.links import ShaperSettings
 
 
 class Stages(NamedTuple):

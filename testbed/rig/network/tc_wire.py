@@ -6,19 +6,19 @@ No queue is on a router, where it would meet TCP's 64 kB super-packets and take 
 import errno
 from collections import Counter
 from itertools import pairwise
-from typing import Any
 
 from pyroute2 import NetlinkError
 
 from testbed.errors import RigError
+from testbed.history.traffic import DirectionCounters, LinkCounters
 from testbed.rig.network.fabric import Fabric, raise_interface
 from testbed.rig.network.interface_counters import interface_counters
 from testbed.rig.network.link_state import LinkState
 from testbed.rig.network.namespace import Namespace
-from testbed.rig.network.shaper import ShaperSettings
 from testbed.rig.network.tc_netem import ETHERNET_HEADER, Netem, read_drops, read_netem, set_netem
 from testbed.rig.network.tc_stages import Stages, drop_reasons, stages_of
 from testbed.spec.links import LARGEST_MTU, Link
+from testbed.wire.links import ShaperSettings
 
 _OPPOSITE = {"up": "down", "down": "up"}
 _FORWARDING = {
@@ -123,10 +123,11 @@ class TcWire:
             )
             self._refused[direction] = refused
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> LinkCounters:
         """The kernel does not say how late its timers fire, so lateness reads as none."""
         self._count_drops()
-        report: dict[str, Any] = {"late_max": 0.0, "late_total": 0.0, "overrun": 0}
+        report: dict[str, DirectionCounters] = {}
+        overrun = 0
         ends = {way: interface_counters(router)[self.interface] for way, router in self._routers.items()}
         for direction, shaper in self._shapers.items():
             sender, receiver = ends[direction], ends[_OPPOSITE[direction]]
@@ -139,6 +140,8 @@ class TcWire:
                 "dropped": +self._dropped[direction],
             }
             between = [interface_counters(hop)[direction] for hop in self._along(direction)[:-1]]
-            report["overrun"] += sum(counters.unsent_packets for counters in (sender, *between))
-            report["overrun"] += self._dropped[direction]["overrun"]
-        return report
+            overrun += sum(counters.unsent_packets for counters in (sender, *between))
+            overrun += self._dropped[direction]["overrun"]
+        return LinkCounters(
+            up=report["up"], down=report["down"], late_max=0.0, late_total=0.0, overrun=overrun
+        )

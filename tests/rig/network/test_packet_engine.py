@@ -10,9 +10,10 @@ import aiohttp
 import pytest
 from aiohttp import web
 
+from testbed.controller.trace_files import read_traces
 from tests.support.flows import Datagrams, Downloads, serve
 from tests.support.runs import needs_root
-from tests.support.wires import Wire
+from tests.support.wires import Wire, link_condition
 
 pytestmark = needs_root
 
@@ -81,6 +82,17 @@ def test_a_trace_keeps_its_gap_and_its_round_trips(tmp_path):
         down.send(5)
         assert min(arrival.delay for arrival in up.cross(5)) > 0.099
         assert min(arrival.arrived for arrival in down.settled()) - zero > 0.899
+
+
+def test_a_trace_that_was_not_known_at_the_start(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("time_s,down_kbps\n0,123\n300,123\n")
+    later = link_condition({}, [{"fault": "link", "trace": {"down": str(path)}}])
+    with Wire({}) as wire:
+        wire.links.add_traces(read_traces(later))
+        (sample,) = wire.links.set_active(["uplink"], later.faults[0], True)
+        assert sample["down"]["capacity"] == 123_000
+        assert len(Datagrams(wire, "down").cross(3)) == 3
 
 
 def test_a_websocket_over_tls_crosses_a_bad_link_unchanged(tmp_path):

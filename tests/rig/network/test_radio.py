@@ -2,7 +2,8 @@ import pytest
 
 from testbed.rig.network.link_state import link_state
 from testbed.rig.network.radio import Radio
-from testbed.rig.network.shaper import Shaper, ShaperSettings
+from testbed.rig.network.shaper import Shaper
+from testbed.wire.links import ShaperSettings
 from tests.support.wires import link_condition
 
 

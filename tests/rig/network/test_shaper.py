@@ -1,7 +1,6 @@
 """The link model, on a fake clock."""
 
 import math
-from dataclasses import replace
 from itertools import accumulate, groupby
 from statistics import fmean
 
@@ -11,13 +10,14 @@ from hypothesis import strategies as st
 
 from testbed.rig.network import shaper as shaper_module
 from testbed.rig.network.pace import Opportunities, Steps
-from testbed.rig.network.radio import Radio, RadioSettings
-from testbed.rig.network.shaper import Shaper, ShaperSettings
+from testbed.rig.network.radio import Radio
+from testbed.rig.network.shaper import Shaper
+from testbed.wire.links import RadioSettings, ShaperSettings
 
 EXACT = 1e-6
 shares = st.sampled_from([0, 0, 0.05, 0.5, 1])
 shapes = st.builds(
-    ShaperSettings,
+    lambda **fields: ShaperSettings(**fields),  # Given a named tuple, Hypothesis would draw every field.
     rate=st.none() | st.floats(1e3, 1e9),
     delay=st.floats(0, 2),
     jitter=st.just(0) | st.floats(0, 1),
@@ -68,7 +68,7 @@ def times(deliveries):
 @given(shapes, traffic)
 def test_never_above_the_rate(shape, packets):
     """Over any stretch of time, give or take what jitter can bunch together."""
-    shape = replace(shape, rate=shape.rate or 1e5, reorder=0)
+    shape = shape._replace(rate=shape.rate or 1e5, reorder=0)
     _, deliveries = play(shaper_with(shape), packets)
     for first, (start, _, _) in enumerate(deliveries):
         bits = 0
@@ -99,7 +99,7 @@ def test_through_any_changes_packets_keep_their_order_unless_asked_and_are_all_a
     shaper.radio = Radio(RadioSettings(2, 1, 1, 1, 400), 0) if with_radio else None
     for shape, outage, corrupt, packets in phases:
         asked = {"reorder": 0} if in_order else {"corrupt": corrupt}
-        shaper.change(replace(shape, outage=outage, **asked), now)
+        shaper.change(shape._replace(outage=outage, **asked), now)
         for wait, size in packets:
             deliveries += run_until(shaper, now := now + wait)
             shaper.offer(packet(shaper.offered_packets, size), now)
@@ -196,7 +196,7 @@ def test_an_outage_spares_what_is_on_its_way_and_drops_or_holds_the_rest(mode, e
     shaper = shaper_with(shape)
     for number in range(3):
         shaper.offer(packet(number, 1000), 0)
-    shaper.change(replace(shape, outage=mode), 1.5)
+    shaper.change(shape._replace(outage=mode), 1.5)
     for number in (3, 4):
         shaper.offer(packet(number, 1000), 2)
     assert shaper.capacity(2) == 0

@@ -4,9 +4,9 @@ import struct
 
 from pyroute2.netlink.rtnl.tcmsg import tcmsg
 
-from testbed.rig.network.shaper import ShaperSettings
 from testbed.rig.network.tc_netem import CERTAIN, Netem, read_netem, set_netem
 from testbed.rig.network.tc_stages import stages_of
+from testbed.wire.links import ShaperSettings
 
 
 class Mirror:
