@@ -4,14 +4,14 @@ Both clients post the same small JSON over kept connections, to a server that do
 """
 
 import asyncio
+import io
 import json
 import resource
 import socket
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
+from contextlib import closing
 from typing import Any
 
 SECONDS = 4
@@ -71,6 +71,9 @@ def stock_locust(port: int, users: int) -> None:
 
 def play(port: int, path: str, rate: float, seconds: float, **keys: Any) -> list[Any]:
     from testbed.plan import Condition
+    from testbed.rig.control import Control
+    from testbed.rig.load.generators import HEAD_START, Generators
+    from testbed.rig.load.workers import Origin, Workers
     from testbed.spec.load import Load
     from testbed.workload.prepare import prepare_workloads
 
@@ -78,18 +81,21 @@ def play(port: int, path: str, rate: float, seconds: float, **keys: Any) -> list
     load = Load.model_validate(usual | {"rate": rate} | keys)
     nothing: Any = {"sites": {}, "links": {}, "services": {}, "faults": [], "gates": []}
     condition = Condition(name="stressed", loads=[load], warmup=0, duration=seconds, **nothing)
-    workloads = [workload.model_dump(mode="json") for workload in prepare_workloads(condition, 0)]
-    order = {"workloads": workloads, "sites": {"device": {"hosts": {"app": "127.0.0.1"}, "resolver": None}}}
-    with tempfile.NamedTemporaryFile() as record:
-        command = [sys.executable, "-m", "testbed.drivers.worker"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=record, text=True) as worker:
-            print(json.dumps(order), file=worker.stdin, flush=True)
-            limit = time.monotonic() + 60
-            while not Path(record.name).stat().st_size and time.monotonic() < limit:
-                time.sleep(0.05)
-            print(json.dumps({"zero": time.monotonic() + 0.1}), file=worker.stdin, flush=True)
-            worker.wait(120)
-        return [json.loads(line) for line in Path(record.name).read_text().splitlines()[1:]]
+    here = Origin(None, {"app": "127.0.0.1"}, None)
+    record = io.BytesIO()
+    control = Control(record)
+    span: Any = {"name": "stressed", "warmup": 0, "duration": seconds}
+    with (
+        closing(Workers()) as workers,
+        Generators(
+            workers, control, prepare_workloads(condition, 0), {"device": here}, most=1, **span
+        ) as load,
+    ):
+        load.prepare()
+        load.begin(control.now() + HEAD_START, {})
+        control.sleep(seconds)
+        load.drain()
+    return [json.loads(line) for line in record.getvalue().splitlines()]
 
 
 def answered(events: list[Any]) -> int:

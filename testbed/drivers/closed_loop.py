@@ -31,6 +31,7 @@ from testbed.drivers.client.reply import LARGEST_BODY
 from testbed.drivers.pipes import Orders, Reports
 from testbed.history.causes import kind_and_line
 from testbed.history.requests import RequestEvent
+from testbed.wire.load import Begin, Played, Prepare, Ready
 from testbed.workload.failures import Failure
 from testbed.workload.workload import Workload
 
@@ -77,13 +78,13 @@ def _resolve_with(names: Names) -> None:
 
 
 class _Recorder:
-    def __init__(self, workload: Workload, order: Any, zero: float, reports: Reports) -> None:
+    def __init__(self, workload: Workload, order: Prepare, zero: float, reports: Reports) -> None:
         self.scored = 0
         self.waiting: dict[object, float] = {}  # When each greenlet's unanswered request began.
         self._load, self._zero, self._reports = workload.load, zero, reports
         self._duration = order["duration"]
         # No request is the same as one of another condition, so no id pairs them.
-        self._ids = (f"{workload.label}-{order['condition']}-{number}" for number in count())
+        self._ids = (f"{workload.label}-{order['trial']}-{number}" for number in count())
 
     def watching(self, send: Callable[..., Any]) -> Callable[..., Any]:
         """Locust says nothing of a request that is still running at the end."""
@@ -130,12 +131,16 @@ class _Recorder:
             "end": "timeout",
             "attempts": 1,
         }
-        self._reports.write(event | ending if latency < load.deadline else event)
+        if latency < load.deadline:
+            event.update(ending)
+        self._reports.write(event)
         self.scored += at >= 0
 
 
-def play(order: Any, workload: Workload, names: Names, orders: Orders, reports: Reports) -> None:
-    load = workload.load
+def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
+    order = orders.read(Prepare)
+    (workload,) = map(Workload.model_validate_json, order["workloads"])
+    load, names = workload.load, Names(order["sites"][workload.site], namespaces)
     names.network.enter()
     _resolve_with(names)
     for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
@@ -143,9 +148,9 @@ def play(order: Any, workload: Workload, names: Names, orders: Orders, reports: 
     environment = _environment(str(load.locustfile), load.url)
     runner = environment.create_local_runner()
     events: Any = environment.events
-    reports.write({"type": "ready"})
+    reports.write(Ready(type="ready"))
 
-    zero = orders.read()["zero"]
+    zero = orders.read(Begin)["zero"]
     gevent.spawn(orders.exit_when_closed)
     recorder = _Recorder(workload, order, zero, reports)
     events.request.add_listener(recorder.on_request)
@@ -167,7 +172,7 @@ def play(order: Any, workload: Workload, names: Names, orders: Orders, reports: 
     events.request.remove_listener(recorder.on_request)
     for began in recorder.waiting.values():
         recorder.record(began, load.deadline, {})
-    reports.write({"type": "played", "scored": recorder.scored, "problems": sorted(problems)[:3]})
+    reports.write(Played(type="played", scored=recorder.scored, problems=sorted(problems)[:3]))
 
 
 if __name__ == "__main__":

@@ -3,13 +3,19 @@
 import json
 import os
 from collections import deque
-from typing import Any, NoReturn
+from typing import NoReturn, TypeVar, cast
 
 import gevent
 from gevent.event import Event
 from gevent.os import nb_read, nb_write
 
 from testbed.errors import ExitCode
+from testbed.history.requests import RequestEvent
+from testbed.wire.channel import Answered
+from testbed.wire.load import Busy, HandedOver, Played, Ready, SetupReport
+
+Order = TypeVar("Order")
+Report = RequestEvent | Ready | Busy | Answered[HandedOver] | Played | SetupReport
 
 _BATCH_SIZE = 2**16
 
@@ -26,12 +32,13 @@ class Orders:
         self._unread = b""
         os.set_blocking(descriptor, False)
 
-    def read(self) -> Any:
+    def read(self, kind: type[Order]) -> Order:
+        """The next order, which the protocol says is of that kind."""
         pieces = [self._unread]
         while b"\n" not in pieces[-1]:
             pieces.append(nb_read(self._descriptor, _BATCH_SIZE) or _abandoned())
         line, _, self._unread = b"".join(pieces).partition(b"\n")
-        return json.loads(line)
+        return cast(Order, json.loads(line))
 
     def exit_when_closed(self) -> None:
         while nb_read(self._descriptor, _BATCH_SIZE):
@@ -50,7 +57,7 @@ class Reports:
         os.set_blocking(descriptor, False)
         self._writer = gevent.spawn(self._write_all)
 
-    def write(self, message: object) -> None:
+    def write(self, message: Report) -> None:
         self._lines.append(json.dumps(message, separators=(",", ":")).encode() + b"\n")
         self._waiting.set()
 

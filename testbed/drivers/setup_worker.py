@@ -1,16 +1,5 @@
-"""Sends the steps of `setup`: `python -m testbed.drivers.setup_worker`.
+"""Sends the steps of `setup`."""
 
-stdin:  {"step", "title", "id", "saved", "site": {"hosts", "resolver", "namespace"}}, for each step and site
-stdout: {} after each row, and then {"saved": ...} or {"failed": why}
-"""
-
-# ruff: noqa: E402 (`ssl` must be patched before anything else imports it)
-from gevent import monkey
-
-monkey.patch_all()
-
-import os
-import signal
 from time import monotonic
 from typing import Any
 
@@ -24,6 +13,7 @@ from testbed.drivers.pipes import Orders, Reports
 from testbed.drivers.retrying import Result
 from testbed.spec.quantities import format_duration
 from testbed.spec.requests import SetupStep
+from testbed.wire.load import RowSent, SendStep, StepFailed, StepSent
 from testbed.workload.attachments import read_files
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
@@ -54,26 +44,19 @@ def _problem(result: Result, step: SetupStep, saved: dict[str, Any]) -> str | No
     return f"status {result.status}: {said}".removesuffix(": ")
 
 
-def _play(order: Any, reports: Reports) -> dict[str, Any]:
-    step, saved = SetupStep.model_validate(order["step"]), order["saved"]
+def _play(order: SendStep, reports: Reports, namespaces: list[int]) -> StepSent | StepFailed:
+    step, saved = SetupStep.model_validate_json(order["step"]), order["saved"]
     rows, files = setup_rows(step, order["title"], saved)
     journey, contents = Journey([step], step.retry, keep_alive=False), read_files(files)
-    client = Client(Names(**order["site"]), reuse=False)
+    client = Client(Names(order["site"], namespaces), reuse=False)
     for number, row in enumerate(rows, start=1):
         values = Values(f"{order['id']}-{number}", row, saved, contents)
         if problem := _problem(_send(journey, client, values, step.deadline), step, saved):
-            return {"failed": f"row {number}: {problem}" if step.dataset else problem}
-        reports.write({})
-    return {"saved": {name: saved[name] for name in step.save}}
+            return StepFailed(type="step_failed", why=f"row {number}: {problem}" if step.dataset else problem)
+        reports.write(RowSent(type="row_sent"))
+    return StepSent(type="step_sent", saved={name: saved[name] for name in step.save})
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the rig's to handle.
-    orders, reports = Orders(0), Reports(1)
-    while order := orders.read():
-        reports.write(_play(order, reports))
-    os._exit(0)  # Every answer has been read by now, and an orderly exit takes longer than the steps.
-
-
-if __name__ == "__main__":
-    main()
+def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
+    while True:  # Until the rig closes the pipe.
+        reports.write(_play(orders.read(SendStep), reports, namespaces))

@@ -11,7 +11,6 @@ from typing import Any
 
 from testbed.faults.occurrence import Fault
 from testbed.rig.child import Child, start_module
-from testbed.rig.setup import run_setup
 from testbed.rig.stage import Stage
 from testbed.rig.timeline import inject
 from testbed.wire.proxies import RelayIn
@@ -27,7 +26,7 @@ class Live:
     def hold(self) -> None:
         stage = self._stage
         stage.start_services()
-        self._answer({"saved": run_setup(stage) if stage.condition.setup else {}})
+        self._answer({"saved": stage.run_setup() if stage.condition.setup else {}})
         stage.links.restart_traces(self._control.now())
         actions: dict[str, Callable[[Any], None]] = {
             "begin": self._begin,

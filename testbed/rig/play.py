@@ -4,25 +4,38 @@ from typing import Any
 
 from testbed.history.events import PhaseEvent
 from testbed.rig.control import Control
-from testbed.rig.generators import Generators
-from testbed.rig.setup import run_setup
+from testbed.rig.load.generators import HEAD_START, Generators
+from testbed.rig.load.workers import Origin
+from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.stage import Stage
 from testbed.rig.timeline import Timeline
-
-_HEAD_START = 0.2  # For every generator to hear the starting time before it comes.
 
 
 def play(stage: Stage) -> None:
     control, condition = stage.control, stage.condition
-    generators = Generators(stage)
-    # Before the services start, so that loading Locust does not lengthen their start-up.
+    origins = {
+        site: Origin(host.namespace.descriptor, stage.resolver.addresses_for(site), ADDRESS)
+        for site, host in stage.load_hosts.items()
+    }
+    generators = stage.enter_context(
+        Generators(
+            stage.workers,
+            control,
+            stage.job.workloads,
+            origins,
+            name=condition.name,
+            warmup=condition.warmup,
+            duration=condition.duration,
+        )
+    )
+    # Before the services start, so that reading the workloads does not lengthen their start-up.
     generators.prepare()
     stage.start_services()
     saved = {}
     if condition.setup:
         _phase(control, "setup")
-        saved = run_setup(stage)
-    zero = control.now() + _HEAD_START + condition.warmup
+        saved = stage.run_setup()
+    zero = control.now() + HEAD_START + condition.warmup
     scheduled = dict(generators.scheduled)
     control.emit({"type": "timeline", "t": zero, "scheduled": scheduled})
     stage.links.restart_traces(zero)

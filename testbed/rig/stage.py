@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,8 @@ from testbed.rig.control import Control, Interrupted
 from testbed.rig.engine import ENGINE_ERRORS, arch_name, connect
 from testbed.rig.hardware.devices import Devices
 from testbed.rig.leftovers import remove_leftovers, scratch_root
+from testbed.rig.load.setup import run_setup
+from testbed.rig.load.workers import Origin, Workers
 from testbed.rig.network.calls import CallWatch
 from testbed.rig.network.fabric import GENERATOR_SETTINGS, Fabric, Host
 from testbed.rig.network.links import Links
@@ -28,6 +30,7 @@ from testbed.rig.storage.sites import Storage
 from testbed.spec.external import external_note
 from testbed.spec.topology import DEVICE
 from testbed.wire.job import Job
+from testbed.wire.load import Saved
 
 _SAMPLING = 0.5
 
@@ -61,6 +64,7 @@ class Stage(ExitStack):
     def build(self) -> None:
         control, job = self.control, self.job
         self.callback(lambda: remove_leftovers(self.api, lambda tag: tag == self.tag))
+        self.workers = self.enter_context(closing(Workers()))
         self.scratch.mkdir(mode=0o711)
         as_slices = False
         if job.images:
@@ -154,6 +158,21 @@ class Stage(ExitStack):
         while len(ready) < len(self.services):  # Each has a deadline, and missing it stops the rig.
             control.sleep(0.01)
         self.storage.settle()
+
+    def run_setup(self) -> Saved:
+        def origin_for(name: str, site: str) -> Origin:
+            service = self.resolver.find(name, site)
+            assert service is not None
+            return Origin(
+                self.load_hosts.get(site, service).namespace.descriptor, {name: service.address}, None
+            )
+
+        condition, emulated = self.condition, any(image.emulated for image in self.job.images.values())
+        self.links.shape(shaped=False)
+        steps = (condition.setup, condition.sites, condition.sites_named)
+        saved = run_setup(self.workers, self.control, *steps, origin_for, emulated=emulated)
+        self.links.shape(shaped=True)
+        return saved
 
     def sample(self) -> None:
         self.devices.sample_all()

@@ -1,19 +1,46 @@
-"""Speaks to a load generator's process, as the rig does."""
+"""Speaks to a forked load generator, as the rig does."""
 
+import io
 import json
 import time
 
+from testbed.rig.control import Control
+from testbed.wire.load import Begin, Prepare, Role, Site
+from testbed.workload.workload import Share
 
-def tell(worker, **message):
-    print(json.dumps(message), file=worker.stdin, flush=True)
+
+def prepared(workers, workloads, resolver=None, role=Role.OPEN_LOOP, duration=1):
+    """A worker that is ready to send. Without a resolver, `app` is loopback."""
+    worker = workers.fork(Control(io.BytesIO()), role)
+    site = Site(namespace=None, hosts={} if resolver else {"app": "127.0.0.1"}, resolver=resolver)
+    dumped = [workload.model_dump_json() for workload in workloads]
+    tell(worker, Prepare(workloads=dumped, sites={"device": site}, trial="t", warmup=0, duration=duration))
+    assert json.loads(worker.stdout.readline()) == {"type": "ready"}
+    return worker
+
+
+def end(worker):
+    worker.kill()
+    worker.wait()
+    for file in (worker.stdin, worker.stdout, worker.stderr):
+        file.close()
+
+
+def tell(worker, message):
+    worker.stdin.write(json.dumps(message).encode() + b"\n")
+    worker.stdin.flush()
+
+
+def begin(worker, lead=0.0, **order):
+    tell(worker, Begin(zero=time.monotonic() + lead, saved={}, share=Share()) | order)
 
 
 def results(worker):
-    events = [json.loads(line) for line in worker.stdout]
-    assert worker.wait(30) == 0
+    events = [message for message in map(json.loads, worker.stdout) if message["type"] == "request"]
+    assert worker.wait() == 0
     return sorted(events, key=lambda event: event["at"])
 
 
 def play(worker, lead=0.0, **order):
-    tell(worker, zero=time.monotonic() + lead, **order)
+    begin(worker, lead, **order)
     return results(worker)

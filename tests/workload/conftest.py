@@ -1,18 +1,16 @@
-import json
-import os
-import subprocess
-import sys
+import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from http.server import ThreadingHTTPServer
 
 import pytest
 
 from testbed.plan import Condition
+from testbed.rig.load.workers import Workers
 from testbed.spec.load import Load
 from testbed.spec.requests import SetupStep
 from testbed.workload.prepare import prepare_workloads
-from tests.support.workers import tell
+from tests.support.workers import end, prepared
 
 
 @pytest.fixture
@@ -52,20 +50,33 @@ def serve(stack):
     return serve
 
 
+@pytest.fixture(scope="session")
+def system_certificates(tmp_path_factory):
+    """Where the workers look for the certificates that the system trusts."""
+    return tmp_path_factory.mktemp("system") / "certificates.pem"
+
+
+@pytest.fixture(scope="session")
+def workers(system_certificates):
+    """One fork server for all tests. Its environment names a proxy that refuses, which no worker may use."""
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("http_proxy", f"http://127.0.0.1:{refusing.getsockname()[1]}")
+            patch.setenv("SSL_CERT_FILE", str(system_certificates))
+            workers = Workers()
+        with closing(workers):
+            yield workers
+
+
 @pytest.fixture
-def start(stack, workload):
-    def start(resolver=None, environment=None, **keys):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command = [sys.executable, "-m", "testbed.drivers.worker"]
-        worker = stack.enter_context(subprocess.Popen(command, env=os.environ | (environment or {}), **pipes))
+def start(stack, workers, workload):
+    def start(resolver=None, **keys):
+        worker = prepared(workers, [workload(**keys)], resolver)
+        stack.callback(end, worker)
         watchdog = threading.Timer(90, worker.kill)
         watchdog.start()
         stack.callback(watchdog.cancel)
-        stack.callback(worker.kill)
-        hosts = {} if resolver else {"app": "127.0.0.1"}
-        sites = {"device": {"hosts": hosts, "resolver": resolver}}
-        tell(worker, workloads=[workload(**keys).model_dump(mode="json")], sites=sites)
-        assert json.loads(worker.stdout.readline()) == {"type": "ready"}
         return worker
 
     return start

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from testbed.errors import InputError
-from testbed.rig.generators import workers_needed
+from testbed.rig.load.generators import workers_needed
 from testbed.workload.workload import Share
 
 

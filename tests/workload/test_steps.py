@@ -1,13 +1,14 @@
 """Steps, polls and streams through the real worker."""
 
 import json
+import os
 import signal
 import time
 from collections import Counter
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
-from tests.support.workers import play, results, tell
+from tests.support.workers import begin, play, results, tell
 
 TOKEN = "a-secret-token"
 
@@ -102,13 +103,14 @@ def test_late_polls_count_as_lag(start, serve):
     server = serve(Service)
     steps = [{"url": server.url + "/jobs/stuck", "poll": {"every": "2s", "until": "$.done"}}]
     worker = start(url=None, steps=steps, deadline="3s")
-    tell(worker, zero=time.monotonic())
-    while not server.seen and worker.poll() is None:
+    begin(worker)
+    limit = time.monotonic() + 30
+    while not server.seen and time.monotonic() < limit:
         time.sleep(0.05)
     time.sleep(1)
-    worker.send_signal(signal.SIGSTOP)
+    os.kill(worker.pid, signal.SIGSTOP)
     time.sleep(3)
-    worker.send_signal(signal.SIGCONT)
+    os.kill(worker.pid, signal.SIGCONT)
     (event,) = results(worker)
     assert (event["end"], event["lag"] > 0.5) == ("timeout", True)
 
@@ -148,13 +150,13 @@ def test_handing_over_sends_each_request_once(start, serve):
     load = {"url": serve(Service).url, "json": {"act": "any"}, "rate": "40/s", "duration": 3}
     first, *helpers = (start(**load) for _ in range(3))
     zero = time.monotonic()
-    tell(first, zero=zero)
+    begin(first, zero=zero)
     events = []
     for helper in helpers:
-        tell(first, ask=0, order={"hand_over": True})
-        while (message := json.loads(first.stdout.readline())).get("type") == "request":
-            events.append(message)
-        tell(helper, zero=zero, share=message["answer"]["share"])
+        tell(first, {"ask": 0, "order": "hand over"})
+        while "answer" not in (message := json.loads(first.stdout.readline())):
+            events += [message] if message["type"] == "request" else []
+        begin(helper, zero=zero, share=message["answer"]["share"])
     shares = [results(worker) for worker in (first, *helpers)]
     assert all(shares)
     assert Counter(event["id"] for share in (events, *shares) for event in share) == {

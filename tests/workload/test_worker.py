@@ -1,4 +1,4 @@
-"""The real worker, as a subprocess, against servers on loopback."""
+"""The real worker, against servers on loopback."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from dnslib import RR, A, DNSRecord
 
-from tests.support.workers import play, results, tell
+from tests.support.workers import begin, play, results
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -85,9 +85,8 @@ def test_each_ending_is_told_apart_and_nothing_is_resent(start, serve, tmp_path)
     }
     (tmp_path / "acts.json").write_text(json.dumps(list(expected)))
     server = serve()
-    proxy = {"http_proxy": server.url}
     load = {"url": server.url + "/{{ input }}", "dataset": "acts.json", "rate": "7/s", "deadline": "3s"}
-    events = {event["fields"]["input"]: event for event in play(start(environment=proxy, **load))}
+    events = {event["fields"]["input"]: event for event in play(start(**load))}
     assert {act: {key: events[act].get(key) for key in keys} for act, keys in expected.items()} == expected
     assert Counter(path[1:] for path, _ in server.seen) == dict.fromkeys(expected, 1)
 
@@ -118,8 +117,8 @@ def test_retries_errors_timeouts_and_refusals(start, serve):
 def test_an_unread_pipe_and_ctrl_c_stop_nothing(start, serve):
     server = serve()
     worker = start(url=server.url + "/large", rate="20/s")
-    worker.send_signal(signal.SIGINT)
-    tell(worker, zero=time.monotonic())
+    os.kill(worker.pid, signal.SIGINT)
+    begin(worker)
     limit = time.monotonic() + 30
     while len(server.seen) < 20 and time.monotonic() < limit:
         time.sleep(0.05)
@@ -129,9 +128,9 @@ def test_an_unread_pipe_and_ctrl_c_stop_nothing(start, serve):
 
 def test_exits_when_stdin_closes(start):
     worker = start()
-    tell(worker, zero=time.monotonic() + 3600)
+    begin(worker, lead=3600)
     worker.stdin.close()
-    assert worker.wait(30) == 130
+    assert worker.wait() == 130
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -144,7 +143,7 @@ def test_the_generators_own_faults_are_marked(start, serve):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-def test_tls_is_verified(start, serve, tmp_path):
+def test_tls_is_verified(start, serve, tmp_path, system_certificates):
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=app -addext subjectAltName=DNS:app"
     subprocess.run([*make.split(), "-keyout", "key", "-out", "crt"], cwd=tmp_path, check=True, timeout=60)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -154,8 +153,8 @@ def test_tls_is_verified(start, serve, tmp_path):
     assert "certificate refused" in play(start(url=url))[0]["error"]
     assert play(start(url=url, ca="crt"))[0]["body"] == "fine"
     server.seen.clear()
-    trust = {"SSL_CERT_FILE": str(tmp_path / "crt")}
-    events = play(start(url=url, environment=trust, rate="10/s", connection="reuse"))
+    shutil.copy(tmp_path / "crt", system_certificates)
+    events = play(start(url=url, rate="10/s", connection="reuse"))
     assert [event["body"] for event in events] == ["fine"] * 10
     assert len({address for _, address in server.seen}) < 10
 
@@ -169,7 +168,7 @@ def test_each_new_connection_asks_the_resolver(start, serve, stack):
         pytest.skip(f"cannot listen on port 53: {error}")
     resolver.settimeout(30)
     worker = start(url=serve().url + "/answer", resolver=address, rate="4/s")
-    tell(worker, zero=time.monotonic())
+    begin(worker)
     for rcode in (0, 2, 3, None, 0):  # The unanswered one is asked again.
         packet, client = resolver.recvfrom(512)
         reply = DNSRecord.parse(packet).reply()

@@ -7,6 +7,7 @@ from dnslib import QTYPE, RCODE, DNSError, DNSRecord
 from gevent import socket
 
 from testbed.drivers.client.network import Network
+from testbed.wire.load import Site
 from testbed.workload.failures import Failure
 
 # The defaults of glibc's stub resolver.
@@ -15,10 +16,10 @@ _TRIES = 2
 
 
 class Names:
-    def __init__(self, hosts: dict[str, str], resolver: str | None, namespace: int | None = None) -> None:
-        self.network = Network(namespace)
-        self._hosts = hosts
-        self._resolver = resolver
+    def __init__(self, site: Site, namespaces: list[int]) -> None:
+        self.network = Network(None if site["namespace"] is None else namespaces[site["namespace"]])
+        self._hosts = site["hosts"]
+        self._resolver = site["resolver"]
 
     def address(self, name: str) -> str:
         if name in self._hosts:

@@ -5,13 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from testbed.extras import require
 from testbed.spec.perturbations import Medium
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
     from PIL.Image import Image
 
 LARGEST_MEDIA = 64 * 2**20
@@ -22,7 +21,7 @@ _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 
 
 class Clip(NamedTuple):
-    sound: NDArray[np.float64]  # A column for each channel.
+    sound: "NDArray[np.float64]"  # A column for each channel.
     rate: int
     format: str
     subtype: str
@@ -68,6 +67,7 @@ def _decode_once(path: Path, modified: int) -> None:
 
 def read_clip(path: Path) -> Clip:
     require("soundfile", "reading audio")
+    import numpy as np
     import soundfile
 
     try:

@@ -5,14 +5,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from random import Random
 
-import numpy as np
-
 from testbed.errors import InputError
 from testbed.extras import require
 from testbed.spec.fields import key_of
 from testbed.spec.perturbations import Noise, Spec
 from testbed.workload.datasets.media import check_readable, medium_of
-from testbed.workload.perturb.audio import perturb_audio
 from testbed.workload.perturb.cache import cached, digest
 from testbed.workload.perturb.text import text_change
 from testbed.workload.workload import Fields
@@ -94,7 +91,12 @@ class Perturber:
 
 def _perturbed(source: Path, steps: list[Step]) -> Path:
     def make() -> tuple[bytes, str]:
-        seeded = [(spec, np.random.default_rng(seed)) for spec, seed in steps]
+        # Imported late: NumPy is slow to load, and forked workers would share its threads and its seed.
+        from numpy.random import default_rng
+
+        from testbed.workload.perturb.audio import perturb_audio
+
+        seeded = [(spec, default_rng(seed)) for spec, seed in steps]
         if medium_of(source) == "audio":
             return perturb_audio(source, seeded)
         require("PIL", "perturbing images")

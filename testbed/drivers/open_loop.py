@@ -16,17 +16,18 @@ from gevent.event import Event
 from locust.env import Environment
 from locust.exception import StopUser
 
-from testbed.drivers import closed_loop
 from testbed.drivers.client.names import Names
 from testbed.drivers.pipes import Orders, Reports
 from testbed.drivers.sender import Sender
 from testbed.errors import ExitCode
 from testbed.history.requests import RequestEvent
+from testbed.wire.channel import Answered, Question
+from testbed.wire.load import Begin, Busy, HandedOver, HandOver, Prepare, Ready
 from testbed.workload.attachments import read_files
 from testbed.workload.workload import Arrival, Share, Workload
 
 _MOST_STARTED_AT_ONCE = 32  # When behind, so that replies are still read while it catches up.
-# Help takes a second or two to start, so it is asked for well before the schedule slips.
+# A helper must first read the workloads, so it is asked for well before the schedule slips.
 _BUSY_SHARE, _BUSY_OVER = 0.6, 0.5
 _HANDOVER_NOTICE = 0.25
 _SCHEDULER_COUNTS = Path("/proc/self/schedstat")
@@ -118,12 +119,12 @@ def _say_when_busy(reports: Reports) -> None:
         used, began = _time_at_work(), monotonic()
         gevent.sleep(_BUSY_OVER)
         if _time_at_work() - used > _BUSY_SHARE * (monotonic() - began):
-            reports.write({"type": "busy"})
+            reports.write(Busy(type="busy"))
 
 
 def _hand_over_when_asked(user: ScheduledUser, orders: Orders, reports: Reports) -> None:
-    while question := orders.read():
-        reports.write({"ask": question["ask"], "answer": {"share": user.hand_over()}})
+    while question := orders.read(Question[HandOver]):
+        reports.write(Answered(ask=question["ask"], answer=HandedOver(share=user.hand_over())))
 
 
 def _play_schedules(senders: list[Sender], orders: Orders, reports: Reports) -> None:
@@ -138,29 +139,24 @@ def _play_schedules(senders: list[Sender], orders: Orders, reports: Reports) -> 
     (user,) = runner.spawn_users({ScheduledUser.__name__: 1})
     gevent.setswitchinterval(0.001)  # Busy greenlets give way to timers this often.
     gc.collect()
-    gc.freeze()  # Or each full collection would walk Locust's modules and the dataset, and stall sending.
-    reports.write({"type": "ready"})
+    gc.freeze()  # Or each full collection would walk the dataset, and stall sending.
+    reports.write(Ready(type="ready"))
 
-    order = orders.read()
-    if "zero" not in order:
-        return
+    order = orders.read(Begin)
     for sender in senders:
-        sender.use(order.get("saved", {}).get(sender.workload.site, {}))
-    user.begin(senders, order["zero"], Share(*order.get("share", ())))
+        sender.use(order["saved"].get(sender.workload.site, {}))
+    user.begin(senders, order["zero"], Share(*order["share"]))
     gevent.spawn(_hand_over_when_asked, user, orders, reports)
-    if order.get("has_help"):
-        gevent.spawn(_say_when_busy, reports)
+    gevent.spawn(_say_when_busy, reports)
     user.finished.wait()
 
 
-def run(orders_descriptor: int, reports_descriptor: int) -> None:
-    orders, reports = Orders(orders_descriptor), Reports(reports_descriptor)
-    order = orders.read()
-    workloads = [Workload.model_validate(workload) for workload in order.pop("workloads")]
-    names = {site: Names(**about) for site, about in order["sites"].items()}
-    if workloads[0].load.locustfile is not None:
-        closed_loop.play(order, workloads[0], names[workloads[0].site], orders, reports)
-    else:
-        contents = read_files(path for workload in workloads for path in workload.files)
-        _play_schedules([Sender(w, names[w.site], contents) for w in workloads], orders, reports)
-    reports.close()
+def _senders(order: Prepare, namespaces: list[int]) -> list[Sender]:
+    workloads = [Workload.model_validate_json(workload) for workload in order["workloads"]]
+    names = {name: Names(site, namespaces) for name, site in order["sites"].items()}
+    contents = read_files(path for workload in workloads for path in workload.files)
+    return [Sender(workload, names[workload.site], contents) for workload in workloads]
+
+
+def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
+    _play_schedules(_senders(orders.read(Prepare), namespaces), orders, reports)
