@@ -1,12 +1,13 @@
 """What every kind of fault declares. Other code asks what a fault does, and never which kind it is."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field
 
 from testbed.faults.needs import Needs
 from testbed.spec.base import Model, Text
+from testbed.spec.harder import Harder
 from testbed.spec.links import Shape
 from testbed.spec.load import Load
 from testbed.spec.quantities import Duration, PositiveDuration
@@ -57,8 +58,10 @@ class FaultKind(Model):
 
     name: Text | None = Field(None, max_length=100)
     at: Duration
-    lasts: PositiveDuration | None = Field(None, alias="for", description="Default: to the end of the run")
-    every: PositiveDuration | None = None
+    lasts: Annotated[PositiveDuration | None, Harder.HIGHER] = Field(
+        None, alias="for", description="Default: to the end of the run"
+    )
+    every: Annotated[PositiveDuration | None, Harder.LOWER] = None
     if TYPE_CHECKING:
         fault: str  # Each kind has it as a Literal of its file's name.
 

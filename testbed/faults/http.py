@@ -9,6 +9,7 @@ from testbed.faults.base import AskedWait
 from testbed.faults.needs import Needs
 from testbed.faults.proxied import Proxied
 from testbed.spec.base import Problem
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import ByteCount, Duration, PositiveDuration, Share
 
 
@@ -21,13 +22,13 @@ class HttpFault(Proxied):
 
     fault: Literal["http"]
     path: str = Field("/", pattern="^/", description="This path and those under it. * matches anything")
-    share: Share = 1
+    share: Annotated[Share, Harder.HIGHER] = 1
     status: int | None = Field(None, ge=200, le=599)
-    retry_after: Duration | None = None
+    retry_after: Annotated[Duration | None, Harder.HIGHER] = None
     body: Annotated[str, BeforeValidator(_as_body, json_schema_input_type=JsonValue)] | None = None
-    delay: PositiveDuration | None = None
-    cut_after: ByteCount | None = None
-    stall_after: ByteCount | None = None
+    delay: Annotated[PositiveDuration | None, Harder.HIGHER] = None
+    cut_after: Annotated[ByteCount | None, Harder.LOWER] = None
+    stall_after: Annotated[ByteCount | None, Harder.LOWER] = None
 
     @model_validator(mode="after")
     def _does_one_sensible_thing(self) -> Self:

@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from testbed.faults.base import FaultKind, Surroundings
 from testbed.spec.base import Name, Problem, Text
+from testbed.spec.harder import Harder
 from testbed.spec.links import Shape, link_phrase, preset_shape
 
 
@@ -26,6 +27,10 @@ class LinkChange(FaultKind, Shape):
     @property
     def shape(self) -> Shape:
         return self
+
+    def harder(self, key: str) -> Harder | None:
+        """The other shape may be a better one, so more of it need not be harder."""
+        return None if key in ("for", "every") else super().harder(key)
 
     def resolved(self, around: Surroundings) -> Self:
         if self.profile is None:

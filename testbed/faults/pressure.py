@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from testbed.faults.base import FaultKind, Surroundings
 from testbed.faults.needs import Needs
 from testbed.spec.base import Name, Problem
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import Share, format_size, parse_share, parse_size, typed
 
 
@@ -21,6 +22,10 @@ def _size_or_share(value: object) -> float:
     return share
 
 
+# Up to 1 it is a share; no size is that small.
+SizeOrShare = Annotated[float, Field(gt=0), typed(_size_or_share)]
+
+
 class Pressure(FaultKind):
     rank = 9
     target_kind = "site"
@@ -28,13 +33,14 @@ class Pressure(FaultKind):
 
     fault: Literal["pressure"]
     site: Name = "device"
-    cpu: Share | None = Field(None, description="Other work wants this share of each core")
-    # Up to 1 it is a share; no size is that small.
-    memory: Annotated[float, Field(gt=0), typed(_size_or_share)] | None = Field(
+    cpu: Annotated[Share | None, Harder.HIGHER] = Field(
+        None, description="Other work wants this share of each core"
+    )
+    memory: Annotated[SizeOrShare | None, Harder.HIGHER] = Field(
         None, description="Other work holds this size, or this share of what the services may use"
     )
-    disk: Share | None = Field(None, description="The disk is filled to this share")
-    slowdown: float | None = Field(
+    disk: Annotated[Share | None, Harder.HIGHER] = Field(None, description="The disk is filled to this share")
+    slowdown: Annotated[float | None, Harder.HIGHER] = Field(
         None, gt=1, le=20, description="A hot chip: each core is this many times slower than it was"
     )
 

@@ -7,21 +7,23 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from testbed.faults.needs import Needs
 from testbed.faults.proxied import Proxied
 from testbed.spec.base import Problem
+from testbed.spec.harder import Harder
 from testbed.spec.numbers import as_number
 from testbed.spec.quantities import parse_share, typed
 from testbed.spec.suggest import unknown
 
 # Each toxic's attributes. Toxiproxy ignores any other, and then does nothing.
-TOXICS: dict[str, tuple[str, ...]] = {
-    "latency": ("latency", "jitter"),
-    "bandwidth": ("rate",),
-    "slow_close": ("delay",),
-    "timeout": ("timeout",),
-    "reset_peer": ("timeout",),
-    "slicer": ("average_size", "size_variation", "delay"),
-    "limit_data": ("bytes",),
-    "packet_loss": ("loss_rate", "correlation"),
-    "noop": (),
+TOXICS: dict[str, dict[str, Harder | None]] = {
+    "latency": {"latency": Harder.HIGHER, "jitter": Harder.HIGHER},
+    "bandwidth": {"rate": Harder.LOWER},
+    "slow_close": {"delay": Harder.HIGHER},
+    # An early close lets a caller fail fast, and a late one lets its reply through.
+    "timeout": {"timeout": None},
+    "reset_peer": {"timeout": None},
+    "slicer": {"average_size": Harder.LOWER, "size_variation": None, "delay": Harder.HIGHER},
+    "limit_data": {"bytes": Harder.LOWER},
+    "packet_loss": {"loss_rate": Harder.HIGHER, "correlation": None},
+    "noop": {},
 }
 _WORKS_WITH_NO_ATTRIBUTE = ("timeout", "reset_peer", "noop")
 
@@ -37,7 +39,7 @@ class Toxic(Proxied):
     fault: Literal["toxic"]
     type: str = Field(json_schema_extra={"enum": list(TOXICS)})
     stream: Literal["downstream", "upstream"] = "downstream"
-    toxicity: Annotated[float, typed(_toxicity)] = Field(1, gt=0, le=1)
+    toxicity: Annotated[float, typed(_toxicity), Harder.HIGHER] = Field(1, gt=0, le=1)
     attributes: dict[str, Annotated[JsonValue, BeforeValidator(as_number)]] = Field(
         {}, description="In Toxiproxy's own units, as bare numbers"
     )
@@ -46,7 +48,7 @@ class Toxic(Proxied):
     def _known_to_toxiproxy(self) -> Self:
         if self.type not in TOXICS:
             raise Problem(unknown("toxic", self.type, TOXICS), "type")
-        valid = TOXICS[self.type]
+        valid = list(TOXICS[self.type])
         for name, value in self.attributes.items():
             if name not in valid:
                 raise Problem(unknown(f"attribute of {self.type}", name, valid), "attributes", name)
@@ -58,6 +60,10 @@ class Toxic(Proxied):
         if self.type not in _WORKS_WITH_NO_ATTRIBUTE and valid[0] not in self.attributes:
             raise Problem(f"{self.type} needs the attribute {valid[0]}", "attributes")
         return self
+
+    def harder(self, key: str) -> Harder | None:
+        section, _, attribute = key.partition(".")
+        return TOXICS[self.type].get(attribute) if section == "attributes" else super().harder(key)
 
     def needs(self) -> Needs:
         return Needs(toxiproxies=frozenset([(self.service, self.port or 0)]))

@@ -12,6 +12,7 @@ from testbed.errors import InputError
 from testbed.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
 from testbed.scenario.compose import import_compose
 from testbed.scenario.copies import Copies
+from testbed.scenario.keys import harder_at
 from testbed.scenario.link_engines import check_link_engines
 from testbed.scenario.overrides import apply_setting, merged, set_value
 from testbed.scenario.profile_flag import apply_profile, drop_outranked_presets, profile_notes
@@ -23,6 +24,7 @@ from testbed.scenario.unmeasurable import gate_notes
 from testbed.scenario.variables import Variables, read_dot_env
 from testbed.spec.base import Problem
 from testbed.spec.document import Document, read_document
+from testbed.spec.harder import Harder
 from testbed.spec.links import Shape
 from testbed.spec.load import Load
 from testbed.spec.messages import problems_of
@@ -55,22 +57,9 @@ def load_plan(
     settings: Sequence[str] = (),
     as_processes: bool = False,
 ) -> Plan:
-    document = read_document(path)
-    if not isinstance(document.data, dict):
-        raise InputError(f"{path}: a scenario is keys and values, such as `duration: 60s`")
     folder = path.resolve().parent
-    variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))
+    document, variables, compose_notes = _read(path, profile, seed, settings)
     with _located(document):
-        document.data = variables.substitute(document.data)
-        if profile is not None:
-            apply_profile(document, profile)
-    if seed is not None:
-        set_value(document, ["seed"], seed, "--seed")
-    for setting in settings:
-        apply_setting(document, setting)
-
-    with _located(document):
-        compose_notes = import_compose(document, folder, variables)
         scenario = Scenario.from_typed(document.data, folder)
         stressed, declared = _condition(STRESSED, scenario, folder, as_processes)
         check_prepare(scenario.prepare, {stressed.copies.get(k, k): s for k, s in stressed.services.items()})
@@ -93,6 +82,39 @@ def load_plan(
         weights=scenario.weights,
         variables=variables.used,
     )
+
+
+def harder_in(
+    path: Path, key: str, *, profile: str | None = None, settings: Sequence[str] = ()
+) -> Harder | None:
+    """Which way a key, as `--set` takes it, is harder. The scenario or `settings` must give it a value."""
+    folder = path.resolve().parent
+    document, _, _ = _read(path, profile, None, settings)
+    if key.startswith(f"{SEVERE}."):
+        document, key = _severe_document(document, folder), key.removeprefix(f"{SEVERE}.")
+    with _located(document):
+        return harder_at(Scenario.from_typed(document.data, folder), key.split("."))
+
+
+def _read(
+    path: Path, profile: str | None, seed: int | None, settings: Sequence[str]
+) -> tuple[Document, Variables, list[str]]:
+    """The file with its variables, flags and Compose services in place, and the notes on those services."""
+    document = read_document(path)
+    if not isinstance(document.data, dict):
+        raise InputError(f"{path}: a scenario is keys and values, such as `duration: 60s`")
+    folder = path.resolve().parent
+    variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))
+    with _located(document):
+        document.data = variables.substitute(document.data)
+        if profile is not None:
+            apply_profile(document, profile)
+    if seed is not None:
+        set_value(document, ["seed"], seed, "--seed")
+    for setting in settings:
+        apply_setting(document, setting)
+    with _located(document):
+        return document, variables, import_compose(document, folder, variables)
 
 
 @contextmanager
@@ -193,6 +215,12 @@ def _reference(stressed: Condition, duration: float | None) -> Condition:
 
 
 def _severe(document: Document, folder: Path, as_processes: bool) -> Condition:
+    severe = _severe_document(document, folder)
+    with _located(severe):
+        return _condition(SEVERE, Scenario.from_typed(severe.data, folder), folder, as_processes)[0]
+
+
+def _severe_document(document: Document, folder: Path) -> Document:
     overrides = document.data[SEVERE]
     overrides |= {key: {} for key in ("sites", "links") if overrides.get(key) is None}
     for key in _WHOLE_RUN_KEYS:
@@ -204,8 +232,8 @@ def _severe(document: Document, folder: Path, as_processes: bool) -> Condition:
     with _located(severe):
         if isinstance(overrides.get("profile"), str):
             drop_outranked_presets(severe, overrides["profile"], folder)
-        severe.data = merged(severe.data, overrides)
-        return _condition(SEVERE, Scenario.from_typed(severe.data, folder), folder, as_processes)[0]
+    severe.data = merged(severe.data, overrides)
+    return severe
 
 
 def _as_played(profile: Profile, stressed: Condition) -> Profile:

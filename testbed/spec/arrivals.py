@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from testbed.spec.base import ExistingPath, Model, Problem, Text
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import Duration, PositiveDuration, Rate
 
 HIGHEST_RATE = 20_000
@@ -27,7 +28,7 @@ class Replay(Model):
 
 
 class Ramp(Model):
-    to: RequestRate
+    to: Annotated[RequestRate, Harder.HIGHER]
     at: Duration = 0
     lasts: PositiveDuration | None = Field(None, alias="for", description="Default: until `duration`")
 
@@ -35,7 +36,7 @@ class Ramp(Model):
 class Burst(Model):
     at: Duration
     lasts: PositiveDuration = Field(alias="for")
-    rate: RequestRate = Field(description="In place of the load's own")
+    rate: Annotated[RequestRate, Harder.HIGHER] = Field(description="In place of the load's own")
     every: PositiveDuration | None = None
 
     @model_validator(mode="after")

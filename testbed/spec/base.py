@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from testbed.spec.harder import Harder, declared_by
 from testbed.spec.suggest import unknown
 
 Location = tuple[str | int, ...]
@@ -43,6 +44,16 @@ class Model(BaseModel):
     def from_typed(cls, data: object, folder: Path) -> Self:
         """Reads what a user typed: quantities need units, and paths are relative to `folder`."""
         return cls.model_validate(data, context={"typed": True, "folder": folder})
+
+    @classmethod
+    def field_name(cls, key: str) -> str | None:
+        """The field that a typed key fills."""
+        return next((name for name, field in cls.model_fields.items() if key == (field.alias or name)), None)
+
+    def harder(self, key: str) -> Harder | None:
+        """Which way a typed key is harder. A model overrides this where that depends on its other keys."""
+        name = self.field_name(key)
+        return None if name is None else declared_by(type(self).model_fields[name])
 
     @model_validator(mode="before")
     @classmethod

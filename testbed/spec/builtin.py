@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from testbed.spec.base import Model, Problem, Text
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import Duration, format_duration, parse_rate, typed
 
 BUILTIN_PORT = 8000
@@ -15,10 +16,15 @@ def _tokens_a_second(value: object) -> object:
     return parse_rate(value) if isinstance(value, str) and "/" in value else value
 
 
+TokenRate = Annotated[float, Field(ge=0.01, le=1e6), typed(_tokens_a_second)]
+
+
 class Simulated(Model):
     builtin: Literal["llm"] | None = Field(None, description="A simulated OpenAI-compatible server")
-    ttft: Duration | None = Field(None, description="For `builtin`: the time to the first token")
-    tokens_per_second: Annotated[float, Field(ge=0.01, le=1e6), typed(_tokens_a_second)] | None = None
+    ttft: Annotated[Duration | None, Harder.HIGHER] = Field(
+        None, description="For `builtin`: the time to the first token"
+    )
+    tokens_per_second: Annotated[TokenRate | None, Harder.LOWER] = None
     reply: Text | None = Field(
         None, max_length=20_000, description="For `builtin`; {{ prompt }} is the last user message"
     )

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from testbed.spec.base import Model, Text
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import ByteCount
 
 
@@ -38,8 +39,10 @@ class ContainerOptions(Model):
     sysctls: dict[str, Text] = {}
     tmpfs: dict[ContainerPath, str] = Field({}, description="Each path, and its mount options")
     files: dict[ContainerPath, Text] = Field({}, description="Small files to put in the container")
-    shm_size: ByteCount | None = None
-    mem_limit: ByteCount | None = Field(None, description="Its own cap, within its site's memory")
+    shm_size: Annotated[ByteCount | None, Harder.LOWER] = None
+    mem_limit: Annotated[ByteCount | None, Harder.LOWER] = Field(
+        None, description="Its own cap, within its site's memory"
+    )
     pids_limit: int | None = None
     ulimits: dict[str, Ulimit] = {}
     cap_add: list[str] = []

@@ -5,12 +5,15 @@ from typing import Annotated
 from pydantic import Field
 
 from testbed.spec.base import Model
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import ByteRate, parse_size, typed
+
+DiskSize = Annotated[int, Field(ge=16 * 2**20, le=2**42), typed(parse_size)]
 
 
 class Disk(Model):
-    read: ByteRate | None = None
-    write: ByteRate | None = None
-    size: Annotated[int, Field(ge=16 * 2**20, le=2**42), typed(parse_size)] | None = Field(
+    read: Annotated[ByteRate | None, Harder.LOWER] = None
+    write: Annotated[ByteRate | None, Harder.LOWER] = None
+    size: Annotated[DiskSize | None, Harder.LOWER] = Field(
         None, description="Room for all of the site's volumes"
     )

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from testbed.spec.base import Model, Text, absolute
 from testbed.spec.disk import Disk
 from testbed.spec.document import LARGEST_FILE, read_text
+from testbed.spec.harder import Harder
 from testbed.spec.messages import problems_of
 from testbed.spec.phrases import Phrase, parse_phrase
 from testbed.spec.presets import device_presets
@@ -35,13 +36,15 @@ Cpu = Literal["cortex-a53", "cortex-a57", "cortex-a72", "cortex-a76"]
 class Speed(Model):
     """Published figures for one core, from which the slowdown against a host follows."""
 
-    mips: float = Field(gt=0, description="One core's score under p7zip 16.02")
-    gflops: float | None = Field(None, gt=0, description="One core's rate on ResNet-50, in 32-bit floats")
+    mips: Annotated[float, Harder.LOWER] = Field(gt=0, description="One core's score under p7zip 16.02")
+    gflops: Annotated[float | None, Harder.LOWER] = Field(
+        None, gt=0, description="One core's rate on ResNet-50, in 32-bit floats"
+    )
 
 
 class Power(Model):
-    idle: Watts
-    core: Watts = Field(description="What each busy core adds")
+    idle: Annotated[Watts, Harder.HIGHER]
+    core: Annotated[Watts, Harder.HIGHER] = Field(description="What each busy core adds")
 
 
 class Calibration(Model):
@@ -58,10 +61,14 @@ class Calibration(Model):
 
 
 class HardwareFields(Model):
-    memory: Memory | None = Field(None, description="One budget for all of the site's services; no swap")
-    reserved: Size | None = Field(None, description="The part of `memory` that the operating system keeps")
-    cores: int | None = Field(None, ge=1, le=1024)
-    slowdown: float | None = Field(
+    memory: Annotated[Memory | None, Harder.LOWER] = Field(
+        None, description="One budget for all of the site's services; no swap"
+    )
+    reserved: Annotated[Size | None, Harder.HIGHER] = Field(
+        None, description="The part of `memory` that the operating system keeps"
+    )
+    cores: Annotated[int | None, Harder.LOWER] = Field(None, ge=1, le=1024)
+    slowdown: Annotated[float | None, Harder.HIGHER] = Field(
         None, ge=1, le=MOST_SLOWDOWN, description="Each core is this many times slower"
     )
     arch: Arch | None = None
@@ -70,7 +77,7 @@ class HardwareFields(Model):
     speed: Speed | None = None
     disk: Disk | None = None
     power: Power | None = None
-    battery: Charge | None = Field(None, description="mAh are taken at 3.7 V")
+    battery: Annotated[Charge | None, Harder.LOWER] = Field(None, description="mAh are taken at 3.7 V")
 
     def given(self) -> dict[str, Any]:
         names = HardwareFields.model_fields

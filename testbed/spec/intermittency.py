@@ -12,12 +12,12 @@ JUDGEMENT = (
     "fit. The first outage is moved into the run's first half, and none lasts over a quarter of the "
     "run, so a short run spends more of its time in outage than the logs do."
 )
-_MEDIAN_LENGTH = 10.5
+MEDIAN_LENGTH = 10.5
 _LENGTH_SIGMA = math.log(41 / 10.5) / 1.2816  # 1.2816 is the normal distribution's 90th percentile.
 _SHORTEST = 2.0
 _LONGEST_SETTLING = 15.0
 # What is left of the time from one outage to the next, after the mean length and the settling.
-_MEAN_GAP = 3600 / 14.9 - _MEDIAN_LENGTH * math.exp(_LENGTH_SIGMA**2 / 2) - _LONGEST_SETTLING
+_MEAN_GAP = 3600 / 14.9 - MEDIAN_LENGTH * math.exp(_LENGTH_SIGMA**2 / 2) - _LONGEST_SETTLING
 
 Span = tuple[float, float]
 
@@ -35,7 +35,7 @@ def generate_outages(random: Random, duration: float, declared: list[Span]) -> t
     low, high = max(early, key=lambda span: min(span[1], duration / 2, span[0] + _MEAN_GAP) - span[0])
 
     def length() -> float:
-        drawn = random.lognormvariate(math.log(_MEDIAN_LENGTH), _LENGTH_SIGMA)
+        drawn = random.lognormvariate(math.log(MEDIAN_LENGTH), _LENGTH_SIGMA)
         return min(max(drawn, shortest), duration / 4)
 
     first = min(length(), high - low)

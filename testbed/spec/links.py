@@ -1,14 +1,27 @@
 """Links: what a scenario may say of one, and the shape that it resolves to."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
 from testbed.spec.base import Model, Name, Problem, Text, is_resolved
+from testbed.spec.harder import Harder
 from testbed.spec.phrases import parse_phrase
 from testbed.spec.presets import link_presets
-from testbed.spec.quantities import BitRate, ByteCount, Duration, Share, parse_duration, parse_size, typed
+from testbed.spec.quantities import (
+    BitRate,
+    ByteCount,
+    Duration,
+    Share,
+    format_bit_rate,
+    format_duration,
+    format_share,
+    parse_duration,
+    parse_size,
+    typed,
+)
 from testbed.spec.radios import Radio
 from testbed.spec.traces import TraceFiles
 
@@ -46,18 +59,26 @@ def _without_unit(value: object) -> object:
 class Shape(Model):
     """How a link treats packets. A field left unset does nothing."""
 
-    down: BitRate | None = Field(None, description="Rate toward the near site, shared by all flows")
-    up: BitRate | None = Field(None, description="Rate away from the near site")
-    rtt: Duration = Field(0, description="The whole round trip")
-    jitter: Duration = Field(0, description="Each packet's one-way delay varies by up to this, either way")
-    loss: Share = Field(0, description="In each direction")
-    burst: Annotated[float, typed(_without_unit)] = Field(
+    down: Annotated[BitRate | None, Harder.LOWER] = Field(
+        None, description="Rate toward the near site, shared by all flows"
+    )
+    up: Annotated[BitRate | None, Harder.LOWER] = Field(None, description="Rate away from the near site")
+    rtt: Annotated[Duration, Harder.HIGHER] = Field(0, description="The whole round trip")
+    jitter: Annotated[Duration, Harder.HIGHER] = Field(
+        0, description="Each packet's one-way delay varies by up to this, either way"
+    )
+    loss: Annotated[Share, Harder.HIGHER] = Field(0, description="In each direction")
+    burst: Annotated[float, typed(_without_unit), Harder.HIGHER] = Field(
         1, ge=1, le=10_000, description="Losses come in runs of this many packets, on average"
     )
-    reorder: Share = Field(0, description="The share of packets that arrive out of order")
-    corrupt: Share = Field(0, description="The share of packets that have a bit flipped")
-    duplicate: Share = 0
-    mtu: ByteCount = Field(LARGEST_MTU, ge=576, le=LARGEST_MTU)
+    reorder: Annotated[Share, Harder.HIGHER] = Field(
+        0, description="The share of packets that arrive out of order"
+    )
+    corrupt: Annotated[Share, Harder.HIGHER] = Field(
+        0, description="The share of packets that have a bit flipped"
+    )
+    duplicate: Annotated[Share, Harder.HIGHER] = 0
+    mtu: Annotated[ByteCount, Harder.LOWER] = Field(LARGEST_MTU, ge=576, le=LARGEST_MTU)
     radio: Radio | None = Field(None, description="3g or lte: a radio that sleeps, and is slow to wake")
     trace: TraceFiles | None = Field(None, description="Replays a recorded link in place of down and up")
     queue: Annotated[Queue, typed(_parse_queue)] | None = Field(None, description="Default: one round trip")
@@ -95,6 +116,18 @@ class Shape(Model):
         else:
             size = max(SMALLEST_DEFAULT_QUEUE * mtu, rate * max(self.rtt, SHORTEST_DEFAULT_QUEUE) / 8)
         return min(max(1, round(size / mtu)), LARGEST_QUEUE)
+
+
+# What a report calls each of a shape's single numbers, and how it shows one.
+FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "down": ("rate down", format_bit_rate),
+    "up": ("rate up", format_bit_rate),
+    "mtu": ("MTU", "{:g}".format),
+    "rtt": ("round trip", format_duration),
+    "jitter": ("jitter", format_duration),
+    "burst": ("loss burst", "{:g} packets".format),
+    **{name: (name, format_share) for name in ("loss", "reorder", "corrupt", "duplicate")},
+}
 
 
 class LinkSpec(Shape):

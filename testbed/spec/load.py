@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from testbed.spec.arrivals import Burst, Ramp, Replay, RequestRate
 from testbed.spec.base import ExistingPath, Name, Problem, as_list
+from testbed.spec.harder import Harder
 from testbed.spec.judging import Judging
 from testbed.spec.quantities import PositiveDuration
 from testbed.spec.requests import CA_NEEDS_HTTPS, MOST_STEPS, RequestKeys, Retry, Step, text_or
@@ -26,14 +27,16 @@ class Load(Judging, RequestKeys):
     steps: Annotated[list[Step], Field(min_length=1, max_length=MOST_STEPS)] | None = None
     connection: Literal["new", "reuse"] = "new"
     retry: Retry | None = None
-    rate: RequestRate | None = None
+    rate: Annotated[RequestRate | None, Harder.HIGHER] = None
     arrivals: Annotated[Spacing | Replay, text_or(Replay, Spacing)] = "poisson"
     ramp: Ramp | None = None
     bursts: Annotated[list[Burst], Field(max_length=100), BeforeValidator(as_list, Burst | list[Burst])] = []
-    deadline: PositiveDuration = 30
+    deadline: Annotated[PositiveDuration, Harder.LOWER] = 30
     verify: Verify | None = None
     locustfile: ExistingPath | None = Field(None, description="Played closed loop, in place of a schedule")
-    users: int | None = Field(None, ge=1, le=10_000, description="For `locustfile`. Default: 1")
+    users: Annotated[int | None, Harder.HIGHER] = Field(
+        None, ge=1, le=10_000, description="For `locustfile`. Default: 1"
+    )
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from testbed.spec.base import ExistingPath, Model, Problem, Text, as_list
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import Share, format_duration, format_share, parse_duration, parse_in, typed
 
 Medium = Literal["text", "audio", "image"]
@@ -27,7 +28,7 @@ Pixels = Annotated[int, Field(ge=1, le=20_000), typed(_pixels)]
 class Spec(Model):
     medium: ClassVar[Medium]
     kind: str
-    share: Share = Field(1, description="Of the dataset's rows")
+    share: Annotated[Share, Harder.HIGHER] = Field(1, description="Of the dataset's rows")
     field: Text | None = Field(None, description="Default: `input` for text, else each file of its medium")
 
     def _detail(self) -> str:
@@ -42,7 +43,7 @@ class Spec(Model):
 class Typos(Spec):
     medium = "text"
     kind: Literal["typos"]
-    words: Share = Field(0.1, description="The chance that a word gets one")
+    words: Annotated[Share, Harder.HIGHER] = Field(0.1, description="The chance that a word gets one")
 
     def _detail(self) -> str:
         return f"in {format_share(self.words)} of words"
@@ -52,7 +53,9 @@ class CodeSwitch(Spec):
     medium = "text"
     kind: Literal["code_switch"]
     file: ExistingPath = Field(description="On each line a word, a tab or comma, and its translation")
-    words: Share = Field(0.5, description="The chance that a listed word is swapped")
+    words: Annotated[Share, Harder.HIGHER] = Field(
+        0.5, description="The chance that a listed word is swapped"
+    )
 
     def _detail(self) -> str:
         return f"of {format_share(self.words)} of listed words"
@@ -61,7 +64,7 @@ class CodeSwitch(Spec):
 class Truncate(Spec):
     medium = "text"
     kind: Literal["truncate"]
-    keep: Share = Field(0.7, description="Of the characters")
+    keep: Annotated[Share, Harder.LOWER] = Field(0.7, description="Of the characters")
 
     def _detail(self) -> str:
         return f"to {format_share(self.keep)}"
@@ -70,7 +73,7 @@ class Truncate(Spec):
 class Noise(Spec):
     medium = "audio"
     kind: Literal["noise"]
-    snr: Decibels
+    snr: Annotated[Decibels, Harder.LOWER]
     file: ExistingPath | None = None
     color: Literal["white", "pink", "brown"] | None = Field(None, description="Without `file`. Default: pink")
 
@@ -95,7 +98,9 @@ class Telephone(Spec):
 class Clipping(Spec):
     medium = "audio"
     kind: Literal["clipping"]
-    gain: Decibels = Field(20, gt=0, description="How far the clip's peak is driven past full scale")
+    gain: Annotated[Decibels, Harder.HIGHER] = Field(
+        20, gt=0, description="How far the clip's peak is driven past full scale"
+    )
 
     def _detail(self) -> str:
         return f"by {self.gain:g} dB"
@@ -104,7 +109,7 @@ class Clipping(Spec):
 class Dropouts(Spec):
     medium = "audio"
     kind: Literal["dropouts"]
-    loss: Share = Field(0.1, description="Of the clip's length")
+    loss: Annotated[Share, Harder.HIGHER] = Field(0.1, description="Of the clip's length")
     length: Annotated[float, Field(ge=0.001, le=60), typed(parse_duration)] = 0.06
 
     def _detail(self) -> str:
@@ -114,7 +119,7 @@ class Dropouts(Spec):
 class Downscale(Spec):
     medium = "image"
     kind: Literal["downscale"]
-    size: Pixels = Field(description="Of the longer side")
+    size: Annotated[Pixels, Harder.LOWER] = Field(description="Of the longer side")
 
     def _detail(self) -> str:
         return f"to {self.size} px"
@@ -123,7 +128,7 @@ class Downscale(Spec):
 class MotionBlur(Spec):
     medium = "image"
     kind: Literal["motion_blur"]
-    length: Pixels = Field(15, le=200)
+    length: Annotated[Pixels, Harder.HIGHER] = Field(15, le=200)
 
     def _detail(self) -> str:
         return f"of {self.length} px"
@@ -132,7 +137,7 @@ class MotionBlur(Spec):
 class Jpeg(Spec):
     medium = "image"
     kind: Literal["jpeg"]
-    quality: int = Field(15, ge=1, le=100)
+    quality: Annotated[int, Harder.LOWER] = Field(15, ge=1, le=100)
 
     def _detail(self) -> str:
         return f"at quality {self.quality}"
@@ -141,7 +146,7 @@ class Jpeg(Spec):
 class LowLight(Spec):
     medium = "image"
     kind: Literal["low_light"]
-    light: Share = Field(0.05, gt=0, description="How much of the light is left")
+    light: Annotated[Share, Harder.LOWER] = Field(0.05, gt=0, description="How much of the light is left")
 
     def _detail(self) -> str:
         return f"at {format_share(self.light)}"

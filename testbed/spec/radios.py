@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from testbed.spec.base import Model
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import ByteCount, Duration, typed
 from testbed.spec.suggest import unknown
 
@@ -18,9 +19,9 @@ _TIMERS: dict[str, dict[str, object]] = {
 
 class _Radio(Model):
     kind: Literal["3g", "lte"]
-    wake: Duration = Field(0, description="From idle to active")
+    wake: Annotated[Duration, Harder.HIGHER] = Field(0, description="From idle to active")
     tail: Duration = Field(0, description="Active for this long after the last packet")
-    low_wake: Duration = Field(0, description="From 3G's shared channel to active")
+    low_wake: Annotated[Duration, Harder.HIGHER] = Field(0, description="From 3G's shared channel to active")
     low_tail: Duration = Field(0, description="On the shared channel for this long after that")
     low_bytes: ByteCount = Field(0, description="The shared channel carries packets up to this size")
 

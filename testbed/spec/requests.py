@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
 
 from testbed.spec.base import ExistingPath, Model, Name, Problem, Text, absolute, is_resolved
+from testbed.spec.harder import Harder
 from testbed.spec.markers import JsonPath, Marker, header_name
 from testbed.spec.quantities import Duration, PositiveDuration
 from testbed.spec.suggest import unknown
@@ -171,4 +172,4 @@ class SetupStep(Step):
     site: Name | None = Field(None, alias="from", description="Default: the site of the service asked")
     dataset: ExistingPath | None = Field(None, description="The step is sent once for each row")
     retry: Retry | None = None
-    deadline: PositiveDuration = 120
+    deadline: Annotated[PositiveDuration, Harder.LOWER] = 120

@@ -12,6 +12,7 @@ from testbed.spec.base import ExistingPath, Model, Name, Problem, Text, absolute
 from testbed.spec.builtin import BUILTIN_PORT, Simulated
 from testbed.spec.container_options import ContainerOptions
 from testbed.spec.external import External, endpoint_of
+from testbed.spec.harder import Harder
 from testbed.spec.quantities import Duration, PositiveDuration
 
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -100,7 +101,7 @@ class Healthcheck(Model):
 class Ready(Model):
     port: Port | None = None
     http: str | None = Field(None, description="A URL that answers 2xx or 3xx once the service is ready")
-    timeout: PositiveDuration = 120
+    timeout: Annotated[PositiveDuration, Harder.LOWER] = 120
 
     @model_validator(mode="after")
     def _one_probe(self) -> Self:

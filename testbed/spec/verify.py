@@ -1,8 +1,11 @@
 """`verify`: how to learn which writes arrived."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from testbed.spec.base import Model, Name, Text
+from testbed.spec.harder import Harder
 from testbed.spec.markers import JsonPath
 from testbed.spec.quantities import PositiveDuration
 from testbed.spec.urls import Url
@@ -16,4 +19,6 @@ class Verify(Model):
     headers: dict[str, Text] = {}
     ids: JsonPath = Field(description="Every `{{ id }}` that has arrived, once for each time that it did")
     every: PositiveDuration = 1
-    within: PositiveDuration = Field(60, description="How long to wait for them after the last request")
+    within: Annotated[PositiveDuration, Harder.LOWER] = Field(
+        60, description="How long to wait for them after the last request"
+    )

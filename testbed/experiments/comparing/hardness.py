@@ -8,45 +8,47 @@ from testbed.experiments.comparing.likeness import has_preset_speed
 from testbed.experiments.comparing.saved import SavedRun
 from testbed.faults.base import Cut
 from testbed.plan import Condition
-from testbed.spec.hardware import Hardware
-from testbed.spec.links import Link, Shape
+from testbed.spec.disk import Disk
+from testbed.spec.harder import Harder, declared_by
+from testbed.spec.hardware import Hardware, Speed
+from testbed.spec.intermittency import MEDIAN_LENGTH
+from testbed.spec.links import FIGURES, Link, Shape
 from testbed.spec.profile import Profile
-from testbed.spec.quantities import format_bit_rate, format_duration, format_share, format_size
+from testbed.spec.quantities import format_size
 from testbed.spec.topology import DEVICE, UPLINK
 
-_TYPICAL_OUTAGE = 10.5  # The median of those that `intermittent` generates.
 _SILENCE = Cut("drop", ("up", "down"))
 
 
 class Figure(NamedTuple):
     path: str
     label: str
-    show: Callable[[Any], str]
-    less_is_harder: bool = True  # Then no value means no limit.
+    show: Callable[[float], str]
+    harder: Harder | None
 
     def of(self, holder: Any) -> float:
+        """Where lower is harder, no value means no limit."""
         for name in self.path.split("."):
             holder = getattr(holder, name, None)
-        return float(holder) if holder is not None else math.inf if self.less_is_harder else 0.0
+        return float(holder) if holder is not None else math.inf if self.harder is Harder.LOWER else 0.0
 
 
-_LINK = (
-    Figure("down", "rate down", format_bit_rate),
-    Figure("up", "rate up", format_bit_rate),
-    Figure("mtu", "MTU", "{:g}".format),
-    Figure("rtt", "round trip", format_duration, False),
-    Figure("jitter", "jitter", format_duration, False),
-    Figure("burst", "loss burst", "{:g} packets".format, False),
-    *(Figure(name, name, format_share, False) for name in ("loss", "reorder", "corrupt", "duplicate")),
-)
-_HARDWARE: tuple[Figure, ...] = (
-    Figure("budget", "memory for services", format_size),
-    Figure("cores", "core count", "{:g}".format),
-    Figure("speed.mips", "core speed", "{:g} MIPS".format),
-    Figure("slowdown", "slowdown", "{:g}".format, False),
-    Figure("disk.read", "disk read rate", lambda rate: f"{format_size(rate)}/s"),
-    Figure("disk.write", "disk write rate", lambda rate: f"{format_size(rate)}/s"),
-    Figure("disk.size", "disk size", format_size),
+def _byte_rate(rate: float) -> str:
+    return f"{format_size(rate)}/s"
+
+
+_LINK = tuple(Figure(key, *words, declared_by(Shape.model_fields[key])) for key, words in FIGURES.items())
+_HARDWARE = tuple(
+    Figure(path, label, show, declared_by(model.model_fields[key]))
+    for path, label, show, model, key in (
+        ("budget", "memory for services", format_size, Hardware, "memory"),
+        ("cores", "core count", "{:g}".format, Hardware, "cores"),
+        ("speed.mips", "core speed", "{:g} MIPS".format, Speed, "mips"),
+        ("slowdown", "slowdown", "{:g}".format, Hardware, "slowdown"),
+        ("disk.read", "disk read rate", _byte_rate, Disk, "read"),
+        ("disk.write", "disk write rate", _byte_rate, Disk, "write"),
+        ("disk.size", "disk size", format_size, Disk, "size"),
+    )
 )
 
 
@@ -78,7 +80,7 @@ def excess(asked: Profile, condition: Condition) -> float:
 def _easier(figures: tuple[Figure, ...], asked: object, tested: object) -> Iterator[str]:
     for figure in figures:
         wanted, had = figure.of(asked), figure.of(tested)
-        if had > wanted if figure.less_is_harder else had < wanted:
+        if had > wanted if figure.harder is Harder.LOWER else had < wanted:
             was = "unlimited" if math.isinf(had) else figure.show(had)
             yield f"its {figure.label} was {was}, against your {figure.show(wanted)}"
 
@@ -110,7 +112,7 @@ def _easier_link(asked: Profile, condition: Condition) -> Iterator[str]:
             yield from (f"during {fault.name}, {why}" for why in _easier_shape(asked.link, changed))
         if fault.spec.cut == _SILENCE:
             ends = min(fault.end or math.inf, condition.duration)
-            has_outage |= ends - fault.start >= min(_TYPICAL_OUTAGE, condition.duration / 4)
+            has_outage |= ends - fault.start >= min(MEDIAN_LENGTH, condition.duration / 4)
     if asked.intermittent and not has_outage:
         yield "its link was not intermittent, and had no silent outage as long as a typical one"
 

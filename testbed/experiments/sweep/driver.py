@@ -33,6 +33,7 @@ class Sweep:
     @contextmanager
     def open(cls, spec: Spec, out: Path | None) -> Iterator[Self]:
         name, digests = _checked(spec)
+        spec = spec.informed()
         folder = series_folder(out, f"{name[:40]}-sweep")
         if not (folder / FILE).exists() and any(path.name != _LOCK for path in folder.iterdir()):
             raise InputError(f"{folder} already exists, and is not a sweep; choose another --out")
@@ -130,7 +131,7 @@ def _record(path: Path, spec: Spec, name: str, digests: dict[str, str]) -> Recor
         return record.model_copy(
             update={"name": name, "spec": spec, "fingerprint": sealed(digests.values(), record.salt)}
         )
-    if record.spec.model_dump_json() != spec.as_saved().model_dump_json():
+    if not record.spec.asks_the_same(spec):
         raise InputError(f"{path.parent} holds a sweep with other options (see `spec` in {FILE}); {anew}")
     if record.fingerprint != sealed(digests.values(), record.salt):
         raise InputError(

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from testbed.errors import InputError
 from testbed.spec import quantities
+from testbed.spec.harder import Harder
 
 _NUMBER = re.compile(r"(\d{1,15}(?:\.\d+)?|\.\d+)\s*(\D*)")
 _PARSERS: tuple[Callable[[object], float], ...] = (
@@ -19,10 +20,6 @@ _PARSERS: tuple[Callable[[object], float], ...] = (
     quantities.parse_rate,
     quantities.parse_byte_rate,
 )
-# Keys whose hard end is known, which saves playing both ends to learn it.
-_LOW_IS_HARD = {"memory", "cores", "down", "up", "read", "write", "size", "deadline"}
-_HIGH_IS_HARD = {"for", "rtt", "jitter", "loss", "corrupt", "slowdown", "rate", "count", "delay"}
-_WHOLE = {"cores", "count", "users", "attempts", "mtu"}
 
 
 class Bracket(BaseModel):
@@ -41,15 +38,15 @@ class Search(BaseModel):
     unit: str
     whole: bool
     within: float
+    harder: Harder | None = None  # Where the key does not say, both ends are played to learn it.
 
     def text(self, value: float) -> str:
         return f"{value:.9f}".rstrip("0").rstrip(".") + self.unit
 
     def advance(self, verdicts: Mapping[str, str]) -> Bracket:
         """`verdicts` holds the settled verdict of each value played, by its text."""
-        section, last = self.key.partition(".")[0], self.key.rpartition(".")[2]
-        easy, hard = (self.low, self.high) if last in _HIGH_IS_HARD else (self.high, self.low)
-        if section == "services" or last not in _LOW_IS_HARD | _HIGH_IS_HARD:
+        easy, hard = (self.low, self.high) if self.harder is Harder.HIGHER else (self.high, self.low)
+        if self.harder is None:
             for end in (easy, hard):
                 if verdicts.get(self.text(end)) not in ("pass", "fail"):
                     return self._bracket(verdicts, None, None, end)
@@ -98,6 +95,7 @@ class Search(BaseModel):
 
 
 def parse_search(text: str, within: str) -> Search:
+    """As far as the text tells. `Spec.informed` adds what the scenario knows of the key."""
     key, _, span = text.partition("=")
     ends = [_NUMBER.fullmatch(end.strip()) for end in span.split("..")] if len(span) < 200 else []
     if not key or len(ends) != 2 or ends[0] is None or ends[1] is None:
@@ -120,8 +118,7 @@ def parse_search(text: str, within: str) -> Search:
         raise InputError(f"--within: {error}") from error
     if not 0.01 <= precision <= 1:
         raise InputError("--within must be from 1% to 100%")
-    last = key.rpartition(".")[2]
-    is_whole = last in _WHOLE or (not unit and last != "slowdown" and "." not in first[1] + second[1])
+    is_whole = not unit and "." not in first[1] + second[1]
     return Search(key=key, low=min(values), high=max(values), unit=unit, whole=is_whole, within=precision)
 
 

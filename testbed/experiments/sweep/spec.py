@@ -11,7 +11,7 @@ from testbed.errors import InputError
 from testbed.experiments.sweep.search import Search
 from testbed.plan import Plan
 from testbed.scenario.profile_flag import anchored
-from testbed.scenario.resolve import load_plan
+from testbed.scenario.resolve import harder_in, load_plan
 from testbed.spec.document import parse_document
 
 MOST_CELLS = 500
@@ -37,6 +37,42 @@ class Spec(BaseModel):
         search = self.search
         return (
             [cell | {search.key: search.text(end)} for end in (search.low, search.high)] if search else [cell]
+        )
+
+    def informed(self) -> "Spec":
+        """With what the scenario knows of the key that is sought: its hard end, and if it takes fractions."""
+        if (search := self.search) is None:
+            return self
+        probes = [self.probes(cell)[0] for cell in self.cells()]
+        # Another key that varies may change what this one means, so every cell must agree.
+        ways = {
+            harder_in(
+                Path(self.scenario), search.key, profile=probe.get(PROFILE), settings=self._settings(probe)
+            )
+            for probe in probes
+        }
+        harder = ways.pop() if len(ways) == 1 else None
+        fraction = {search.key: search.text(min(search.low + 0.5, (search.low + search.high) / 2))}
+        # A variable takes any text, so for a key that declares nothing, whole ends still ask for whole steps.
+        whole = (search.whole and harder is None) or not all(
+            self._loads(probe | fraction) for probe in probes
+        )
+        return self.model_copy(
+            update={"search": search.model_copy(update={"harder": harder, "whole": whole})}
+        )
+
+    def _loads(self, cell: Cell) -> bool:
+        try:
+            self.plan(cell)
+        except InputError:
+            return False
+        return True
+
+    def asks_the_same(self, other: "Spec") -> bool:
+        """By the options alone. What was learnt of the key may differ between versions."""
+        learnt = {"search": {"harder", "whole"}}
+        return self.as_saved().model_dump_json(exclude=learnt) == other.as_saved().model_dump_json(
+            exclude=learnt
         )
 
     def as_saved(self) -> "Spec":

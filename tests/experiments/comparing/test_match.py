@@ -2,6 +2,7 @@ import pytest
 
 from testbed.errors import InputError
 from testbed.experiments.comparing.match import match_runs
+from testbed.spec.links import FIGURES, Shape
 from testbed.spec.profile import profile_of_phrase
 from tests.support.histories import BLACKOUT, between
 from tests.support.runs import command
@@ -42,6 +43,10 @@ def test_only_a_trusted_test_that_was_as_hard_in_every_way_counts(tmp_path, keys
     found = matched(tmp_path)
     assert len(found.rankings) == (why_not is None)
     assert why_not is None or why_not in "; ".join(found.left_out[0].reasons)
+
+
+def test_every_figure_of_a_link_that_has_a_hard_end_is_held_against_the_profile():
+    assert {key for key in Shape.model_fields if Shape().harder(key)} == set(FIGURES)
 
 
 def test_a_failed_gate_outranks_any_score_and_applications_stay_apart(tmp_path):

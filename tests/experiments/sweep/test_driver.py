@@ -1,5 +1,7 @@
 """The sweep's bookkeeping, over made-up runs."""
 
+import json
+
 import pytest
 import yaml
 
@@ -135,6 +137,16 @@ def test_each_cell_has_its_own_search_and_a_doubted_run_is_played_again(scenario
         ("16.8s", "20.8s"),
     ]
     assert "it passes at 3.67s" in sweep_page(record, "success_rate")
+
+
+def test_a_search_that_was_saved_with_no_hard_end_resumes(scenario):
+    search = parse_search("timeline.blackout.for=1s..32s", "50%")
+    first = swept(scenario, lambda cell: {}, search=search)
+    path = scenario.parent / "out/sweep.json"
+    record = json.loads(path.read_text())
+    assert record["spec"]["search"].pop("harder") == "higher"
+    path.write_text(json.dumps(record))
+    assert swept(scenario, lambda cell: {}, search=search).runs == first.runs
 
 
 def test_a_host_that_breaks_twice_ends_the_sweep(scenario):
