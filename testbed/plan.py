@@ -1,6 +1,7 @@
 """A resolved scenario: plain numbers, absolute paths, and every fault at its time."""
 
 from typing import Self
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -53,6 +54,15 @@ class Condition(Model):
     def services_named(self, name: str) -> list[str]:
         """The service of that name, or all of its copies."""
         return [key for key in self.services if name in (key, self.copies.get(key))]
+
+    def services_at(self, url: str) -> list[str]:
+        """The service that a URL's host stands for, by any of its names, or all of its copies."""
+        host = urlsplit(url).hostname
+        return [
+            key
+            for key, service in self.services.items()
+            if host in map(str.lower, (key, self.copies.get(key, key), *service.host_names()))
+        ]
 
     def sites_named(self, name: str) -> list[str]:
         return [key for key, site in self.sites.items() if name in (key, site.group)]

@@ -1,7 +1,6 @@
 """Signs, in a system's answers and memory, of a failure path that is missing or broken."""
 
 from collections.abc import Iterator, Sequence
-from urllib.parse import urlsplit
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,24 +34,32 @@ def _fell_back(recording: Recording) -> NDArray[np.bool_]:
     return mask
 
 
-def _is_behind_the_entry(condition: Condition, fault: Fault) -> bool:
-    """Whether users could still reach the service that they ask, so that only its dependencies failed."""
-    spec = fault.spec
+def _ways_in(condition: Condition) -> Iterator[tuple[str, list[str], str]]:
+    """Each site that sends a load, the links that its requests cross, and the service that they reach."""
     for load in condition.loads:
-        asked = {str(urlsplit(url).hostname) for url in load.urls()}
-        for name, service in condition.services.items():
-            if condition.copies.get(name, name).lower() not in asked:
-                continue
-            path = paths_from(load.site, condition.links)[service.site]
-            links = {name for link in path for name in (link, condition.links[link].group)}
-            ends = (condition.sites[site].group for site in (load.site, service.site))
-            if (
-                spec.aims_at("link", *links)
-                or spec.aims_at("service", name, condition.copies.get(name, name))
-                or (spec.aims_at("site", *ends) and (path or not spec.only_fails_lookups))
-            ):
-                return False
-    return True
+        asked = [condition.services_at(url) for url in load.urls()]
+        for site in condition.sites_named(load.site):
+            paths = paths_from(site, condition.links)
+            for copies in asked:
+                own = [name for name in copies if condition.services[name].site == site]
+                yield from ((site, paths[condition.services[name].site], name) for name in own or copies)
+
+
+def _are_behind_the_entry(condition: Condition, faults: Sequence[Fault]) -> bool:
+    """Whether users could still reach the service that they ask, so that only its dependencies failed."""
+    on_the_way: set[tuple[str, str]] = set()
+    looking_up: set[tuple[str, str]] = set()  # Of those, the ways that take a name beyond the site.
+    for sender, path, service in _ways_in(condition):
+        ends = (sender, condition.services[service].site)
+        targets = {("service", name) for name in (service, condition.copies.get(service, service))}
+        targets |= {("link", name) for link in path for name in (link, condition.links[link].group)}
+        targets |= {("site", name) for site in ends for name in (site, condition.sites[site].group)}
+        on_the_way |= targets
+        looking_up |= targets if path else set()
+    return not any(
+        (f.spec.target_kind, f.spec.target) in (looking_up if f.spec.only_fails_lookups else on_the_way)
+        for f in faults
+    )
 
 
 def missing_timeout(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
@@ -63,7 +70,7 @@ def missing_timeout(recording: Recording, name: str, faults: Sequence[Fault]) ->
     ended_before = before[before["at"] + before["latency"] < first.start]
     timeouts = int(np.sum(recording.requests["outcome"][_met(recording, faults)] == Outcome.TIMEOUT))
     slow_anyway = np.sum(ended_before["outcome"] == Outcome.TIMEOUT) > len(ended_before) / 10
-    if timeouts >= 3 and not slow_anyway and _is_behind_the_entry(recording.condition, first):
+    if timeouts >= 3 and not slow_anyway and _are_behind_the_entry(recording.condition, faults):
         yield Remark(
             kind="no_timeout",
             text=f"during {name}, the system could be reached but left {timeouts} requests unanswered: "
