@@ -1,10 +1,11 @@
-"""The manual's links."""
+"""The manual's links, and what it takes from the code."""
 
 import re
 
 import pytest
 
 from tests.support.runs import REPOSITORY
+from tools import metrics_table
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -24,3 +25,7 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_table_of_metrics_is_up_to_date():
+    assert metrics_table.table() in metrics_table.PAGE.read_text(), "run `python tools/metrics_table.py`"

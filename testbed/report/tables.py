@@ -11,7 +11,7 @@ from testbed.report.text import UNMEASURED, format_metric, interval_of, metric_o
 from testbed.report.words import gate_label
 from testbed.scoring.outcomes import OUTCOMES
 from testbed.scoring.result import ConditionResult, FaultResult, GateResult, Scores
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 
 VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 # The outcome rows already give these.
@@ -31,7 +31,7 @@ def _table(first: str, others: Iterable[str]) -> Table:
 def measured_metrics(conditions: Collection[Scores], with_outcomes: bool = False) -> list[str]:
     return [
         metric
-        for metric in METRIC_UNITS
+        for metric in METRICS
         if (with_outcomes or metric not in _SHOWN_AS_OUTCOMES)
         and any(metric_of(condition, metric) != UNMEASURED for condition in conditions)
     ]

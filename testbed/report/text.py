@@ -7,7 +7,7 @@ from collections.abc import Callable
 from rich.text import Text
 
 from testbed.scoring.result import Scores
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 from testbed.spec.quantities import format_duration, format_share, format_size
 
 # Control characters but the line feed, marks that reorder text, and what neither UTF-8 nor XML can hold.
@@ -42,7 +42,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def format_metric(metric: str, value: float | None, at_least: float | None = None) -> str:
-    unit = METRIC_UNITS.get(metric, "number")
+    unit = METRICS[metric].unit
     show = _FORMATS.get(unit, lambda number: f"{round(number, 2):.12g}")
     if at_least is not None:
         return f">= {show(at_least)}"
@@ -66,7 +66,7 @@ def interval_of(scores: Scores, metric: str) -> str:
     low, high = scores.intervals[metric]
     if high is None:
         return f">= {format_metric(metric, low)}"
-    if METRIC_UNITS.get(metric) == "share":
+    if METRICS[metric].unit == "share":
         steps = 1 if high - low > 0.02 else 10
         return f"{math.floor(low * 100 * steps) / steps:g}-{math.ceil(high * 100 * steps) / steps:g}%"
     scale, unit = (1000, "ms") if high < 1 else (100, "s")

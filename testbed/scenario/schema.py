@@ -11,6 +11,7 @@ from testbed.spec.card import Application, Card, Weights
 from testbed.spec.document import SWITCHES
 from testbed.spec.links import LinkSpec
 from testbed.spec.load import Load
+from testbed.spec.metrics import METRICS
 from testbed.spec.numbers import as_number
 from testbed.spec.prepare import PrepareStep
 from testbed.spec.quantities import Duration, PositiveDuration
@@ -55,7 +56,9 @@ class Scenario(Model):
     warmup: Duration = 0
     duration: PositiveDuration
     timeline: Annotated[list[FaultSpec], BeforeValidator(_items)] = []
-    expect: Annotated[list[str], BeforeValidator(_items)] = []
+    expect: Annotated[list[str], BeforeValidator(_items)] = Field(
+        [], description=f"Gates, such as `success_rate >= 80% during blackout`, on: {', '.join(METRICS)}"
+    )
     reference: Annotated[ReferenceSpec | None, BeforeValidator(_switched, bool | ReferenceSpec)] = (
         ReferenceSpec()
     )

@@ -19,7 +19,7 @@ from testbed.scoring.recording import Recording, Table
 from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, Slice
 from testbed.scoring.streams import stream_metrics
 from testbed.scoring.windows import Window, span_of
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 
 STRIP_SLICES = 60
 
@@ -91,7 +91,7 @@ def _request_metrics(requests: Table, reactions: Reactions, has_reference: bool)
 
 
 def _as_scores(requests: Table, found: dict[str, Measure]) -> Scores:
-    measures = {name: found[name] for name in METRIC_UNITS if name in found}
+    measures = {name: found[name] for name in METRICS if name in found}
     labelled = ~np.isnan(requests["score"])
     succeeded = requests["outcome"] <= Outcome.FALLBACK
     return Scores(

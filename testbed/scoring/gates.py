@@ -2,12 +2,12 @@
 
 from testbed.scoring.remark import some_of
 from testbed.scoring.result import ConditionResult, GateResult, Scores, Verdict
-from testbed.spec.gates import METRIC_UNITS, OPERATORS, Gate
+from testbed.spec.gates import OPERATORS, Gate
+from testbed.spec.metrics import METRICS
 from testbed.spec.quantities import format_duration
 
 _UNFINISHED = {"start_failed": "the system did not start", "not_run": "the condition never ran"}
 _SEVERITY = {"pass": 0, "inconclusive": 1, "fail": 2}
-_SEEN_BY_REQUESTS = ("recovery_time", "time_to_fallback")  # Their intervals are the gaps between requests.
 _MOVED_BY_SLOWNESS = ("timeout", "fallback", "declined", "error")
 
 
@@ -50,7 +50,7 @@ def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) ->
     reason = scores.unmeasured.get(gate.metric)
     if reason is None and at_least is not None:
         reason = "requests timed out, so only a lower bound is known"
-    if gate.metric in _SEEN_BY_REQUESTS and gate.metric in scores.intervals:
+    if METRICS[gate.metric].timed_from and gate.metric in scores.intervals:  # The gap between two requests.
         low = scores.intervals[gate.metric][0]
         if compare(gate, low, None) != verdict:
             verdict, reason = "inconclusive", f"requests were far apart, so it may be {format_duration(low)}"
@@ -90,7 +90,6 @@ def compare(gate: Gate, value: float | None, at_least: float | None) -> Verdict:
 
 def _rests_on_timing(gate: Gate, verdict: Verdict, scores: Scores) -> bool:
     """Emulation may also cause timeouts, in the load or inside the system, that spoil a rate."""
-    unit = METRIC_UNITS[gate.metric]
+    metric = METRICS[gate.metric]
     may_be_slowness = any(scores.outcomes[outcome] for outcome in _MOVED_BY_SLOWNESS)
-    is_timing = unit == "seconds" or gate.metric == "tokens_per_second"
-    return is_timing or (unit == "share" and verdict == "fail" and may_be_slowness)
+    return metric.is_timing or (metric.unit == "share" and verdict == "fail" and may_be_slowness)

@@ -7,7 +7,8 @@ from testbed.plan import Plan
 from testbed.scoring.intervals import TAIL, Interval, wilson
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import GateResult, Result, Scores
-from testbed.spec.gates import GROUP_METRICS, METRIC_UNITS, Gate
+from testbed.spec.gates import Gate
+from testbed.spec.metrics import METRICS
 from testbed.spec.quantities import format_duration, format_share
 
 KIND = "few_samples"
@@ -42,9 +43,9 @@ def sample_warning(judged: GateResult, result: Result, plan: Plan) -> str | None
     interval = scores.intervals.get(gate.metric)
     if judged.verdict == "inconclusive" or judged.value is None or interval is None:
         return None
-    if gate.metric not in GROUP_METRICS:  # Its interval is no matter of chance.
+    if not METRICS[gate.metric].is_of_requests:  # Its interval is no matter of chance.
         return None
-    is_share = METRIC_UNITS[gate.metric] == "share"
+    is_share = METRICS[gate.metric].unit == "share"
     if _is_settled(interval, gate.value, is_share):
         return None
     show = format_share if is_share else format_duration

@@ -13,6 +13,7 @@ from testbed.scoring.pace import drift_doubts
 from testbed.scoring.recording import Recording, Table
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import GateResult
+from testbed.spec.metrics import METRICS
 from testbed.spec.quantities import format_duration, format_share, format_size
 
 Doubt = tuple[str, str]  # Its kind, and what to tell the user.
@@ -20,8 +21,7 @@ Doubt = tuple[str, str]  # Its kind, and what to tell the user.
 _LATE_SHARE, _LATE_REQUESTS = 0.02, 2
 _OVERRUN_SHARE, _OVERRUN_PACKETS = 0.005, 10
 _STARVED_SHARE = 0.2
-_WAITS = ("latency", "ttft", "stall")
-_TIMED_FROM = {"recovery_time": ("end", "lifted"), "time_to_fallback": ("start", "applied")}
+_VERBS = {"start": "applied", "end": "lifted"}
 _PROMPT_ENOUGH = 0.1
 UNFINISHED = {
     "not_run": "the condition never ran",
@@ -43,7 +43,7 @@ class Allowance:
     @classmethod
     def of(cls, condition: Condition) -> "Allowance":
         deadline = min(load.deadline for load in condition.loads)
-        gate = min((g.value for g in condition.gates if g.metric.startswith(_WAITS)), default=math.inf)
+        gate = min((g.value for g in condition.gates if METRICS[g.metric].is_wait), default=math.inf)
         stake, hiccup = min(deadline, gate), max(0.5, deadline / 5)
         return cls(
             stall=min(hiccup, max(0.25, gate / 2)),
@@ -142,9 +142,8 @@ def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
 def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateResult]) -> Iterator[Doubt]:
     """These times count from a fault's planned edge, so they hold however late the real one was."""
     for gate, result in zip(recording.condition.gates, results, strict=True):
-        if result.verdict != "fail" or gate.metric not in _TIMED_FROM:
+        if result.verdict != "fail" or (edge := METRICS[gate.metric].timed_from) is None:
             continue
-        edge, verb = _TIMED_FROM[gate.metric]
         for fault in recording.condition.faults:
             event, planned = recording.faults.get((fault.id, edge)), getattr(fault, edge)
             if event is None or gate.during not in (None, fault.name) or planned is None:
@@ -153,7 +152,7 @@ def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateRes
             if planned < recording.horizon and late > _PROMPT_ENOUGH:
                 without = max(0, (result.value or result.at_least or 0) - late)
                 if compare(gate, without, None) == "pass":
-                    how = f"{verb} {format_duration(late)} late"
+                    how = f"{_VERBS[edge]} {format_duration(late)} late"
                     yield "fault_late", f"{fault.name} was {how}, which may be why `{gate.text}` failed"
                     break
 

@@ -3,50 +3,13 @@
 import operator
 import re
 from collections.abc import Callable
-from typing import Literal
 
 from testbed.spec.base import Model
 from testbed.spec.fields import plain_name
+from testbed.spec.metrics import METRICS, Unit
 from testbed.spec.quantities import parse_duration, parse_in, parse_share, parse_size
 from testbed.spec.suggest import unknown
 
-Unit = Literal["share", "seconds", "bytes", "joules", "number"]
-
-METRIC_UNITS: dict[str, Unit] = {
-    "success_rate": "share",
-    "reply_rate": "share",
-    "fallback_rate": "share",
-    "declined_rate": "share",
-    "wrong_rate": "share",
-    "error_rate": "share",
-    "timeout_rate": "share",
-    "silent_failure_rate": "share",
-    "quality": "share",
-    "quality_retention": "share",
-    "wer": "share",
-    "latency_p50": "seconds",
-    "latency_p95": "seconds",
-    "latency_p99": "seconds",
-    "latency_max": "seconds",
-    "ttft_p50": "seconds",
-    "ttft_p95": "seconds",
-    "tokens_per_second": "number",
-    "stall_max": "seconds",
-    "time_to_fallback": "seconds",
-    "recovery_time": "seconds",
-    "retry_amplification": "number",
-    "peak_memory": "bytes",
-    "oom_kills": "number",
-    "restarts": "number",
-    "startup_time": "seconds",
-    "bytes_per_request": "bytes",
-    "energy_per_request": "joules",
-    "lost_writes": "number",
-    "duplicate_writes": "number",
-    "sync_time": "seconds",
-}
-# Those that follow from requests alone, and so exist for a subgroup.
-GROUP_METRICS = list(METRIC_UNITS)[: list(METRIC_UNITS).index("time_to_fallback")]
 OPERATORS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -106,7 +69,7 @@ def parse_bound(text: str, unit: Unit) -> float:
 def _check_range(gate: Gate, bound: str) -> None:
     if gate.op == "<" and gate.value == 0:
         raise ValueError(f"{gate.metric} is never below 0; write <= {bound}")
-    is_capped = METRIC_UNITS[gate.metric] == "share" and gate.metric not in ("wer", "quality_retention")
+    is_capped = METRICS[gate.metric].unit == "share" and not METRICS[gate.metric].may_exceed_one
     if is_capped and (gate.value > 1 or (gate.op == ">" and gate.value == 1)):
         raise ValueError(f"{gate.metric} is never over 100%")
 
@@ -116,9 +79,9 @@ def parse_gate(text: str) -> Gate:
     if match is None:
         raise ValueError(f"{text[:80]!r} is not a gate, such as: success_rate >= 80% during blackout")
     metric = match[1].lower()
-    if metric not in METRIC_UNITS:
-        raise ValueError(unknown("metric", match[1], METRIC_UNITS))
-    value = parse_bound(match[3], METRIC_UNITS[metric])
+    if metric not in METRICS:
+        raise ValueError(unknown("metric", match[1], METRICS))
+    value = parse_bound(match[3], METRICS[metric].unit)
     gate = Gate(text=text.strip(), metric=metric, op=parse_operator(match[2]), value=value)
     _check_range(gate, match[3])
     if match[4] is None:
@@ -127,7 +90,7 @@ def parse_gate(text: str) -> Gate:
         raise ValueError("a gate takes one of `during` and `for each`")
     if match[4].lower() == "during":
         return gate.model_copy(update={"during": match[5]})
-    if metric not in GROUP_METRICS:
+    if not METRICS[metric].is_of_requests:
         raise ValueError(f"{metric} belongs to the whole system, so it has no value for each group")
     return gate.model_copy(update={"for_each": plain_name(match[5])})
 

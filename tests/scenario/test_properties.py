@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.spec import quantities
-from testbed.spec.gates import GROUP_METRICS, METRIC_UNITS, OPERATORS, parse_gate
+from testbed.spec.gates import OPERATORS, parse_gate
+from testbed.spec.metrics import METRICS
 from testbed.spec.phrases import Phrase, parse_phrase
 from testbed.spec.presets import device_presets, link_presets
 
@@ -88,14 +89,14 @@ BOUNDS = {
 
 
 @steadily
-@given(st.sampled_from(list(METRIC_UNITS)), st.sampled_from(list(OPERATORS)), st.integers(1, 99), GAPS, CASES)
+@given(st.sampled_from(list(METRICS)), st.sampled_from(list(OPERATORS)), st.integers(1, 99), GAPS, CASES)
 def test_a_gate_is_read_as_it_was_written(metric, op, number, gap, case):
-    unit, factor = BOUNDS[METRIC_UNITS[metric]]
+    unit, factor = BOUNDS[METRICS[metric].unit]
     text = f"{case(metric)}{gap}{op}{gap}{number}{gap}{unit}"
     gate = parse_gate(f"{text} {case('during')} Blackout")
     assert (gate.metric, gate.op, gate.during, gate.for_each) == (metric, op, "Blackout", None)
     assert gate.value == pytest.approx(number * factor)
-    if metric in GROUP_METRICS:
+    if METRICS[metric].is_of_requests:
         assert parse_gate(f"{text} for  each Language").for_each == "language"
 
 

@@ -45,11 +45,11 @@ def sweep(
     from testbed.experiments.sweep.search import parse_search
     from testbed.experiments.sweep.spec import Spec, parse_axes
     from testbed.history.folder import RunFolder
-    from testbed.spec.gates import METRIC_UNITS
+    from testbed.spec.metrics import METRICS
     from testbed.spec.suggest import unknown
 
-    if metric not in METRIC_UNITS:
-        raise InputError(f"--metric: {unknown('metric', metric, METRIC_UNITS)}")
+    if metric not in METRICS:
+        raise InputError(f"--metric: {unknown('metric', metric, METRICS)}")
     search = None if find is None else parse_search(find, within)
     spec = Spec(
         scenario=str(scenario.resolve()),

@@ -9,15 +9,9 @@ from pydantic import BaseModel
 from testbed.experiments.comparing.noise import ALPHA, Evidence, holm
 from testbed.scoring.remark import Prose
 from testbed.scoring.result import Scores
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 
 Finding = Literal["worse", "better", "changed", "unclear", "small", "noise", "untested"]
-
-_MORE_IS_BETTER = {"success_rate", "reply_rate", "quality", "quality_retention", "tokens_per_second"}
-# A system may trade one of these for another and be none the worse, as when it fails fast or falls back.
-_NEITHER = {"fallback_rate", "declined_rate", "wrong_rate", "error_rate"}
-# They repeat other rows, or rest on a request or two.
-_NOT_COMPARED = {"reply_rate", "quality_retention", "latency_p99", "latency_max"}
 
 # A host's speed drifts between runs, which one pair of them cannot reveal. So a change must be this large
 # as a share of the lesser value, and in its own unit.
@@ -26,12 +20,12 @@ _OTHER_MARGIN = (0.1, 0)
 
 
 def compared_metrics() -> list[str]:
-    return [metric for metric in METRIC_UNITS if metric not in _NOT_COMPARED]
+    return [name for name, metric in METRICS.items() if metric.is_compared]
 
 
 def direction(metric: str) -> int:
     """1 where more is better, -1 where less is, and 0 where neither is."""
-    return 0 if metric in _NEITHER else 1 if metric in _MORE_IS_BETTER else -1
+    return {"more": 1, "less": -1, "neither": 0}[METRICS[metric].better]
 
 
 class Reading(BaseModel):
@@ -82,7 +76,7 @@ class Change(BaseModel):
 
     @property
     def is_small(self) -> bool:
-        share, least = _MARGINS.get(METRIC_UNITS[self.metric], _OTHER_MARGIN)
+        share, least = _MARGINS.get(METRICS[self.metric].unit, _OTHER_MARGIN)
         return self.size < max(least, share * min(self.baseline.floor or 0, self.candidate.floor or 0))
 
     @property

@@ -15,7 +15,7 @@ from testbed.experiments.comparing.obstacles import RunPair
 from testbed.experiments.comparing.pairs import PAIRED_METRICS, Pairs, Unpaired, pair_requests
 from testbed.experiments.comparing.saved import SavedRun, find_runs
 from testbed.scoring.remark import Prose
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 
 FEWEST_RUNS = 3  # To test a metric of which a run has only one value.
 _TOO_LARGE_TO_PASS = 0.25  # A fall in success_rate that the test cannot tell from chance.
@@ -139,7 +139,7 @@ def _evidence(change: Change, pairs: list[RunPair], requests: list[Pairs]) -> Ev
     if not requests:
         return "the requests could not be paired"
     sides = [[run.result.conditions[change.condition] for run in pair] for pair in pairs]
-    if METRIC_UNITS[change.metric] != "share" and any(c.emulated for pair in sides for c in pair):
+    if METRICS[change.metric].unit != "share" and any(c.emulated for pair in sides for c in pair):
         return "it was measured under qemu"
     if change.baseline.floor is None or change.candidate.floor is None:
         return "one side is unmeasured"

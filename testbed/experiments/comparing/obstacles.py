@@ -10,11 +10,12 @@ from testbed.experiments.comparing.likeness import (
     system_key,
 )
 from testbed.experiments.comparing.saved import SavedRun, distrust
+from testbed.spec.metrics import METRICS
 
 RunPair = tuple[SavedRun, SavedRun]  # The baseline's, and the candidate's.
 
 _MOVED_BY_SLOWNESS = ("timeout", "fallback", "declined", "error")
-_NEVER_WANTED = ("oom_kills", "restarts", "lost_writes", "duplicate_writes")
+_NEVER_WANTED = [name for name, metric in METRICS.items() if metric.is_mishap]
 
 
 def are_repeats(runs: Sequence[SavedRun]) -> bool:

@@ -11,7 +11,7 @@ from testbed.experiments.comparing.noise import mean_interval
 from testbed.experiments.comparing.saved import distrust
 from testbed.scoring.remark import Prose
 from testbed.scoring.result import Result, Scores, Verdict
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 
 # One sound run that failed is not undone by another that was inconclusive.
 _PRECEDENCE = (ExitCode.INTERRUPTED, ExitCode.BROKEN, ExitCode.FAIL, ExitCode.INCONCLUSIVE)
@@ -51,7 +51,7 @@ def summarise(runs: Sequence[tuple[str, Result]], planned: int) -> Repeats:
     conditions = {}
     for name in trusted[0].conditions if trusted else ():
         played = [r.conditions[name] for r in trusted if r.conditions[name].status == "complete"]
-        spreads = {metric: _spread(metric, played) for metric in METRIC_UNITS}
+        spreads = {metric: _spread(metric, played) for metric in METRICS}
         conditions[name] = {metric: spread for metric, spread in spreads.items() if spread is not None}
     return Repeats(
         verdict="fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass",
@@ -80,6 +80,6 @@ def _spread(metric: str, played: Sequence[Scores]) -> Spread | None:
         most = Reading(at_least=most.floor)
     elif len(set(values)) > 1:  # Runs that all agree would give an interval of no width, and false comfort.
         low, high = mean_interval(values)
-        is_capped = METRIC_UNITS[metric] == "share" and max(values) <= 1
+        is_capped = METRICS[metric].unit == "share" and max(values) <= 1
         interval = (max(0.0, low), min(1.0 if is_capped else math.inf, high))
     return Spread(mean=mean, least=readings[0], most=most, runs=len(known), interval=interval)

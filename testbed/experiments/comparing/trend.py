@@ -15,7 +15,7 @@ from testbed.experiments.comparing.noise import Evidence, against_earlier
 from testbed.experiments.comparing.saved import LeftOut, SavedRun, distrust, find_runs
 from testbed.scoring.remark import Prose
 from testbed.scoring.result import Verdict
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 
 FEWEST_EARLIER, MOST_EARLIER = 5, 10
 
@@ -81,7 +81,7 @@ def _point(run: SavedRun, folder: Path) -> Point:
         seed=run.plan.seed,
         version=run.plan.card.version,
         verdict=run.result.verdict,
-        metrics={metric: Reading.of(metric, [scores]) for metric in METRIC_UNITS},
+        metrics={metric: Reading.of(metric, [scores]) for metric in METRICS},
     )
 
 
@@ -118,7 +118,7 @@ def _unpaired(run: SavedRun, earlier: Sequence[SavedRun]) -> Iterator[tuple[Chan
 
 def _least_spread(metric: str, mean: float, requests: int) -> float:
     """A few runs that happen to agree do not show that there is no noise."""
-    if METRIC_UNITS[metric] != "share":
+    if METRICS[metric].unit != "share":
         return 0.02 * mean
     share = (min(mean, 1) * requests + 1) / (requests + 2)
     binomial = math.sqrt(share * (1 - share) / max(1, requests))

@@ -12,7 +12,7 @@ from testbed.experiments.sweep.record import Found, Played, Record
 from testbed.experiments.sweep.spec import Cell, describe
 from testbed.report.tables import verdict_text
 from testbed.report.text import plain
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 
 # One hue from light to dark, so that it reads in greyscale. Darker is worse; with the ink for each.
 SHADES = [
@@ -41,7 +41,7 @@ class Grid:
 
 
 def _number(run: Played | None, metric: str) -> float | None:
-    if run is None or not run.trusted or (run.emulated and METRIC_UNITS[metric] != "share"):
+    if run is None or not run.trusted or (run.emulated and METRICS[metric].unit != "share"):
         return None
     return run.metrics[metric].value if metric in run.metrics else None
 
@@ -51,7 +51,7 @@ def grid_of(record: Record, metric: str) -> Grid:
     *down, across = record.spec.axes
     numbers = [n for cell in cells if (n := _number(record.latest(cell), metric)) is not None]
     # From zero, so that a trifling spread is not painted as a large one.
-    top = max([*numbers, 1 if METRIC_UNITS[metric] == "share" else 1e-9])
+    top = max([*numbers, 1 if METRICS[metric].unit == "share" else 1e-9])
 
     def square(cell: Cell) -> Square:
         run = record.latest(cell)

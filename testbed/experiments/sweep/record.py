@@ -12,7 +12,7 @@ from testbed.experiments.sweep.search import Bracket
 from testbed.experiments.sweep.spec import Cell, Spec
 from testbed.scoring.remark import Prose
 from testbed.scoring.result import Verdict
-from testbed.spec.gates import METRIC_UNITS
+from testbed.spec.metrics import METRICS
 
 FILE = "sweep.json"
 ATTEMPTS = 2  # At a cell whose runs have doubts, each time that the sweep is started.
@@ -114,7 +114,7 @@ def played(cell: Cell, run: SavedRun) -> Played:
         verdict=result.verdict,
         trusted=distrust(result) is None,
         reason=result.doubts[0].text if result.doubts else "; ".join(reasons) or None,
-        metrics={metric: Reading.of(metric, [scores]) for metric in METRIC_UNITS},
+        metrics={metric: Reading.of(metric, [scores]) for metric in METRICS},
         emulated=scores.emulated,
         host=f"{run.manifest.host.get('cpu', 'unknown')}, {run.manifest.host.get('cores', '?')} cores",
         images={name: image for name, image in ids.items() if name and image},
