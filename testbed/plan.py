@@ -57,7 +57,7 @@ class Condition(Model):
 
     def services_at(self, url: str) -> list[str]:
         """The service that a URL's host stands for, by any of its names, or all of its copies."""
-        host = urlsplit(url).hostname
+        host = urlsplit(url).hostname or ""
         return [
             key
             for key, service in self.services.items()

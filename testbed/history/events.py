@@ -89,7 +89,7 @@ class UnplayedEvent(TypedDict):
 
 
 class RemarkEvent(TypedDict):
-    """A `doubt` makes the run inconclusive. A `note` only qualifies its numbers."""
+    """A `doubt` voids the gates that rest on it. A `note` only qualifies its numbers."""
 
     type: Literal["doubt", "note"]
     t: float

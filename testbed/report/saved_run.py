@@ -13,8 +13,6 @@ from testbed.scoring.result import ConditionResult, Result, Verdict
 from testbed.scoring.suitability import Suitability
 from testbed.spec.gates import Gate
 
-_DOUBTED = "not to be trusted, as the testbed cannot vouch for this run"
-
 
 @dataclass(frozen=True)
 class GateRow:
@@ -25,6 +23,7 @@ class GateRow:
     value: str
     interval: str
     reason: str | None
+    is_voided: bool
     warning: str | None  # Of too few samples.
 
 
@@ -58,18 +57,18 @@ class SavedRun:
 
     @cached_property
     def gates(self) -> list[GateRow]:
-        """A row may be read alone, so it neither blames nor clears the system in a run with a doubt."""
         return [
             GateRow(
                 condition=gate.condition,
                 gate=sample_size.planned_gate(gate, self.plan),
                 label=words.gate_label(gate),
-                verdict="inconclusive" if self.result.doubts else gate.verdict,
+                verdict=gate.verdict,
                 value=format_metric(gate.metric, gate.value, gate.at_least),
                 interval=""
                 if gate.value is None
                 else interval_of(sample_size.gate_scores(gate, self.result), gate.metric),
-                reason=gate.reason or (_DOUBTED if self.result.doubts else None),
+                reason=gate.reason,
+                is_voided=bool(gate.voided_by),
                 warning=sample_size.sample_warning(gate, self.result, self.plan),
             )
             for gate in self.result.gates

@@ -8,6 +8,7 @@ from testbed.scoring.device_result import SiteResult
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import ConditionResult, GateResult, Result
 from testbed.scoring.suitability import Suitability
+from testbed.scoring.verdict import failed_starts
 from testbed.spec.quantities import format_duration, format_size
 
 
@@ -17,13 +18,9 @@ def because(result: Result) -> str:
         return (
             "the run was interrupted" if result.status == "interrupted" else "the testbed or its host failed"
         )
-    if result.doubts:
+    if result.doubts and result.verdict != "fail":
         return "the testbed cannot vouch for this run, so the system is not judged"
-    reasons = [
-        f"the system could not start in {name}"
-        for name, condition in result.conditions.items()
-        if condition.status == "start_failed"
-    ]
+    reasons = [f"the system could not start in {name}" for name in failed_starts(result)]
     if result.arm_check is not None and result.arm_check.status == "failed":
         reasons.append(result.arm_check.summary)
     verdicts = [gate.verdict for gate in result.gates]
@@ -31,7 +28,7 @@ def because(result: Result) -> str:
     if "fail" in verdicts:
         reasons.append(f"{verdicts.count('fail')} of {gates} failed")
     if reasons:
-        return "; ".join(reasons)
+        return "; ".join(reasons) + ", and that rests on nothing in doubt" * bool(result.doubts)
     if "inconclusive" in verdicts:
         return f"{verdicts.count('inconclusive')} of {gates} could not be judged"
     return f"{len(verdicts)} of {gates} passed" if verdicts else "the run finished, and had no gates to meet"

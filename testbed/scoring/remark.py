@@ -15,6 +15,7 @@ class Remark(BaseModel):
     text: Prose
     condition: str | None = None
     service: str | None = None
+    gate: str | None = None  # The text of the only gate that a doubt bears on.
 
 
 def some_of(names: list[str], most: int = 3) -> str:

@@ -84,6 +84,7 @@ class GateResult(BaseModel):
     value: float | None
     at_least: float | None = None
     reason: str | None = None
+    voided_by: list[str] = []  # The kinds of the doubts that it rests on, which make it inconclusive.
 
 
 class Result(BaseModel):

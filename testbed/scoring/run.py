@@ -16,9 +16,10 @@ from testbed.scoring.pairing import pair_with_reference, partly_paired, referenc
 from testbed.scoring.reactions import Reactions
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
-from testbed.scoring.result import ConditionResult, Result, Verdict
+from testbed.scoring.result import ConditionResult, Result
 from testbed.scoring.sample_size import sample_warnings
 from testbed.scoring.suitability import suitability
+from testbed.scoring.verdict import verdict, void_gates
 
 
 def score_run(folder: RunFolder) -> Result:
@@ -61,8 +62,9 @@ def score_run(folder: RunFolder) -> Result:
         result.doubts = [doubt for doubt in result.doubts if doubt.kind != "not_run"]
     if result.status != "complete" and all(doubt.kind != result.status for doubt in result.doubts):
         result.doubts.append(Remark(kind=result.status, text=trust.UNFINISHED[result.status]))
+    void_gates(result, recordings)
     result.notes += sample_warnings(result, plan)
-    result.verdict = _verdict(result)
+    result.verdict = verdict(result)
     result.suitability = suitability(result, plan)
     return result
 
@@ -113,13 +115,3 @@ def _status(manifest: Manifest, played: dict[str, Recording]) -> Literal["comple
     if "interrupted" in statuses:
         return "interrupted"
     return "broken" if "broken" in statuses else "complete"
-
-
-def _verdict(result: Result) -> Verdict:
-    if result.doubts:
-        return "inconclusive"
-    verdicts = {gate.verdict for gate in result.gates}
-    did_not_start = any(condition.status == "start_failed" for condition in result.conditions.values())
-    if "fail" in verdicts or did_not_start or (result.arm_check and result.arm_check.status == "failed"):
-        return "fail"
-    return "inconclusive" if "inconclusive" in verdicts else "pass"

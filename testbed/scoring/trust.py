@@ -59,14 +59,14 @@ def doubts(recording: Recording, gates: Sequence[GateResult]) -> list[Remark]:
     allowance = Allowance.of(recording.condition)
     found += _generator(recording, allowance)
     found += _faults(recording, allowance)
-    found += _gates_failed_by_late_faults(recording, gates)
     if recording.status == "complete":
         found += [*_counts(recording), *_limits(recording), *_starvation(recording, allowance)]
         found += [*escape_doubts(recording), *drift_doubts(recording)]
         for name, traffic in recording.traffic.items():
             found += _link(name, traffic, allowance)
     name = recording.condition.name
-    return [Remark(kind=kind, text=text, condition=name) for kind, text in dict.fromkeys(found)]
+    remarks = [Remark(kind=kind, text=text, condition=name) for kind, text in dict.fromkeys(found)]
+    return [*remarks, *_gates_failed_by_late_faults(recording, gates)]
 
 
 def _record(recording: Recording) -> Iterator[Doubt]:
@@ -139,7 +139,7 @@ def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
                 yield "fault_late", f"{label} was {verb} {format_duration(late)} late"
 
 
-def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateResult]) -> Iterator[Doubt]:
+def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateResult]) -> Iterator[Remark]:
     """These times count from a fault's planned edge, so they hold however late the real one was."""
     for gate, result in zip(recording.condition.gates, results, strict=True):
         if result.verdict != "fail" or (edge := METRICS[gate.metric].timed_from) is None:
@@ -153,7 +153,8 @@ def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateRes
                 without = max(0, (result.value or result.at_least or 0) - late)
                 if compare(gate, without, None) == "pass":
                     how = f"{_VERBS[edge]} {format_duration(late)} late"
-                    yield "fault_late", f"{fault.name} was {how}, which may be why `{gate.text}` failed"
+                    text = f"{fault.name} was {how}, which may be why `{gate.text}` failed"
+                    yield Remark(kind="fault_late", text=text, condition=result.condition, gate=gate.text)
                     break
 
 

@@ -89,6 +89,16 @@ def test_junit_fails_the_gate_that_failed_and_blames_nothing_in_a_doubted_run(tm
     assert cases(reported(clinic(tmp_path / "b", "timeout", [doubt]))) == {name: ["error"] for name in failed}
 
 
+def test_a_failure_stands_in_every_report_beside_a_doubt_in_the_reference(tmp_path):
+    run = Run(tmp_path, reference=True, timeline=[BLACKOUT], expect=GATES).play(between(20, 34, "timeout"))
+    run.play(extra=[{"type": "doubt", "t": 1, "kind": "odd", "detail": "it ran late"}], condition="reference")
+    folder = reported(run)
+    assert cases(folder) == {GATES[0]: ["failure"], GATES[1]: [], "verdict": ["failure"]}
+    for name in ("card.html", "report.html", "summary.md"):
+        text = (folder / name).read_text()
+        assert "1 of 2 gates failed" in text and "reference: it ran late" in text, name
+
+
 def test_a_note_is_on_every_report(tmp_path):
     note = {"type": "note", "t": 1, "kind": "odd", "detail": "unsynced writes were not tested"}
     folder = reported(clinic(tmp_path, extra=[note]))

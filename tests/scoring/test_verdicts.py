@@ -80,10 +80,11 @@ def fault(event, t):
         ("history_damaged", {}, [{"type": "usage"}]),
     ],
 )
-def test_a_broken_emulation_outranks_a_failed_gate(tmp_path, kind, changes, extra):
+def test_a_broken_emulation_voids_a_failed_gate(tmp_path, kind, changes, extra):
     run = Run(tmp_path, profile="pi 4", timeline=[BLACKOUT], expect=["success_rate < 1%"])
     result = run.play(between(0, 5, changes), extra).score()
-    assert (kinds(result.doubts), result.gates[0].verdict, result.exit_code) == ([kind], "fail", 3)
+    assert (kinds(result.doubts), result.gates[0].verdict, result.exit_code) == ([kind], "inconclusive", 3)
+    assert result.gates[0].voided_by == [kind]
 
 
 def test_one_stall_of_200_ms_spoils_nothing(tmp_path):

@@ -56,7 +56,8 @@ def main_condition(result: Result) -> str:
 
 def distrust(result: Result) -> str | None:
     """Why a run's numbers are not to be used. A gate that could not be judged is no such reason."""
-    return f"it is inconclusive: {result.doubts[0].text}" if result.doubts else None
+    state = "has a doubt" if result.verdict == "fail" else "is inconclusive"
+    return f"it {state}: {result.doubts[0].text}" if result.doubts else None
 
 
 def read_run(path: Path) -> SavedRun:

@@ -113,7 +113,9 @@ def played(cell: Cell, run: SavedRun) -> Played:
         run=run.path.name,
         verdict=result.verdict,
         trusted=distrust(result) is None,
-        reason=result.doubts[0].text if result.doubts else "; ".join(reasons) or None,
+        reason=result.doubts[0].text
+        if result.doubts and result.verdict != "fail"
+        else "; ".join(reasons) or None,
         metrics={metric: Reading.of(metric, [scores]) for metric in METRICS},
         emulated=scores.emulated,
         host=f"{run.manifest.host.get('cpu', 'unknown')}, {run.manifest.host.get('cores', '?')} cores",

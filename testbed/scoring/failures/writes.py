@@ -74,6 +74,15 @@ def _sync_time(recording: Recording, faults: Sequence[Fault]) -> Measure:
     return Measure(round(max(0.0, float(backlog["arrived"].max()) - ends[last]), 3))
 
 
+def were_still_arriving(recording: Recording) -> bool:
+    """Whether some were missing at the last look, while others had come in the second half of the wait."""
+    return any(
+        not event["acknowledged"].keys() <= event["arrived"].keys()
+        and any(t > event["t"] - event["within"] / 2 for t, _ in event["arrived"].values())
+        for event in recording.others["writes"]
+    )
+
+
 def write_findings(recording: Recording) -> Iterator[Remark]:
     if not recording.others["writes"]:
         return
