@@ -97,9 +97,10 @@ def measure(count: int, is_unique: bool) -> Figures:
             for line in history:
                 json.loads(line)
         parsed = time.process_time()
-        result = score_run(folder)
+        run = score_run(folder)
+        result = run.result
         scored = time.process_time()
-        write_reports(folder, result)
+        write_reports(run)
         written = time.process_time()
         if result.conditions["stressed"].requests != count or result.doubts:
             raise SystemExit(f"the run was not scored in full: {result.doubts}")
@@ -109,7 +110,7 @@ def measure(count: int, is_unique: bool) -> Figures:
             written - scored,
             resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024),
             (folder.path / "report.html").stat().st_size,
-            count > 10**5 or score_run(folder).model_dump_json() == result.model_dump_json(),
+            count > 10**5 or score_run(folder).result.model_dump_json() == result.model_dump_json(),
         )
 
 

@@ -61,7 +61,7 @@ def run(
 
 def score(folder: _Path) -> Result:
     """Scores a saved run again. It writes nothing."""
-    return score_run(RunFolder(Path(folder)))
+    return score_run(RunFolder(Path(folder))).result
 
 
 @contextmanager

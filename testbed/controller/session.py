@@ -102,9 +102,9 @@ class _Playback:
                 if manifest.status != "complete" or (status == "start_failed" and name == REFERENCE):
                     break
             folder.write("manifest.json", manifest.model_dump_json(indent=2))
-            result = score_run(folder)
-            write_reports(folder, result)
-        return folder, result
+            scored = score_run(folder)
+            write_reports(scored)
+        return folder, scored.result
 
     def _play(self, folder: RunFolder, job: Job) -> Any:
         """Plays one condition, and says how it ended."""

@@ -4,13 +4,12 @@ import json
 import logging
 from collections.abc import Callable
 
-from testbed.history.folder import RunFolder
 from testbed.report.card.page import card_html, oversight_markdown
 from testbed.report.junit import junit_xml
 from testbed.report.run_page.page import report_html
 from testbed.report.saved_run import SavedRun
 from testbed.report.summary import summary_markdown
-from testbed.scoring.result import Result
+from testbed.scoring.run import ScoredRun
 from testbed.spec.profile import profile_schema
 
 Writers = dict[str, Callable[[SavedRun], str]]
@@ -28,9 +27,9 @@ _ALL_FILES: Writers = CARD_FILES | {
 }
 
 
-def write_reports(folder: RunFolder, result: Result) -> None:
-    folder.write("result.json", result.model_dump_json(indent=1) + "\n")
-    run = SavedRun(folder, folder.read_manifest(), result)
+def write_reports(scored: ScoredRun) -> None:
+    folder, run = scored.folder, SavedRun.of(scored)
+    folder.write("result.json", run.result.model_dump_json(indent=1) + "\n")
     for name, write in _ALL_FILES.items():
         try:
             content = write(run)

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
-from testbed.history.folder import RunFolder
-from testbed.history.manifest import Manifest
 from testbed.plan import STRESSED, Plan
 from testbed.report import words
 from testbed.report.text import format_metric, interval_of
 from testbed.scoring import sample_size
-from testbed.scoring.result import ConditionResult, Result, Verdict
+from testbed.scoring.result import ConditionResult, Verdict
+from testbed.scoring.run import ScoredRun
 from testbed.scoring.suitability import Suitability
 from testbed.spec.gates import Gate
 
@@ -28,10 +28,10 @@ class GateRow:
 
 
 @dataclass(frozen=True)
-class SavedRun:
-    folder: RunFolder
-    manifest: Manifest
-    result: Result
+class SavedRun(ScoredRun):
+    @classmethod
+    def of(cls, scored: ScoredRun) -> Self:
+        return cls(scored.folder, scored.manifest, scored.result, scored.recordings)
 
     @property
     def plan(self) -> Plan:

@@ -1,6 +1,7 @@
 """Scores a run folder."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 from testbed.history.folder import RunFolder
@@ -22,7 +23,17 @@ from testbed.scoring.suitability import suitability
 from testbed.scoring.verdict import verdict, void_gates
 
 
-def score_run(folder: RunFolder) -> Result:
+@dataclass(frozen=True)
+class ScoredRun:
+    """A result holds only totals. The graded requests go with it, so that no report grades a reply again."""
+
+    folder: RunFolder
+    manifest: Manifest
+    result: Result
+    recordings: dict[str, Recording]
+
+
+def score_run(folder: RunFolder) -> ScoredRun:
     manifest = folder.read_manifest()
     plan, check = manifest.plan, manifest.arm_check
     replay = None
@@ -66,7 +77,7 @@ def score_run(folder: RunFolder) -> Result:
     result.notes += sample_warnings(result, plan)
     result.verdict = verdict(result)
     result.suitability = suitability(result, plan)
-    return result
+    return ScoredRun(folder, manifest, result, recordings)
 
 
 def _add_condition(result: Result, name: str, recording: Recording, reference: Recording | None) -> None:

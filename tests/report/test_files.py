@@ -99,6 +99,23 @@ def test_a_failure_stands_in_every_report_beside_a_doubt_in_the_reference(tmp_pa
         assert "1 of 2 gates failed" in text and "reference: it ran late" in text, name
 
 
+@pytest.mark.parametrize("against", ["expected", "reference"])
+def test_each_reply_is_graded_once_for_the_result_and_all_its_reports(tmp_path, against):
+    calls = tmp_path / "calls.txt"
+    (tmp_path / "rows.jsonl").write_text('{"input": "?", "expected": "Paris"}\n')
+    (tmp_path / "g.py").write_text(
+        f"def grade(answer, _):\n with open({str(calls)!r}, 'a') as f: print(answer, file=f)\n return 0"
+    )
+    load = {"score": "g.py:grade", "against": against, "dataset": "rows.jsonl"}
+    run = Run(tmp_path, load, reference=True, duration="10s")
+    for name in run.plan.conditions:
+        run.play(lambda at, name=name: reply(answer=f"{name}-{at}"), condition=name)
+    folder = reported(run)
+    assert all((folder / name).exists() for name in FILES)
+    graded = [f"{name}-{index / 2}" for name in run.plan.conditions for index in range(20)]
+    assert Counter(calls.read_text().split()) == Counter(graded)
+
+
 def test_a_note_is_on_every_report(tmp_path):
     note = {"type": "note", "t": 1, "kind": "odd", "detail": "unsynced writes were not tested"}
     folder = reported(clinic(tmp_path, extra=[note]))

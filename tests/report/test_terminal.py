@@ -62,7 +62,7 @@ def test_users_text_stays_text(tmp_path, terminal):
     doubt = {"type": "doubt", "t": 9, "kind": "odd", "detail": ODD + "\ud800"}
     events = run.history(between(20, 30, {"end": "error", "error": ODD}), [doubt])
     result = run.save(events).score()
-    write_reports(run.folder, result)
+    write_reports(run.scored())
 
     def follow(events, console):
         with Progress(run.plan.conditions["stressed"], console) as progress:
@@ -99,7 +99,7 @@ def test_a_rare_failure_is_not_rounded_away():
 def test_the_files_can_be_read_back(tmp_path):
     run = clinic(tmp_path, "timeout")
     result = run.score()
-    write_reports(run.folder, result)
+    write_reports(run.scored())
     saved = json.loads((tmp_path / "result.json").read_text())
     assert (saved["format"], saved["verdict"]) == (1, "fail")
     assert Result.model_validate(saved).model_dump() == result.model_dump()

@@ -128,6 +128,9 @@ class Run:
         return self.save(history(condition, *args, emulated=True, **keys), ARM_CHECK)
 
     def score(self, status="complete"):
+        return self.scored(status).result
+
+    def scored(self, status="complete"):
         manifest = Manifest(
             run_id="test",
             started="2026-01-01T00:00:00Z",

@@ -31,7 +31,7 @@ def clinic(path, kind="fallback", extra=(), **keys):
 
 def reported(run, status="complete"):
     """The run's folder, with all its reports written."""
-    write_reports(run.folder, run.score(status))
+    write_reports(run.scored(status))
     return run.folder.path
 
 

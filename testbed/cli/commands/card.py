@@ -18,7 +18,7 @@ def card(
     from testbed.scoring.run import score_run
 
     folder = RunFolder(run)
-    saved = SavedRun(folder, folder.read_manifest(), score_run(folder))
+    saved = SavedRun.of(score_run(folder))
     for name, write in CARD_FILES.items():
         folder.write(name, write(saved))
         say(str(run / name))

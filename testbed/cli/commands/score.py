@@ -11,8 +11,7 @@ def score(run: RunArgument) -> None:
     from testbed.report.terminal import print_summary
     from testbed.scoring.run import score_run
 
-    folder = RunFolder(run)
-    result = score_run(folder)
-    write_reports(folder, result)
-    print_summary(result, console())
-    raise typer.Exit(result.exit_code)
+    scored = score_run(RunFolder(run))
+    write_reports(scored)
+    print_summary(scored.result, console())
+    raise typer.Exit(scored.result.exit_code)

@@ -11,9 +11,7 @@ from testbed.report.run_page.failures import Failure, sample_failures
 from testbed.report.run_page.gauges import Samples
 from testbed.report.run_page.timeline import Timeline, timeline
 from testbed.report.saved_run import SavedRun
-from testbed.scoring.failures import infer_fallbacks
-from testbed.scoring.pairing import reference_answers
-from testbed.scoring.recording import Recording, Table
+from testbed.scoring.recording import Table
 
 _LAST_LINES = 20
 _MOST_LAST_LOGS = 8
@@ -38,13 +36,10 @@ def report_html(run: SavedRun) -> str:
 
 
 def _played(run: SavedRun) -> Iterator[tuple[str, Played]]:
-    """A result holds only totals, so each request is judged again, just as scoring judged it."""
-    folder, answers = run.folder, reference_answers(run.folder, run.plan)
     for name in run.played:
-        recording = Recording(run.plan.conditions[name], folder.read_history(name), (), answers[name])
-        infer_fallbacks(recording)
-        chart = timeline(recording, Samples(folder, name))
-        yield name, Played(recording.requests, chart, sample_failures(folder, recording))
+        recording = run.recordings[name]
+        chart = timeline(recording, Samples(run.folder, name))
+        yield name, Played(recording.requests, chart, sample_failures(run.folder, recording))
 
 
 def _last_lines(run: SavedRun, name: str) -> dict[str, list[str]]:
