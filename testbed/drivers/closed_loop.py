@@ -26,8 +26,8 @@ from locust.env import Environment
 from locust.exception import CatchResponseError
 from locust.util.load_locustfile import is_shape_class, is_user_class
 
-from testbed.drivers.client.names import Names
-from testbed.drivers.client.reply import LARGEST_BODY
+from testbed.drivers.driver import LARGEST_BODY
+from testbed.drivers.network import Network
 from testbed.drivers.pipes import Orders, Reports
 from testbed.history.causes import kind_and_line
 from testbed.history.requests import RequestEvent
@@ -58,7 +58,7 @@ def _environment(path: str, host: str | None) -> Environment:
     return Environment(user_classes=users, events=locust.events, host=host, parsed_options=options)
 
 
-def _resolve_with(names: Names) -> None:
+def _resolve_with(network: Network) -> None:
     """The host's own resolver knows nothing of the run's services."""
     resolver = gevent.get_hub().resolver
     numeric = resolver.getaddrinfo
@@ -68,7 +68,7 @@ def _resolve_with(names: Names) -> None:
             address = str(ip_address(host))
         except ValueError:
             try:
-                address = names.address(host.lower())
+                address = network.address(host.lower())
             except Failure as failure:
                 raise socket.gaierror(socket.EAI_NONAME, str(failure)) from failure
         return numeric(address, *arguments)
@@ -140,9 +140,9 @@ class _Recorder:
 def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
     order = orders.read(Prepare)
     (workload,) = map(Workload.model_validate_json, order["workloads"])
-    load, names = workload.load, Names(order["sites"][workload.site], namespaces)
-    names.network.enter()
-    _resolve_with(names)
+    load, network = workload.load, Network(order["sites"][workload.site], namespaces)
+    network.enter()
+    _resolve_with(network)
     for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[variable]
     environment = _environment(str(load.locustfile), load.url)

@@ -16,7 +16,7 @@ from gevent.event import Event
 from locust.env import Environment
 from locust.exception import StopUser
 
-from testbed.drivers.client.names import Names
+from testbed.drivers.network import Network
 from testbed.drivers.pipes import Orders, Reports
 from testbed.drivers.sender import Sender
 from testbed.errors import ExitCode
@@ -24,7 +24,7 @@ from testbed.history.requests import RequestEvent
 from testbed.wire.channel import Answered, Question
 from testbed.wire.load import Begin, Busy, HandedOver, HandOver, Prepare, Ready
 from testbed.workload.attachments import read_files
-from testbed.workload.workload import Arrival, Share, Workload
+from testbed.workload.workload import ScheduledRequest, Share, Workload
 
 _MOST_STARTED_AT_ONCE = 32  # When behind, so that replies are still read while it catches up.
 # A helper must first read the workloads, so it is asked for well before the schedule slips.
@@ -54,16 +54,16 @@ class ScheduledUser(locust.User):
         self._given_away.append(Share(self._share.offset + stride, 2 * stride, since))
         return self._given_away[-1]
 
-    def _arrivals(self, position: int) -> Iterator[tuple[float, int, int, Arrival]]:
-        for number, arrival in self._senders[position].workload.numbered(self._share, position):
-            yield arrival.at, position, number, arrival
+    def _schedule_of(self, position: int) -> Iterator[tuple[float, int, int, ScheduledRequest]]:
+        for number, request in self._senders[position].workload.numbered(self._share, position):
+            yield request.at, position, number, request
 
     @locust.task
     def play_schedule(self) -> None:
         self._begun.wait()
         self._running += 1  # The schedule itself, so that a lull is not taken for the end.
-        arrivals = heapq.merge(*map(self._arrivals, range(len(self._senders))))
-        for started, (at, position, number, arrival) in enumerate(arrivals):
+        schedule = heapq.merge(*map(self._schedule_of, range(len(self._senders))))
+        for started, (at, position, number, request) in enumerate(schedule):
             due = self._zero + at
             if started % _MOST_STARTED_AT_ONCE == 0:
                 gevent.sleep(0)
@@ -71,15 +71,15 @@ class ScheduledUser(locust.User):
                 gevent.sleep(min(wait, 0.5))  # The kernel lets a long sleep overrun by a thousandth.
             if not (self._given_away and any(share.holds(number, at) for share in self._given_away)):
                 self._running += 1
-                gevent.spawn_raw(self._play, self._senders[position], arrival, due)
+                gevent.spawn_raw(self._play, self._senders[position], request, due)
         self._one_ended()
         raise StopUser
 
-    def _play(self, sender: Sender, arrival: Arrival, due: float) -> None:
+    def _play(self, sender: Sender, request: ScheduledRequest, due: float) -> None:
         try:
-            event = sender.play(arrival, due)
+            event = sender.play(request, due)
             self.environment.events.request.fire(
-                request_type="HTTP",
+                request_type="scheduled",
                 name=event["load"],
                 response_time=event["latency"] * 1000,
                 response_length=len(event.get("body", "")),
@@ -153,9 +153,9 @@ def _play_schedules(senders: list[Sender], orders: Orders, reports: Reports) -> 
 
 def _senders(order: Prepare, namespaces: list[int]) -> list[Sender]:
     workloads = [Workload.model_validate_json(workload) for workload in order["workloads"]]
-    names = {name: Names(site, namespaces) for name, site in order["sites"].items()}
+    networks = {name: Network(site, namespaces) for name, site in order["sites"].items()}
     contents = read_files(path for workload in workloads for path in workload.files)
-    return [Sender(workload, names[workload.site], contents) for workload in workloads]
+    return [Sender(workload, networks[workload.site], contents) for workload in workloads]
 
 
 def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:

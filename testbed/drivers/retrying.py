@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from testbed.drivers.client.reply import Reply
+from testbed.drivers.driver import Reply
 from testbed.spec.requests import Retry
 from testbed.workload.failures import Failure
 

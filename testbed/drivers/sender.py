@@ -3,54 +3,51 @@
 from collections.abc import Mapping
 from time import monotonic
 
-from testbed.drivers.client.connections import Client
-from testbed.drivers.client.names import Names
-from testbed.drivers.client.reply import Reply
+from testbed.drivers.driver import Reply, StreamTiming
 from testbed.drivers.hiding import Secrets
-from testbed.drivers.journey import Journey, Progress
+from testbed.drivers.network import Network
 from testbed.drivers.retrying import Result
+from testbed.drivers.step_runner import Progress, StepRunner
 from testbed.history.requests import RequestEvent
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
-from testbed.workload.protocols.stream import Stream
-from testbed.workload.workload import Arrival, Fields, Workload
+from testbed.workload.workload import Fields, ScheduledRequest, Workload
 
 
 class Sender:
-    def __init__(self, workload: Workload, names: Names, contents: Mapping[str, bytes]) -> None:
+    def __init__(self, workload: Workload, network: Network, contents: Mapping[str, bytes]) -> None:
         self.workload = workload
         self._load = load = workload.load
         self._contents = contents
         self._steps = load.as_steps()
-        self._journey = Journey(self._steps, load.retry, load.connection == "reuse")
-        self._client = Client(names, load.connection == "reuse")
+        self._runner = StepRunner(self._steps, load.retry, network, reuse=load.connection == "reuse")
         self.use({})
 
     def use(self, saved: Fields) -> None:
         """Takes what `setup` saved."""
         self._saved, self._secrets = saved, Secrets(saved)
 
-    def play(self, arrival: Arrival, due: float) -> RequestEvent:
+    def play(self, request: ScheduledRequest, due: float) -> RequestEvent:
         lag = monotonic() - due
         deadline = self._load.deadline
-        fields = self.workload.fields(arrival)
+        fields = self.workload.fields(request)
         progress = Progress()
         result: Result
         if lag >= deadline:
             result = Failure("the generator was too late to send it", generator_fault=True)
             progress.attempts = 0
         else:
-            values = Values(arrival.id, fields, dict(self._saved), self._contents)
-            result = self._journey.play(self._client, values, due + deadline, progress)
+            values = Values(request.id, fields, dict(self._saved), self._contents)
+            result = self._runner.run(values, due + deadline, progress)
         latency = monotonic() - due
         event: RequestEvent = {
             "type": "request",
             "load": self._load.name,
             "site": self._load.site,
-            "id": arrival.id,
-            "row": arrival.row,
+            "id": request.id,
+            "row": request.row,
             "fields": fields,
-            "at": arrival.at,
+            "at": request.at,
             "lag": round(lag + progress.overslept, 6),
             "latency": min(round(latency, 6), deadline),
             "end": "reply",
@@ -83,7 +80,7 @@ class Sender:
             event["headers"] = {name: hidden(value, fields) for name, value in event["headers"].items()}
 
 
-def _add_timing(event: RequestEvent, streams: list[Stream], due: float) -> None:
+def _add_timing(event: RequestEvent, streams: list[StreamTiming], due: float) -> None:
     begun = [(stream.first, stream) for stream in streams if stream.first is not None]
     if not begun:
         return

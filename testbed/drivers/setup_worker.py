@@ -5,12 +5,11 @@ from typing import Any
 
 import gevent
 
-from testbed.drivers.client.connections import Client
-from testbed.drivers.client.names import Names
 from testbed.drivers.hiding import Secrets
-from testbed.drivers.journey import Journey, Progress
+from testbed.drivers.network import Network
 from testbed.drivers.pipes import Orders, Reports
 from testbed.drivers.retrying import Result
+from testbed.drivers.step_runner import Progress, StepRunner
 from testbed.spec.quantities import format_duration
 from testbed.spec.requests import SetupStep
 from testbed.wire.load import RowSent, SendStep, StepFailed, StepSent
@@ -22,11 +21,11 @@ from testbed.workload.prepare import setup_rows
 _TIME_TO_LISTEN = 15
 
 
-def _send(journey: Journey, client: Client, values: Values, seconds: float) -> Result:
+def _send(runner: StepRunner, values: Values, seconds: float) -> Result:
     """Readiness knows no port of a service that only `setup` calls, so a refusal is waited out."""
     began = monotonic()
     while True:
-        result = journey.play(client, values, began + seconds, Progress())
+        result = runner.run(values, began + seconds, Progress())
         is_refused = isinstance(result, Failure) and str(result) == "connection refused"
         if not is_refused or monotonic() - began > min(_TIME_TO_LISTEN, seconds - 0.2):
             return result
@@ -47,11 +46,11 @@ def _problem(result: Result, step: SetupStep, saved: dict[str, Any]) -> str | No
 def _play(order: SendStep, reports: Reports, namespaces: list[int]) -> StepSent | StepFailed:
     step, saved = SetupStep.model_validate_json(order["step"]), order["saved"]
     rows, files = setup_rows(step, order["title"], saved)
-    journey, contents = Journey([step], step.retry, keep_alive=False), read_files(files)
-    client = Client(Names(order["site"], namespaces), reuse=False)
+    runner = StepRunner([step], step.retry, Network(order["site"], namespaces), reuse=False)
+    contents = read_files(files)
     for number, row in enumerate(rows, start=1):
         values = Values(f"{order['id']}-{number}", row, saved, contents)
-        if problem := _problem(_send(journey, client, values, step.deadline), step, saved):
+        if problem := _problem(_send(runner, values, step.deadline), step, saved):
             return StepFailed(type="step_failed", why=f"row {number}: {problem}" if step.dataset else problem)
         reports.write(RowSent(type="row_sent"))
     return StepSent(type="step_sent", saved={name: saved[name] for name in step.save})

@@ -12,8 +12,8 @@ from testbed.spec.requests import SetupStep
 from testbed.workload.attachments import check_sizes
 from testbed.workload.inputs import unplayed_groups
 from testbed.workload.locustfiles import check_locustfile
-from testbed.workload.schedule import Timetable
-from testbed.workload.script import Script
+from testbed.workload.schedule import Scheduler
+from testbed.workload.step_check import StepCheck
 from testbed.workload.workload import Fields, Schedule, Workload
 
 
@@ -48,16 +48,16 @@ def input_files(condition: Condition, workloads: Iterable[Workload] = ()) -> lis
         steps = load.as_steps()
         found += [*load.input_files(), load.locustfile, *(step.ca for step in steps)]
         found += [load.arrivals.trace] if isinstance(load.arrivals, Replay) else []
-        found += sorted(Script(f"load {load.name!r}", steps, ()).paths)
+        found += sorted(StepCheck(f"load {load.name!r}", steps, ()).paths)
     found += [path for workload in workloads for path in workload.files]
     return [path for path in dict.fromkeys(found) if path is not None]
 
 
 def setup_rows(step: SetupStep, title: str, saved: Iterable[str]) -> tuple[list[Fields], list[str]]:
     """The rows for which a step of `setup` is sent, and the files that it carries."""
-    script = Script(f"setup {title}", [step], saved)
-    rows = script.rows(Judging(dataset=step.dataset), 0)
-    return rows or [{}], script.files(rows)
+    check = StepCheck(f"setup {title}", [step], saved)
+    rows = check.rows(Judging(dataset=step.dataset), 0)
+    return rows or [{}], check.files(rows)
 
 
 def _setup_files(condition: Condition) -> Iterator[list[str]]:
@@ -82,27 +82,27 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
     if load.locustfile is not None:
         check_locustfile(load.locustfile, load.url)
         return copies
-    timetable = Timetable(load, labels, seed, condition.warmup, condition.duration)
+    scheduler = Scheduler(load, labels, seed, condition.warmup, condition.duration)
     owner = f"load {load.name!r}"
-    script = Script(owner, load.as_steps(), _saved_for(load.site, condition.setup, condition))
-    schedules = cache(lambda rows: list(zip(timetable.warmup(rows), timetable.scored(rows), strict=True)))
-    rows = script.rows(load, seed, lambda n: {row for pair in schedules(n) for s in pair for row in s.rows})
-    _check_judging(load, rows, script)
+    check = StepCheck(owner, load.as_steps(), _saved_for(load.site, condition.setup, condition))
+    schedules = cache(lambda rows: list(zip(scheduler.warmup(rows), scheduler.scored(rows), strict=True)))
+    rows = check.rows(load, seed, lambda n: {row for pair in schedules(n) for s in pair for row in s.rows})
+    _check_judging(load, rows, check)
     workloads = []
     for copy, (warmup, scored) in zip(copies, schedules(len(rows)), strict=True):
         used = {row: rows[row] for row in warmup.rows + scored.rows if row is not None}
-        played = {"rows": used, "files": script.files(used.values()), "warmup": warmup, "scored": scored}
+        played = {"rows": used, "files": check.files(used.values()), "warmup": warmup, "scored": scored}
         workloads.append(copy.model_copy(update=played))
     check_sizes({path for workload in workloads for path in workload.files}, owner)
     unplayed = unplayed_groups(condition.gates, rows, {row for w in workloads for row in w.scored.rows})
     return [workloads[0].model_copy(update={"unplayed": unplayed}), *workloads[1:]]
 
 
-def _check_judging(load: Load, rows: list[Fields], script: Script) -> None:
+def _check_judging(load: Load, rows: list[Fields], check: StepCheck) -> None:
     asks_for_judging = load.score != "contains" or load.correct is not None
     if asks_for_judging and not any("expected" in row for row in rows):
         raise InputError(f"load {load.name!r}: `score` and `correct` need a dataset with an `expected` field")
-    if not script.fields and any(row.get("expected") for row in rows) and any(row != rows[0] for row in rows):
+    if not check.fields and any(row.get("expected") for row in rows) and any(row != rows[0] for row in rows):
         raise InputError(
             f"load {load.name!r}: the request uses no field of its dataset, so one question would be judged"
             " by every row's `expected`; write a field in double braces, as in {{ input }}"

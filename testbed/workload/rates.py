@@ -8,7 +8,7 @@ from typing import NamedTuple
 from testbed.spec.load import Load
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """A time in which the rate is steady, or changes in a straight line."""
 
     start: float
@@ -26,7 +26,7 @@ class Stretch(NamedTuple):
         return self.start + 2 * requests / (self.rate + rate_then)
 
 
-def stretches(load: Load, rate: float, duration: float) -> list[Stretch]:
+def rate_segments(load: Load, rate: float, duration: float) -> list[Segment]:
     ramp_start, ramp_end, final = duration, math.inf, rate
     if (ramp := load.ramp) is not None:
         ramp_start, ramp_end, final = ramp.at, ramp.at + ramp.lasts if ramp.lasts else duration, ramp.to
@@ -36,22 +36,22 @@ def stretches(load: Load, rate: float, duration: float) -> list[Stretch]:
             start = burst.at + repeat * (burst.every or 0)
             edges |= {start, start + burst.lasts}
 
-    def stretch(start: float, end: float) -> Stretch:
+    def segment(start: float, end: float) -> Segment:
         middle = (start + end) / 2
         bursting = [
             b for b in load.bursts if middle > b.at and (middle - b.at) % (b.every or math.inf) < b.lasts
         ]
         if bursting:
-            return Stretch(start, end, max(burst.rate for burst in bursting), 0)
+            return Segment(start, end, max(burst.rate for burst in bursting), 0)
         if not ramp_start < middle < ramp_end:
-            return Stretch(start, end, rate if middle < ramp_start else final, 0)
+            return Segment(start, end, rate if middle < ramp_start else final, 0)
         slope = (final - rate) / (ramp_end - ramp_start)
-        return Stretch(start, end, rate + slope * (start - ramp_start), slope)
+        return Segment(start, end, rate + slope * (start - ramp_start), slope)
 
-    return [stretch(*span) for span in pairwise(sorted(edge for edge in edges if edge <= duration))]
+    return [segment(*span) for span in pairwise(sorted(edge for edge in edges if edge <= duration))]
 
 
-def retimed(counts: Iterable[float], parts: list[Stretch]) -> Iterator[float]:
+def retimed(counts: Iterable[float], parts: list[Segment]) -> Iterator[float]:
     """Takes arrivals at one a second, and gives the time by which the changing rate has sent as many."""
     remaining = iter(parts)
     part, before = next(remaining), 0.0

@@ -14,19 +14,19 @@ from testbed.errors import InputError
 from testbed.spec.arrivals import Replay
 from testbed.spec.load import MOST_REQUESTS, Load
 from testbed.workload.arrival_trace import ArrivalTrace, read_arrivals
-from testbed.workload.rates import retimed, stretches
+from testbed.workload.rates import rate_segments, retimed
 from testbed.workload.workload import Schedule
 
 
-class Timetable:
+class Scheduler:
     """The times of a load's requests, for each of its labels: one for each site that plays it."""
 
     def __init__(self, load: Load, labels: list[str], seed: int, warmup: float, duration: float) -> None:
         self._load, self._seed = load, seed
         self._trace = read_arrivals(load.arrivals) if isinstance(load.arrivals, Replay) else None
         self._rate = load.rate or (self._trace.rate if self._trace else 0)
-        self._stretches = stretches(load, self._rate, duration)
-        expected = self._rate * warmup + sum(stretch.requests for stretch in self._stretches)
+        self._segments = rate_segments(load, self._rate, duration)
+        expected = self._rate * warmup + sum(segment.requests for segment in self._segments)
         self._refuse_above_limit(round(expected * len(labels)))
         self._scored, self._warmup = [], []
         for label in labels:
@@ -38,12 +38,12 @@ class Timetable:
             self._refuse_above_limit(sum(map(len, self._scored + self._warmup)))
 
     def scored(self, row_count: int) -> list[Schedule]:
-        return _dealt(self._scored, self._rows(row_count))
+        return _with_rows(self._scored, self._rows(row_count))
 
     def warmup(self, row_count: int) -> list[Schedule]:
         # Rows come from the far end of the order, so that a cache learns as few scored answers as possible.
         order = list(islice(self._rows(row_count), row_count or 1)) if any(self._warmup) else []
-        return _dealt(self._warmup, cycle(reversed(order)))
+        return _with_rows(self._warmup, cycle(reversed(order)))
 
     def _refuse_above_limit(self, requests: int) -> None:
         if requests > MOST_REQUESTS:
@@ -60,7 +60,7 @@ class Timetable:
             return self._replayed(self._trace, label)
         if self._load.ramp is None and not self._load.bursts:
             return self._steady(label, "times", self._rate)
-        return retimed(self._steady(label, "times", 1), self._stretches)
+        return retimed(self._steady(label, "times", 1), self._segments)
 
     def _steady(self, label: str, purpose: str, rate: float) -> Iterator[float]:
         if self._load.arrivals == "even":
@@ -89,9 +89,9 @@ class Timetable:
             yield from sorted(range(row_count), key=lambda _: generator.random())
 
 
-def _dealt(times: list[list[float]], rows: Iterator[int | None]) -> list[Schedule]:
+def _with_rows(times: list[list[float]], rows: Iterator[int | None]) -> list[Schedule]:
     """Rows go out in order of time, so that the sites together use each before any repeats."""
     taken: list[list[int | None]] = [[] for _ in times]
     for _, site in sorted((at, site) for site, own in enumerate(times) for at in own):
         taken[site].append(next(rows))
-    return [Schedule(times=own, rows=dealt) for own, dealt in zip(times, taken, strict=True)]
+    return [Schedule(times=own, rows=own_rows) for own, own_rows in zip(times, taken, strict=True)]

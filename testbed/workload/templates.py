@@ -1,4 +1,4 @@
-"""Makes a request from a step and a row."""
+"""Makes an HTTP request from a step and a row."""
 
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -8,19 +8,21 @@ from testbed.spec.urls import CONTROL_CHARACTER
 from testbed.workload.bodies import body_of
 from testbed.workload.placeholders import Placeholders, Values
 from testbed.workload.protocols import PROTOCOLS
+from testbed.workload.protocols.stream import Stream
 
 
-class Origin(NamedTuple):
+class Server(NamedTuple):
     host: str
     port: int
     tls: bool
     ca: str | None
 
 
-class Request(NamedTuple):
-    origin: Origin
+class HttpRequest(NamedTuple):
+    server: Server
     method: str
     message: bytes
+    stream: type[Stream] | None  # What reads its reply, if that is streamed.
 
 
 def _for_url(text: str) -> str:
@@ -35,23 +37,23 @@ def _for_header(text: str) -> str:
     return CONTROL_CHARACTER.sub(lambda match: _for_url(match[0]), text)
 
 
-class RequestTemplate:
+class HttpTemplate:
     """Parsed once, as `render` runs for every request. Both raise ValueError for what cannot be filled."""
 
     def __init__(self, step: Step, keep_alive: bool = False) -> None:
         protocol = PROTOCOLS[step.protocol]
         step = protocol.as_http(step)
-        self.stream = protocol.stream
+        self._stream = protocol.stream
         self.placeholders = placeholders = Placeholders()
         url = urlsplit(step.url)
         tls = url.scheme == "https"
-        self.origin = Origin(url.hostname or "", url.port or (443 if tls else 80), tls, step.ca)
+        self.server = Server(url.hostname or "", url.port or (443 if tls else 80), tls, step.ca)
         target = (url.path or "/") + (f"?{url.query}" if url.query else "")
         self._target = placeholders.text(target, _for_url, _as_typed_in_url)
 
         headers = {"Host": url.netloc, "User-Agent": "lowres-testbed", "Accept": "*/*"}
         # A server that compresses a stream may hold its pieces back.
-        headers["Accept-Encoding"] = "gzip" if self.stream is None else "identity"
+        headers["Accept-Encoding"] = "gzip" if self._stream is None else "identity"
         if not keep_alive:
             headers["Connection"] = "close"
         given = {name.lower() for name in step.headers}
@@ -62,7 +64,7 @@ class RequestTemplate:
         self._body = body_of(step, placeholders)
         self._method = step.method or ("GET" if self._body is None else "POST")
 
-    def render(self, values: Values) -> Request:
+    def render(self, values: Values) -> HttpRequest:
         head = f"{self._method} {self._target(values)} HTTP/1.1\r\n{self._headers(values)}"
         body = b""
         if self._body is not None:
@@ -70,4 +72,4 @@ class RequestTemplate:
             head += "" if self._is_typed else f"Content-Type: {kind}\r\n"
         if self._body is not None or self._method in ("POST", "PUT", "PATCH"):
             head += f"Content-Length: {len(body)}\r\n"
-        return Request(self.origin, self._method, f"{head}\r\n".encode() + body)
+        return HttpRequest(self.server, self._method, f"{head}\r\n".encode() + body, self._stream)

@@ -11,7 +11,7 @@ from testbed.spec.load import Load
 Fields = dict[str, Any]
 
 
-class Arrival(NamedTuple):
+class ScheduledRequest(NamedTuple):
     id: str
     at: float
     row: int | None
@@ -57,18 +57,21 @@ class Workload(Model):
     def scheduled(self) -> int:
         return len(self.scored.times)
 
-    def arrivals(self) -> Iterator[Arrival]:
+    def requests(self) -> Iterator[ScheduledRequest]:
         """Every request in order of time, warm-up first."""
-        return (arrival for _, arrival in self.numbered(Share(), 0))
+        return (request for _, request in self.numbered(Share(), 0))
 
-    def numbered(self, share: Share, first_number: int) -> Iterator[tuple[int, Arrival]]:
+    def numbered(self, share: Share, first_number: int) -> Iterator[tuple[int, ScheduledRequest]]:
         """The requests of a share, with the numbers by which they are dealt out."""
         for mark, schedule in (("w", self.warmup), ("", self.scored)):
             times, rows = schedule.times, schedule.rows
             start = bisect_left(times, share.since)
             start += (share.offset - first_number - start) % share.stride
             for index in range(start, len(times), share.stride):
-                yield first_number + index, Arrival(f"{self.label}-{mark}{index}", times[index], rows[index])
+                yield (
+                    first_number + index,
+                    ScheduledRequest(f"{self.label}-{mark}{index}", times[index], rows[index]),
+                )
 
-    def fields(self, arrival: Arrival) -> Fields:
-        return {} if arrival.row is None else self.rows[arrival.row]
+    def fields(self, request: ScheduledRequest) -> Fields:
+        return {} if request.row is None else self.rows[request.row]

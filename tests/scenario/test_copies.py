@@ -52,10 +52,10 @@ def test_copies_share_the_rows_and_not_the_times(plan, tmp_path):
     conditions = plan(load={"dataset": "rows.json", "ramp": {"to": "2/s"}}).conditions
     short, whole = (prepare_workloads(condition, 0) for condition in conditions.values())
     assert [workload.site for workload in whole] == ["device-1", "device-2", "device-3"]
-    arrivals = sorted((a for workload in whole for a in workload.arrivals()), key=lambda a: a.at)
+    arrivals = sorted((a for workload in whole for a in workload.requests()), key=lambda a: a.at)
     assert len({a.id for a in arrivals}) == len({a.at for a in arrivals}) == len(arrivals)
     assert sorted(a.row for a in arrivals[:50]) == list(range(50))
-    assert {a for workload in short for a in workload.arrivals()} == {a for a in arrivals if a.at < 10}
+    assert {a for workload in short for a in workload.requests()} == {a for a in arrivals if a.at < 10}
 
 
 def test_a_load_may_use_an_alias(plan):

@@ -158,7 +158,7 @@ def play_workloads(run, behave, extra=()):
     for workload in prepare_workloads(condition, run.plan.seed):
         scheduled[workload.name] += workload.scheduled
         events.append({"type": "unplayed", "t": 0, "fields": workload.unplayed})
-        for arrival in workload.arrivals():
+        for arrival in workload.requests():
             own = {"id": arrival.id, "load": workload.name, "site": workload.site, "row": arrival.row}
             own |= {} if arrival.row is None else {"fields": workload.fields(arrival)}
             events.append(request(behave(workload.site, workload.name, arrival.at), 0, arrival.at, **own))

@@ -67,7 +67,7 @@ def test_bad_traces(workload, tmp_path, text, message):
 def test_shares_hold_each_request_once(workload):
     whole = workload(rate="7/s", duration=3, warmup=1)
     shares = [[arrival for _, arrival in whole.numbered(Share(offset, 3), 5)] for offset in range(3)]
-    assert sorted(arrival for share in shares for arrival in share) == sorted(whole.arrivals())
+    assert sorted(arrival for share in shares for arrival in share) == sorted(whole.requests())
     later = Share(1, 4, since=0.9)
     assert list(whole.numbered(later, 5)) == [
         p for p in whole.numbered(Share(), 5) if later.holds(p[0], p[1].at)

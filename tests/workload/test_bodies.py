@@ -8,7 +8,7 @@ from testbed.errors import InputError
 from testbed.workload import attachments
 from testbed.workload.placeholders import Values
 from testbed.workload.prepare import input_files
-from testbed.workload.templates import RequestTemplate
+from testbed.workload.templates import HttpTemplate
 
 CLIP = bytes(range(256)) + b"\r\n--\r\n"
 PATH = '/data/a "b"\r\nनमस्ते.WAV'
@@ -18,7 +18,7 @@ PATH = '/data/a "b"\r\nनमस्ते.WAV'
 def render(condition):
     def render(**keys):
         (step,) = condition(**keys).loads[0].as_steps()
-        request = RequestTemplate(step).render(Values("load-7", {"input": PATH}, {}, {PATH: CLIP}))
+        request = HttpTemplate(step).render(Values("load-7", {"input": PATH}, {}, {PATH: CLIP}))
         start, _, rest = request.message.partition(b"\r\n")
         message, body = email.message_from_bytes(rest), rest.partition(b"\r\n\r\n")[2]
         assert int(message["Content-Length"]) == len(body)

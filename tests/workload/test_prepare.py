@@ -22,29 +22,29 @@ def test_preparing_imports_no_locust():
 
 
 def test_requests_depend_on_the_seed_alone(workload, seeded):
-    whole = list(workload(duration=100, **seeded).arrivals())
+    whole = list(workload(duration=100, **seeded).requests())
     assert 900 < len(whole) < 1100
     warmed = workload(duration=10, warmup=5, **seeded)
-    arrivals = list(warmed.arrivals())
+    arrivals = list(warmed.requests())
     assert [a for a in arrivals if a.at >= 0] == whole[: warmed.scheduled]
     assert -5 <= arrivals[0].at < 0
     assert arrivals == sorted(arrivals, key=lambda a: a.at)
     assert len({a.id for a in arrivals}) == len(arrivals)
-    assert list(workload(seed=1, duration=100, **seeded).arrivals())[:10] != whole[:10]
+    assert list(workload(seed=1, duration=100, **seeded).requests())[:10] != whole[:10]
     assert sorted(a.row for a in whole[:10]) == sorted(a.row for a in whole[10:20]) == list(range(10))
     assert Workload.model_validate_json(warmed.model_dump_json()) == warmed
 
 
 def test_even_arrivals_are_exact(workload):
     assert workload(rate="20/s", duration=20).scheduled == 400
-    assert [a.at for a in workload(rate="1/min", duration=120, warmup=60).arrivals()] == [-60, 0, 60]
+    assert [a.at for a in workload(rate="1/min", duration=120, warmup=60).requests()] == [-60, 0, 60]
 
 
 def test_first_requests_keep_ids_and_rows(workload, condition, seeded, tmp_path):
     whole = workload(duration=10, warmup=2, deadline="4s", retry={"timeout": "1s"}, **seeded)
     first = first_requests(whole, 3, 2, 40)
-    scored = [a for a in whole.arrivals() if a.at >= 0]
-    assert list(first.arrivals()) == [a._replace(at=2 * n) for n, a in enumerate(scored[:3])]
+    scored = [a for a in whole.requests() if a.at >= 0]
+    assert list(first.requests()) == [a._replace(at=2 * n) for n, a in enumerate(scored[:3])]
     assert (first.load.deadline, first.load.retry.timeout) == (40, 10)
     assert input_files(condition(**seeded)) == [str(tmp_path / "rows.json")]
 

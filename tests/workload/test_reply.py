@@ -2,7 +2,8 @@ import gzip
 
 import pytest
 
-from testbed.drivers.client.reply import LARGEST_BODY, Reply, ReplyParser
+from testbed.drivers.driver import LARGEST_BODY, Reply
+from testbed.drivers.http.parser import ReplyParser
 from testbed.drivers.retrying import wait_before_retry
 from testbed.spec.requests import Retry
 from testbed.workload.failures import Failure

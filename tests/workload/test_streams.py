@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from testbed.drivers.client.reply import ReplyParser
+from testbed.drivers.http.parser import ReplyParser
 from testbed.workload.failures import Failure
 from testbed.workload.protocols.ollama_chat import OllamaStream
 from testbed.workload.protocols.openai_chat import OpenAiStream

@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 
 from testbed.workload.placeholders import Values
-from testbed.workload.templates import RequestTemplate
+from testbed.workload.templates import HttpTemplate
 
 AWKWARD = 'a/b?c=d&e +%"\\\r\nX-Extra: नमस्ते {{ id }}'
 
@@ -13,7 +13,7 @@ AWKWARD = 'a/b?c=d&e +%"\\\r\nX-Extra: नमस्ते {{ id }}'
 def render(condition):
     def render(fields, **keys):
         (step,) = condition(**keys).loads[0].as_steps()
-        message = RequestTemplate(step).render(Values("load-7", fields, {}, {})).message
+        message = HttpTemplate(step).render(Values("load-7", fields, {}, {})).message
         head, _, body = message.partition(b"\r\n\r\n")
         start, *lines = head.decode().split("\r\n")
         headers = dict(line.split(": ", 1) for line in lines)

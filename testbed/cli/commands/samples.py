@@ -16,7 +16,7 @@ def samples(
 ) -> None:
     """Write out a few perturbed inputs beside their originals, to see and hear what will be sent."""
     from testbed.scenario.resolve import load_plan
-    from testbed.workload.perturb.examples import write_examples
+    from testbed.workload.samples import write_samples
 
-    written = write_examples(load_plan(scenario, seed=seed, settings=settings or ()), out, count)
+    written = write_samples(load_plan(scenario, seed=seed, settings=settings or ()), out, count)
     say(f"Wrote {written} samples to {out}; they are listed in samples.jsonl")

@@ -14,7 +14,7 @@ from testbed.workload.perturb.cache import cached, digest
 from testbed.workload.perturb.text import text_change
 from testbed.workload.workload import Fields
 
-Step = tuple[Spec, int]  # With its seed for one row.
+SeededSpec = tuple[Spec, int]  # With its seed for one row.
 
 
 class Perturber:
@@ -44,7 +44,7 @@ class Perturber:
     def changes(self, position: int, fields: Fields, files: Collection[str]) -> Fields:
         """The fields that change. `files` are those that hold a file's absolute path."""
         changed: Fields = {}
-        steps: dict[str, list[Step]] = defaultdict(list)
+        steps: dict[str, list[SeededSpec]] = defaultdict(list)
         for number, spec in enumerate(self._specs):
             if position not in self._chosen[number]:
                 continue
@@ -89,7 +89,7 @@ class Perturber:
         return keys
 
 
-def _perturbed(source: Path, steps: list[Step]) -> Path:
+def _perturbed(source: Path, steps: list[SeededSpec]) -> Path:
     def make() -> tuple[bytes, str]:
         # Imported late: NumPy is slow to load, and forked workers would share its threads and its seed.
         from numpy.random import default_rng

@@ -24,7 +24,7 @@ class Stream(ABC):
         self.last = 0.0
         self.stall = 0.0
         self._clock = clock
-        self._arrival = 0.0
+        self._received_at = 0.0
         self._pieces: list[str] = []
         self._piece_count = 0
         self._length = 0
@@ -44,7 +44,7 @@ class Stream(ABC):
 
     def feed(self, data: bytes) -> None:
         """Lines are split as bytes, since a chunk may end inside a character."""
-        self._arrival = self._clock()
+        self._received_at = self._clock()
         fresh = data.removeprefix(b"\n") if self._after_return else data
         self._after_return = data.endswith(b"\r")
         *lines, self._unread = _LINE_END.split(self._unread + fresh)
@@ -96,8 +96,8 @@ class Stream(ABC):
         if not piece or (self.first is None and piece.isspace()):
             return
         if self.first is None:
-            self.first = self.last = self._arrival
-        self.stall, self.last = max(self.stall, self._arrival - self.last), self._arrival
+            self.first = self.last = self._received_at
+        self.stall, self.last = max(self.stall, self._received_at - self.last), self._received_at
         self._piece_count += 1
         if not self.truncated:
             self._length += len(piece)

@@ -2,25 +2,16 @@
 
 import re
 import zlib
-from dataclasses import dataclass
 
 import httptools
 
+from testbed.drivers.driver import LARGEST_BODY, Reply
 from testbed.workload.failures import Failure
 from testbed.workload.protocols.stream import Stream
 
-LARGEST_BODY = 256 * 2**10
 LONGEST_HEADERS = 128 * 2**10
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
-
-
-@dataclass(slots=True)
-class Reply:
-    status: int
-    headers: dict[str, str]
-    body: str
-    truncated: bool
 
 
 class _Body:

@@ -6,30 +6,30 @@ from collections.abc import Callable, Collection, Iterable
 from testbed.errors import InputError
 from testbed.spec.judging import Judging
 from testbed.spec.requests import Step
+from testbed.workload.certificates import tls_context
 from testbed.workload.datasets.rows import Row
 from testbed.workload.inputs import rows_to_play
 from testbed.workload.placeholders import Values
-from testbed.workload.templates import RequestTemplate
-from testbed.workload.trust import trusting
+from testbed.workload.templates import HttpTemplate
 from testbed.workload.workload import Fields
 
 
-class Script:
+class StepCheck:
     def __init__(self, owner: str, steps: list[Step], saved: Iterable[str]) -> None:
         """`saved` names what earlier steps have saved by then."""
         self._owner = owner
-        self._templates: list[tuple[RequestTemplate, Fields]] = []
+        self._templates: list[tuple[HttpTemplate, Fields]] = []
         self.fields: set[str] = set()  # Those of a row that the steps use.
         self._file_fields: set[str] = set()
         self.paths: set[str] = set()  # The files that the steps themselves name.
         known = set(saved)
         for step in steps:
             try:
-                template = RequestTemplate(step)
+                template = HttpTemplate(step)
             except ValueError as error:
                 raise InputError(f"{owner}: {error}") from error
             if step.ca is not None:
-                trusting(step.ca)
+                tls_context(step.ca)
             self._templates.append((template, dict.fromkeys(known, "saved")))
             self.fields |= template.placeholders.fields(known)
             self._file_fields |= template.placeholders.file_fields

@@ -13,8 +13,8 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----E
 
 
 @cache
-def trusting(ca: str | None) -> ssl.SSLContext:
-    """The system's certificates, and those in the file `ca`."""
+def tls_context(ca: str | None) -> ssl.SSLContext:
+    """Trusts the system's certificates, and those in the file `ca`."""
     context = ssl.create_default_context()
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 refuses many home-made CAs that curl takes.
     if ca is not None:

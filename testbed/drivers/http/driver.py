@@ -1,34 +1,44 @@
-"""Sends one request, once. The caller bounds the time that it may take."""
+"""HTTP and HTTPS: connections, and one request on one of them."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 
 import gevent
 from gevent import socket, ssl
 
-from testbed.drivers.client.names import Names
-from testbed.drivers.client.reply import Reply, ReplyParser
+from testbed.drivers.driver import Driver, Reply, StreamTiming
+from testbed.drivers.http.parser import ReplyParser
+from testbed.drivers.network import Network
+from testbed.spec.requests import Step
+from testbed.workload.certificates import tls_context
 from testbed.workload.failures import Failure, failure_of
-from testbed.workload.protocols.stream import Stream
-from testbed.workload.templates import Origin, Request
-from testbed.workload.trust import trusting
+from testbed.workload.placeholders import Values
+from testbed.workload.templates import HttpRequest, HttpTemplate, Server
 
 _READ_SIZE = 2**16
 _AFTER_A_STREAM = 5
 
 
-class Client:
-    def __init__(self, names: Names, reuse: bool) -> None:
-        self._names = names
-        self._reuse = reuse
-        self._idle: defaultdict[Origin, list[socket.socket]] = defaultdict(list)
+class HttpDriver(Driver[HttpRequest]):
+    def __init__(self, network: Network, reuse: bool) -> None:
+        super().__init__(network, reuse)
+        self._idle: defaultdict[Server, list[socket.socket]] = defaultdict(list)
 
-    def send(self, request: Request, stream: Stream | None = None) -> Reply:
-        """Raises Failure unless a whole reply arrives."""
+    def prepare(self, step: Step) -> Callable[[Values], HttpRequest]:
+        template = HttpTemplate(step, keep_alive=self._reuse)
+        if template.server.tls:
+            tls_context(template.server.ca)  # Reading certificates would make the first request late.
+        return template.render
+
+    def send(self, request: HttpRequest, on_stream: Callable[[StreamTiming], None]) -> Reply:
+        stream = None
+        if request.stream is not None:
+            on_stream(stream := request.stream())
         parser = ReplyParser(request.method, stream)
         connection = None
         try:
-            connection = self._take_idle(request.origin) or self._connect(request.origin)
+            connection = self._take_idle(request.server) or self._connect(request.server)
             # A server may refuse a large body and close before reading it; its reply still counts.
             with suppress(BrokenPipeError, ConnectionResetError):
                 connection.sendall(request.message)
@@ -39,9 +49,9 @@ class Client:
             reply = parser.reply()
             if self._reuse and parser.reusable:
                 if parser.complete:
-                    self._idle[request.origin].append(connection)
+                    self._idle[request.server].append(connection)
                 else:
-                    gevent.spawn(self._keep_when_finished, connection, parser, request.origin)
+                    gevent.spawn(self._keep_when_finished, connection, parser, request.server)
                 connection = None
             return reply
         except OSError as error:
@@ -50,19 +60,19 @@ class Client:
             if connection is not None:
                 connection.close()
 
-    def _keep_when_finished(self, connection: socket.socket, parser: ReplyParser, origin: Origin) -> None:
+    def _keep_when_finished(self, connection: socket.socket, parser: ReplyParser, server: Server) -> None:
         """An answer is whole at its stream's end, and the end of the HTTP body may come a little later."""
         with gevent.Timeout(_AFTER_A_STREAM, False), suppress(OSError, Failure):
             while not parser.complete:
                 gevent.sleep(0)
                 parser.feed(connection.recv(_READ_SIZE))
         if parser.complete and parser.reusable:
-            self._idle[origin].append(connection)
+            self._idle[server].append(connection)
         else:
             connection.close()
 
-    def _take_idle(self, origin: Origin) -> socket.socket | None:
-        idle = self._idle[origin]
+    def _take_idle(self, server: Server) -> socket.socket | None:
+        idle = self._idle[server]
         while idle:
             connection = idle.pop()
             if _is_open(connection):
@@ -70,15 +80,15 @@ class Client:
             connection.close()
         return None
 
-    def _connect(self, origin: Origin) -> socket.socket:
-        address = self._names.address(origin.host)
-        connection = self._names.network.socket(socket.SOCK_STREAM)
+    def _connect(self, server: Server) -> socket.socket:
+        address = self._network.address(server.host)
+        connection = self._network.socket(socket.SOCK_STREAM)
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection.connect((address, origin.port))
-            if origin.tls:
-                connection = trusting(origin.ca).wrap_socket(
-                    connection, server_hostname=origin.host, do_handshake_on_connect=False
+            connection.connect((address, server.port))
+            if server.tls:
+                connection = tls_context(server.ca).wrap_socket(
+                    connection, server_hostname=server.host, do_handshake_on_connect=False
                 )
                 connection.do_handshake()
         except BaseException:

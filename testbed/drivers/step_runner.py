@@ -1,24 +1,23 @@
-"""One request's way through its steps, with their retries and polls, under one deadline."""
+"""Runs one request's steps, with their retries and polls, under one deadline, whatever the protocol."""
 
 import json
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 import gevent
 import jsonpath
 
-from testbed.drivers.client.connections import Client
-from testbed.drivers.client.reply import Reply
+from testbed.drivers.driver import Driver, Reply, Request, StreamTiming
+from testbed.drivers.network import Network
+from testbed.drivers.registry import DRIVERS
 from testbed.drivers.retrying import Result, wait_before_retry
 from testbed.grading import replies
 from testbed.history.requests import RequestEvent
 from testbed.spec.requests import FromHeader, Poll, Retry, Step
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
-from testbed.workload.protocols.stream import Stream
-from testbed.workload.templates import Request, RequestTemplate
-from testbed.workload.trust import trusting
 
 _PROMPT_ENOUGH = 0.005
 
@@ -27,7 +26,7 @@ _PROMPT_ENOUGH = 0.005
 class Progress:
     step: int = 0
     attempts: int = 1  # One, and one more for each retry in any step.
-    streams: list[Stream] = field(default_factory=list)  # Of each streamed step's last attempt.
+    streams: list[StreamTiming] = field(default_factory=list)  # Of each streamed step's last attempt.
     overslept: float = 0
 
     def pause(self, seconds: float) -> None:
@@ -37,23 +36,25 @@ class Progress:
         self.overslept += max(0, monotonic() - due - _PROMPT_ENOUGH)
 
 
-class Journey:
-    def __init__(self, steps: list[Step], retry: Retry | None, keep_alive: bool) -> None:
+class StepRunner:
+    def __init__(self, steps: list[Step], retry: Retry | None, network: Network, reuse: bool) -> None:
         self._retry = retry
-        self._steps = [(step, RequestTemplate(step, keep_alive), _finders(step)) for step in steps]
-        for _, template, _ in self._steps:
-            if template.origin.tls:
-                trusting(template.origin.ca)  # Reading certificates would make the first request late.
+        kinds = [DRIVERS[urlsplit(step.url).scheme] for step in steps]
+        drivers = {kind: kind(network, reuse) for kind in set(kinds)}  # So that steps share connections.
+        self._steps = [
+            (step, drivers[kind], drivers[kind].prepare(step), _finders(step))
+            for step, kind in zip(steps, kinds, strict=True)
+        ]
 
-    def play(self, client: Client, values: Values, expiry: float, progress: Progress) -> Result:
+    def run(self, values: Values, expiry: float, progress: Progress) -> Result:
         """The last step's result, or that of the first to go wrong. Adds to `values.saved`."""
         result: Result = None
-        for progress.step, (step, template, finders) in enumerate(self._steps):
+        for progress.step, (step, driver, render, finders) in enumerate(self._steps):
             try:
-                request = template.render(values)
+                request = render(values)
             except ValueError:  # Rows were checked beforehand, so a reply gave this.
                 return Failure("a saved value cannot be sent")
-            result = self._attempts(client, request, template.stream, expiry, progress)
+            result = self._attempts(driver, request, expiry, progress)
             while step.poll is not None and isinstance(result, Reply):
                 try:
                     if not _is_pending(step.poll, result):
@@ -63,7 +64,7 @@ class Journey:
                 progress.pause(max(0, min(step.poll.every, expiry - monotonic())))
                 if monotonic() >= expiry:
                     return None
-                result = self._attempts(client, request, template.stream, expiry, progress)
+                result = self._attempts(driver, request, expiry, progress)
             if not isinstance(result, Reply) or result.status >= 300:
                 return result
             for name, finder in finders.items():
@@ -73,17 +74,15 @@ class Journey:
         return result
 
     def _attempts(
-        self, client: Client, request: Request, kind: type[Stream] | None, expiry: float, progress: Progress
+        self, driver: Driver[Request], request: Request, expiry: float, progress: Progress
     ) -> Result:
         retry = self._retry
         earlier = len(progress.streams)
         attempts = 1
         while True:
-            stream = None
-            if kind is not None:
-                progress.streams[earlier:] = [stream := kind()]
+            del progress.streams[earlier:]
             left = expiry - monotonic()
-            result = _attempt(client, request, stream, min(retry.timeout or left, left) if retry else left)
+            result = _attempt(driver, request, progress, min(retry.timeout or left, left) if retry else left)
             wait = wait_before_retry(retry, attempts, result)
             if wait is None or monotonic() + wait >= expiry:
                 return result
@@ -92,10 +91,10 @@ class Journey:
             progress.attempts += 1
 
 
-def _attempt(client: Client, request: Request, stream: Stream | None, seconds: float) -> Result:
+def _attempt(driver: Driver[Request], request: Request, progress: Progress, seconds: float) -> Result:
     with gevent.Timeout(max(seconds, 1e-6), False):
         try:
-            return client.send(request, stream)
+            return driver.send(request, progress.streams.append)
         except Failure as failure:
             return failure
     return None

@@ -14,7 +14,7 @@ from testbed.workload.prepare import prepare_workloads
 from testbed.workload.workload import Fields, Workload
 
 
-def write_examples(plan: Plan, out: Path, count: int) -> int:
+def write_samples(plan: Plan, out: Path, count: int) -> int:
     """The first `count` perturbed rows of each load in each condition. Returns how many that came to."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and is never overwritten; choose another --out")

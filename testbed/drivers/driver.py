@@ -1,0 +1,58 @@
+"""What a protocol must provide: how one request is sent, and what came back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from testbed.drivers.network import Network
+from testbed.spec.requests import Step
+from testbed.workload.placeholders import Values
+
+Request = TypeVar("Request")
+
+LARGEST_BODY = 256 * 2**10
+
+
+@dataclass(slots=True)
+class Reply:
+    status: int  # Retries and the scorer read it as HTTP's, whatever the protocol.
+    headers: dict[str, str]  # By lower-case name.
+    body: str
+    truncated: bool  # At LARGEST_BODY.
+
+
+class StreamTiming(Protocol):
+    """How far a streamed reply has come. Times are `time.monotonic()`."""
+
+    first: float | None  # When its first content came.
+    last: float
+    stall: float  # The longest wait between two pieces.
+    ended: bool
+
+    @property
+    def tokens(self) -> int: ...
+
+
+class Driver(ABC, Generic[Request]):
+    """Holds the connections of one load from one site, for many greenlets at once. It keeps no time."""
+
+    def __init__(self, network: Network, reuse: bool) -> None:
+        """With `reuse`, a connection may serve a later request."""
+        self._network = network
+        self._reuse = reuse
+
+    @abstractmethod
+    def prepare(self, step: Step) -> Callable[[Values], Request]:
+        """Does the slow work before the clock starts.
+
+        The result makes a request from a row, or raises ValueError. A retry or a poll sends it again.
+        """
+
+    @abstractmethod
+    def send(self, request: Request, on_stream: Callable[[StreamTiming], None]) -> Reply:
+        """Sends it once. Raises Failure unless a whole reply arrives.
+
+        At the deadline it is interrupted by a BaseException, and must close what it was using. A streamed
+        reply is given to `on_stream` before it is read, so that its timing outlives a failure.
+        """
