@@ -1,14 +1,17 @@
 """What every kind of fault declares. Other code asks what a fault does, and never which kind it is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field
 
 from testbed.faults.needs import Needs
+from testbed.faults.ranges import Ranges
 from testbed.spec.base import Model, Text
 from testbed.spec.harder import Harder
-from testbed.spec.links import Shape
+from testbed.spec.hardware import Hardware
+from testbed.spec.links import Link, Shape
 from testbed.spec.load import Load
 from testbed.spec.quantities import Duration, PositiveDuration
 from testbed.spec.services import Service
@@ -23,7 +26,18 @@ class Surroundings:
 
     services: dict[str, Service]  # By the scenario's names.
     loads: list[Load]
-    sites: dict[str, Site]  # Each copy by its own name.
+    sites: dict[str, Site]  # Each copy by its own name,
+    links: dict[str, Link]  # and so here.
+
+    def link(self, name: str) -> Link:
+        return next(link for key, link in self.links.items() if name in (key, link.group))
+
+    def hardware(self, site: str) -> Hardware | None:
+        return next(found.hardware for key, found in self.sites.items() if site in (key, found.group))
+
+    def services_on(self, site: str) -> list[Service]:
+        group = self.sites[site].group if site in self.sites else site
+        return [service for service in self.services.values() if service.site == group]
 
 
 class Cut(NamedTuple):
@@ -65,6 +79,18 @@ class FaultKind(Model):
     if TYPE_CHECKING:
         fault: str  # Each kind has it as a Literal of its file's name.
 
+    @classmethod
+    def word(cls) -> str | None:
+        """What `fault` says. A class that kinds only share has none."""
+        field = cls.model_fields.get("fault")
+        return None if field is None else str(get_args(field.annotation)[0])
+
+    @classmethod
+    def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:
+        """The ways to draw one at random, beside its target and times. `resolved` may yet refuse one."""
+        if cls.target_kind != "site" or around.services_on(target):
+            yield {}
+
     @property
     def target(self) -> str:
         """A name of the scenario's, which covers all copies, or that of one copy."""
@@ -78,6 +104,11 @@ class FaultKind(Model):
     def noun(self) -> str:
         """What a report calls it, as in "power cut of 5 s"."""
         return self.fault.replace("_", " ")
+
+    @property
+    def details(self) -> list[str]:
+        """What its own keys ask for, a few words each. Never text that may hold a secret."""
+        return []
 
     @property
     def shape(self) -> Shape | None:

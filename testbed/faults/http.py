@@ -1,16 +1,27 @@
 """`http`: a service's replies are refused, delayed, replaced, cut or stalled."""
 
 import json
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
-from testbed.faults.base import AskedWait
+from testbed.faults.base import AskedWait, Surroundings
 from testbed.faults.needs import Needs
 from testbed.faults.proxied import Proxied
+from testbed.faults.ranges import Ranges, Span
 from testbed.spec.base import Problem
 from testbed.spec.harder import Harder
-from testbed.spec.quantities import ByteCount, Duration, PositiveDuration, Share
+from testbed.spec.ports import ports_in_use
+from testbed.spec.quantities import (
+    ByteCount,
+    Duration,
+    PositiveDuration,
+    Share,
+    format_duration,
+    format_share,
+    format_size,
+)
 
 
 def _as_body(value: object) -> object:
@@ -43,6 +54,34 @@ class HttpFault(Proxied):
         if not (replaces or breaks or self.delay):
             raise ValueError("an http fault needs a status, body, delay, cut_after or stall_after")
         return self
+
+    @classmethod
+    def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:
+        for port in ports_in_use(around.services, around.loads, target, only="http"):
+            calls: Ranges = {"port": port, "share": Span(10, 100, "%")}
+            yield {**calls, "status": (500, 502, 503, 504)}
+            yield {**calls, "status": (429, 503), "retry_after": Span(1, 30, "s", whole=True)}
+            yield {**calls, "body": ("", "{}", "<html>Sign in</html>")}
+            yield {**calls, "delay": Span(0.1, 30, "s")}
+            yield {**calls, "cut_after": Span(1, 4096, whole=True)}
+            yield {**calls, "stall_after": Span(1, 4096, whole=True)}
+
+    @property
+    def noun(self) -> str:
+        return "HTTP fault"
+
+    @property
+    def details(self) -> list[str]:
+        said = [
+            self.delay and f"delayed by {format_duration(self.delay)}",
+            self.status and f"status {self.status}",
+            self.retry_after is not None and f"retry after {format_duration(self.retry_after)}",
+            self.body is not None and "body replaced",
+            self.cut_after is not None and f"cut after {format_size(self.cut_after)}",
+            self.stall_after is not None and f"stalled after {format_size(self.stall_after)}",
+            self.share < 1 and f"{format_share(self.share)} of calls",
+        ]
+        return [words for words in said if words]
 
     @property
     def asked_wait(self) -> AskedWait | None:

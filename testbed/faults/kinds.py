@@ -5,14 +5,14 @@ import pkgutil
 from collections.abc import Iterator
 from functools import reduce
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from testbed import faults
 from testbed.faults.base import FaultKind
 
-_BUILT_ON_THE_KINDS = ("kinds", "occurrence")
+_BUILT_ON_THE_KINDS = ("intermittent", "kinds", "occurrence")
 
 
 def _discovered() -> Iterator[tuple[str, type[FaultKind]]]:
@@ -20,10 +20,8 @@ def _discovered() -> Iterator[tuple[str, type[FaultKind]]]:
         if file.name in _BUILT_ON_THE_KINDS:
             continue
         for found in vars(import_module(f"{faults.__name__}.{file.name}")).values():
-            if isinstance(found, type) and issubclass(found, FaultKind):
-                field = found.model_fields.get("fault")
-                if field is not None and get_args(field.annotation) == (file.name,):
-                    yield file.name, found
+            if isinstance(found, type) and issubclass(found, FaultKind) and found.word() == file.name:
+                yield file.name, found
 
 
 KINDS = dict(sorted(_discovered(), key=lambda named: named[1].rank))

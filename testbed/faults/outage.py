@@ -1,8 +1,10 @@
 """`outage`: nothing crosses a link."""
 
+from collections.abc import Iterator
 from typing import Literal
 
-from testbed.faults.base import Cut, FaultKind
+from testbed.faults.base import Cut, FaultKind, Surroundings
+from testbed.faults.ranges import Ranges
 from testbed.spec.base import Name
 
 
@@ -14,6 +16,17 @@ class Outage(FaultKind):
     link: Name = "uplink"
     mode: Literal["drop", "reject", "hold"] = "drop"
     direction: Literal["both", "up", "down"] = "both"
+
+    @classmethod
+    def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:
+        # Apart, since the tc engine plays only the first.
+        yield {"mode": "drop", "direction": ("both", "up", "down")}
+        yield {"mode": ("reject", "hold")}
+
+    @property
+    def details(self) -> list[str]:
+        fate = {"drop": "dropped", "reject": "rejected", "hold": "held"}[self.mode]
+        return [f"packets {fate}", *([] if self.direction == "both" else [f"{self.direction} only"])]
 
     @property
     def cut(self) -> Cut:

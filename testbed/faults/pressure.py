@@ -1,14 +1,17 @@
 """The `pressure` fault: something else on the device takes its processor, memory or disk, or it runs hot."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from testbed.faults.base import FaultKind, Surroundings
 from testbed.faults.needs import Needs
+from testbed.faults.ranges import Ranges, Span
 from testbed.spec.base import Name, Problem
 from testbed.spec.harder import Harder
-from testbed.spec.quantities import Share, format_size, parse_share, parse_size, typed
+from testbed.spec.hardware import Hardware
+from testbed.spec.quantities import Share, format_share, format_size, parse_share, parse_size, typed
 
 
 def _size_or_share(value: object) -> float:
@@ -50,6 +53,41 @@ class Pressure(FaultKind):
             raise ValueError("a pressure fault needs cpu, memory, disk or slowdown, such as cpu: 80%")
         return self
 
+    @classmethod
+    def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:
+        if not (services := around.services_on(target)):
+            return
+        yield {"cpu": Span(30, 100, "%")}
+        yield {"memory": Span(20, 95, "%")}
+        yield {"slowdown": Span(1.5, 10)}
+        # Only named volumes are on a disk that can be filled, and with no size it would take 64 GB to fill.
+        disk = (around.hardware(target) or Hardware()).disk
+        if disk and disk.size and any(v.type == "volume" for service in services for v in service.volumes):
+            yield {"disk": Span(90, 100, "%")}
+
+    def _pressed(self) -> dict[str, str]:
+        """What is under pressure, and how much."""
+        pressed = {}
+        if self.cpu:
+            pressed["CPU"] = f"{format_share(self.cpu)} of each core"
+        if self.memory:
+            pressed["memory"] = (
+                f"{(format_share if self.memory <= 1 else format_size)(self.memory)} of memory"
+            )
+        if self.disk:
+            pressed["disk"] = f"disk {format_share(self.disk)} full"
+        if self.slowdown:
+            pressed["thermal"] = f"{self.slowdown:g} times slower"
+        return pressed
+
+    @property
+    def noun(self) -> str:
+        return f"{' and '.join(self._pressed())} pressure"
+
+    @property
+    def details(self) -> list[str]:
+        return list(self._pressed().values())
+
     def needs(self) -> Needs:
         def here_if(wanted: object) -> frozenset[str]:
             return frozenset([self.site] if wanted else [])
@@ -67,7 +105,7 @@ class Pressure(FaultKind):
     def resolved(self, around: Surroundings) -> Self:
         if self.memory is None:
             return self
-        hardware = next(s.hardware for name, s in around.sites.items() if self.site in (name, s.group))
+        hardware = around.hardware(self.site)
         if hardware is None or hardware.budget is None:
             raise Problem(f"{self.site} has no memory limit to press on; give its hardware one", "memory")
         if self.bytes_of(hardware.budget) > hardware.budget:

@@ -16,9 +16,13 @@ class Proxied(FaultKind):
     service: Name
     port: Port | None = Field(None, description="Default: the one port that the scenario uses")
 
+    @staticmethod
+    def ports(service: str, around: Surroundings) -> list[int]:
+        ready = around.services[service].ready.port
+        return ports_in_use(around.services, around.loads, service) or ([ready] if ready else [])
+
     def resolved(self, around: Surroundings) -> Self:
-        ready = around.services[self.service].ready.port
-        ports = ports_in_use(around.services, around.loads, self.service) or ([ready] if ready else [])
+        ports = self.ports(self.service, around)
         if self.port is None and len(ports) != 1:
             known = f"; the scenario uses {' and '.join(map(str, ports))}" if ports else ""
             raise Problem(f"say which `port` of {self.service}{known}", "service")

@@ -1,15 +1,18 @@
 """`toxic`: one of Toxiproxy's toxics, in front of a service."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
+from testbed.faults.base import Surroundings
 from testbed.faults.needs import Needs
 from testbed.faults.proxied import Proxied
+from testbed.faults.ranges import Ranges, Span
 from testbed.spec.base import Problem
 from testbed.spec.harder import Harder
 from testbed.spec.numbers import as_number
-from testbed.spec.quantities import parse_share, typed
+from testbed.spec.quantities import format_share, parse_share, typed
 from testbed.spec.suggest import unknown
 
 # Each toxic's attributes. Toxiproxy ignores any other, and then does nothing.
@@ -26,6 +29,16 @@ TOXICS: dict[str, dict[str, Harder | None]] = {
     "noop": {},
 }
 _WORKS_WITH_NO_ATTRIBUTE = ("timeout", "reset_peer", "noop")
+# Not `packet_loss`, which older servers lack. All are for every connection, as Toxiproxy takes no seed.
+_DRAWN: dict[str, Ranges] = {
+    "latency": {"latency": Span(100, 30_000, whole=True)},
+    "bandwidth": {"rate": Span(1, 200, whole=True)},
+    "slow_close": {"delay": Span(100, 30_000, whole=True)},
+    "timeout": {"timeout": Span(100, 30_000, whole=True)},
+    "reset_peer": {"timeout": Span(1, 5000, whole=True)},
+    "slicer": {"average_size": Span(2, 500, whole=True), "delay": Span(100, 50_000, whole=True)},
+    "limit_data": {"bytes": Span(1, 4096, whole=True)},
+}
 
 
 def _toxicity(value: object) -> object:
@@ -60,6 +73,27 @@ class Toxic(Proxied):
         if self.type not in _WORKS_WITH_NO_ATTRIBUTE and valid[0] not in self.attributes:
             raise Problem(f"{self.type} needs the attribute {valid[0]}", "attributes")
         return self
+
+    @classmethod
+    def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:
+        for port in cls.ports(target, around):
+            for toxic, attributes in _DRAWN.items():
+                yield {
+                    "port": port,
+                    "type": toxic,
+                    "stream": ("downstream", "upstream"),
+                    "attributes": attributes,
+                }
+
+    @property
+    def noun(self) -> str:
+        return f"{self.type.replace('_', ' ')} toxic"
+
+    @property
+    def details(self) -> list[str]:
+        attributes = [f"{name} {value}" for name, value in self.attributes.items()]
+        some = [f"{format_share(self.toxicity)} of connections"] if self.toxicity < 1 else []
+        return [self.type, *attributes, self.stream, *some]
 
     def harder(self, key: str) -> Harder | None:
         section, _, attribute = key.partition(".")

@@ -118,6 +118,7 @@ def _describe_load(load: Load) -> str:
 
 
 def _describe_fault(fault: Fault) -> str:
-    target = fault.spec.target
+    spec = fault.spec
+    target = f"{spec.target} ({', '.join(spec.details)})" if spec.details else spec.target
     end = "the end" if fault.end is None else format_duration(fault.end)
-    return f"fault {fault.name}: {fault.spec.fault} on {target}, from {format_duration(fault.start)} to {end}"
+    return f"fault {fault.name}: {spec.fault} on {target}, from {format_duration(fault.start)} to {end}"

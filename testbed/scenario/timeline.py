@@ -1,20 +1,17 @@
 """Resolves a timeline into single faults, repeats and generated outages included."""
 
 import math
-from random import Random
 
 from testbed.faults.base import FaultKind, Surroundings
+from testbed.faults.intermittent import GENERATED, generated_faults
 from testbed.faults.occurrence import Fault
-from testbed.faults.outage import Outage
 from testbed.scenario.schema import Scenario
 from testbed.spec.base import Location, Problem
-from testbed.spec.intermittency import generate_outages
 from testbed.spec.links import Link, Shape
 from testbed.spec.quantities import format_duration
 from testbed.spec.sites import Site
 
 MOST_FAULTS = 10_000
-GENERATED = "intermittent"
 
 
 def resolve_timeline(
@@ -23,7 +20,7 @@ def resolve_timeline(
     """The faults in order of their start, and notes for the reader of the results."""
     faults: list[Fault] = []
     names = {GENERATED}
-    around = Surroundings(scenario.services, scenario.load, sites)
+    around = Surroundings(scenario.services, scenario.load, sites, links)
     for index, spec in enumerate(scenario.timeline):
         name = spec.name or (spec.fault if spec.fault not in names else f"{spec.fault}-{index + 1}")
         try:
@@ -37,23 +34,10 @@ def resolve_timeline(
         names.add(name)
     _check_loss_bursts(scenario, links, around)
 
-    notes = []
-    declared = [(fault.start, scenario.duration if fault.end is None else fault.end) for fault in faults]
-    for name, link in links.items():
-        if not link.intermittent:
-            continue
-        spans, clear = generate_outages(
-            Random(f"{scenario.seed}/outages/{name}"), scenario.duration, declared
-        )
-        for start, end in spans:
-            spec = Outage.model_validate({"fault": "outage", "link": name, "at": start, "for": end - start})
-            faults.append(Fault(id=0, name=GENERATED, start=start, end=end, generated=True, spec=spec))
-        if not clear:
-            notes.append(
-                f"The declared faults leave no room, so generated outages of {link.group} may overlap them."
-            )
+    generated, notes = generated_faults(links, faults, scenario.duration, scenario.seed)
+    faults += generated
     faults.sort(key=lambda fault: fault.start)
-    return [f.model_copy(update={"id": i}) for i, f in enumerate(faults)], list(dict.fromkeys(notes))
+    return [f.model_copy(update={"id": i}) for i, f in enumerate(faults)], notes
 
 
 def _check_loss_bursts(scenario: Scenario, links: dict[str, Link], around: Surroundings) -> None:

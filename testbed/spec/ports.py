@@ -13,8 +13,10 @@ def host_name(key: str, service: Service) -> str:
     return key.removesuffix(f".{service.site}") if service.site.rpartition("-")[2].isdecimal() else key
 
 
-def ports_in_use(services: dict[str, Service], loads: list[Load], name: str) -> list[int]:
-    """From the loads' URLs, and from URLs in other services' environments and commands."""
+def ports_in_use(
+    services: dict[str, Service], loads: list[Load], name: str, only: str | None = None
+) -> list[int]:
+    """From the URLs of loads, and in other services' environments and commands. `only` is a scheme."""
     host = host_name(name, services[name]) if name in services else name
     texts = [url for load in loads for url in load.urls()]
     for other, service in services.items():
@@ -26,5 +28,6 @@ def ports_in_use(services: dict[str, Service], loads: list[Load], name: str) -> 
         int(port or _DEFAULT_PORTS.get(scheme.lower(), 0))
         for text in texts
         for scheme, port in url.findall(text)
+        if only in (None, scheme.lower())
     )
     return [port for port in dict.fromkeys(found) if 0 < port < 65536]

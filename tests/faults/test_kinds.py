@@ -1,17 +1,29 @@
 import ast
 from pathlib import Path
 
+import pytest
+import yaml
+
 import testbed
+from testbed.faults.base import Surroundings
 from testbed.faults.kinds import KINDS
 
 SOURCE = Path(testbed.__file__).parent
-# Each of these makes an outage on purpose.
+# Each of these offers the user a short way to ask for an outage.
 MAY_NAME = {
     "cli/fault_prompt.py": {"outage"},
     "controller/system.py": {"outage"},
-    "scenario/timeline.py": {"outage", "Outage"},
 }
-NOT_YET_FREED = ("rig/", "controller/")
+# These have yet to ask a fault for its `Needs`. Take a file out when it does, and add none.
+NOT_YET_FREED = (
+    "controller/held.py",
+    "controller/programs.py",
+    "rig/hardware/device.py",
+    "rig/network/resolver.py",
+    "rig/proxies/front.py",
+    "rig/proxies/toxiproxy.py",
+    "rig/storage/sites.py",
+)
 
 
 def kinds_named(tree):
@@ -95,3 +107,35 @@ def test_the_kinds_are_found_in_their_files():
     for word, kind in KINDS.items():
         assert kind.__module__ == f"testbed.faults.{word}"
         assert kind.target_kind in kind.model_fields
+
+
+def test_the_manual_has_a_row_for_each_kind():
+    manual = (SOURCE.parent / "docs/faults.md").read_text()
+    assert [word for word in KINDS if f"\n| `{word}` |" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "noun", "details"),
+    [
+        ("outage, mode: hold, direction: up", "outage", "packets held, up only"),
+        ("link, down: 64kbit, loss: 0", "link change", "rate down 64 kbit/s, loss 0%"),
+        (
+            "link, profile: 3G",
+            "link change",
+            "3G, rate down 1.6 Mbit/s, rate up 768 kbit/s, round trip 300 ms",
+        ),
+        ("dns, mode: nxdomain", "DNS failure", "lookups get NXDOMAIN"),
+        ("http, service: a, status: 429, retry_after: 2s", "HTTP fault", "status 429, retry after 2 s"),
+        ("http, service: a, body: hunter2, share: 5%", "HTTP fault", "body replaced, 5% of calls"),
+        ("http, service: a, cut_after: 0", "HTTP fault", "cut after 0 B"),
+        ("toxic, service: a, type: reset_peer", "reset peer toxic", "reset_peer, downstream"),
+        ("pressure, cpu: 80%, disk: 99%", "CPU and disk pressure", "80% of each core, disk 99% full"),
+        ("power_cut", "power cut", ""),
+        ("exec, service: a, command: login hunter2", "command", ""),
+    ],
+)
+def test_a_kind_has_its_own_words(entry, noun, details):
+    keys = yaml.safe_load(f"{{at: 0, fault: {entry}}}")
+    spec = KINDS[keys["fault"]].from_typed(keys, Path())
+    spec = spec.resolved(Surroundings({}, [], {}, {})) if spec.shape else spec
+    assert (spec.noun, ", ".join(spec.details)) == (noun, details)
