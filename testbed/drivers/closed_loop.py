@@ -19,6 +19,7 @@ from typing import Any
 
 import gevent
 from gevent import socket
+from gevent.event import Event
 from locust.argument_parser import get_parser
 from locust.clients import HttpSession
 from locust.contrib.fasthttp import FastHttpSession
@@ -81,6 +82,7 @@ class _Recorder:
     def __init__(self, workload: Workload, order: Prepare, zero: float, reports: Reports) -> None:
         self.scored = 0
         self.waiting: dict[object, float] = {}  # When each greenlet's unanswered request began.
+        self._one_ended = Event()
         self._load, self._zero, self._reports = workload.load, zero, reports
         self._duration = order["duration"]
         # No request is the same as one of another condition, so no id pairs them.
@@ -95,8 +97,16 @@ class _Recorder:
                 return send(*arguments, **options)
             finally:
                 del self.waiting[gevent.getcurrent()]
+                self._one_ended.set()
 
         return watched
+
+    def await_replies(self, end: float) -> None:
+        """Until each request that began before `end` is answered, or past its deadline."""
+        while began := [moment for moment in self.waiting.values() if moment < end]:
+            self._one_ended.clear()
+            if not self._one_ended.wait(max(0, max(began) + self._load.deadline - monotonic())):
+                return
 
     def on_request(self, response_time: Any, exception: Any = None, response: Any = None, **_: Any) -> None:
         latency = (response_time or 0) / 1000
@@ -151,7 +161,6 @@ def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
     reports.write(Ready(type="ready"))
 
     zero = orders.read(Begin)["zero"]
-    gevent.spawn(orders.exit_when_closed)
     recorder = _Recorder(workload, order, zero, reports)
     events.request.add_listener(recorder.on_request)
     problems: set[str] = set()
@@ -167,8 +176,7 @@ def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
     gevent.sleep(max(0, end - monotonic()))
     for greenlet in list(runner.user_greenlets):
         greenlet.args[0].stop()
-    while any(began < end and monotonic() < began + load.deadline for began in recorder.waiting.values()):
-        gevent.sleep(0.02)
+    recorder.await_replies(end)
     events.request.remove_listener(recorder.on_request)
     for began in recorder.waiting.values():
         recorder.record(began, load.deadline, {})

@@ -12,17 +12,18 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 
 # Taken before Locust replaces them with gevent's. An event loop must not be running across a fork.
 from os import close, fork, waitpid
-from select import POLLIN, poll
+from select import POLLHUP, POLLIN, poll
 from signal import set_wakeup_fd
 from signal import signal as handle_signal
 from socket import recv_fds, socket
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from testbed.syscalls import die_with_parent
-from testbed.wire.load import MORE, MOST_DESCRIPTORS, Role
+from testbed.wire.load import MOST_DESCRIPTORS, Role
 
 Work = Callable[[Role, int, int, list[int]], None]  # Given the orders, the reports and the namespaces.
 
@@ -30,71 +31,83 @@ _PRIORITY = -10
 _MOST_OPEN_FILES = 2**20
 
 
+class _Worker(NamedTuple):
+    """The descriptors by which the server sees that the rig has let a worker go."""
+
+    lifeline: int
+    orders: int
+
+
 class _Server:
     def __init__(self, requests: socket, work: Work) -> None:
         self._requests, self._work = requests, work
-        self._lifelines: dict[int, int] = {}  # By the pid of each worker that is not yet reaped.
-        self._cut: set[int] = set()  # Those of them that have been killed.
-        self._received: list[int] = []
+        self._workers: dict[int, _Worker] = {}  # By pid, until they are reaped.
+        self._killed: set[int] = set()
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         set_wakeup_fd(self._waker)
         handle_signal(signal.SIGCHLD, lambda *_: None)
 
     def serve(self) -> NoReturn:
         while True:
-            watched = {lifeline: pid for pid, lifeline in self._lifelines.items() if pid not in self._cut}
+            living = {pid: worker for pid, worker in self._workers.items() if pid not in self._killed}
             waiting = poll()
-            for descriptor in (self._requests.fileno(), self._woken, *watched):
+            for descriptor in (self._requests.fileno(), self._woken):
                 waiting.register(descriptor, POLLIN)
+            for worker in living.values():
+                waiting.register(worker.lifeline, POLLIN)
+                waiting.register(worker.orders, POLLHUP)
             ready = {descriptor for descriptor, _ in waiting.poll()}
-            for lifeline in ready & watched.keys():
-                self._cut.add(watched[lifeline])
-                _kill(watched[lifeline])
+            for pid, worker in living.items():
+                if ready.intersection(worker):
+                    self._killed.add(pid)
+                    _kill(pid)
             if self._woken in ready:
                 os.read(self._woken, 2**16)
                 self._reap()
             if self._requests.fileno() in ready:
-                self._take_packet()
+                self._take_request()
 
-    def _take_packet(self) -> None:
+    def _take_request(self) -> None:
         packet, descriptors, _, _ = recv_fds(self._requests, 64, MOST_DESCRIPTORS)
         if not packet:
-            for pid in self._lifelines:
+            for pid in self._workers:
                 _kill(pid)
-            for pid in self._lifelines:
+            for pid in self._workers:
                 waitpid(pid, 0)
             os._exit(0)
-        self._received += descriptors
-        if packet != MORE:
-            (lifeline, *given), self._received = self._received, []
-            server = os.getpid()
-            if not (pid := fork()):
-                self._become_worker(Role(packet), server, lifeline, given)
-            self._lifelines[pid] = lifeline
-            for descriptor in given:
-                close(descriptor)
-            _tell(lifeline, pid)
+        server = os.getpid()
+        if not (pid := fork()):
+            self._become_worker(Role(packet), server, descriptors)
+        lifeline, orders, *only_the_workers = descriptors
+        self._workers[pid] = _Worker(lifeline, orders)
+        for descriptor in only_the_workers:
+            close(descriptor)
+        _tell(lifeline, pid)
 
     def _reap(self) -> None:
-        for pid in list(self._lifelines):
+        for pid in list(self._workers):
             if os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                 _kill(pid)  # For what it leaves running. Until it is reaped, its number is nobody else's.
-                lifeline = self._lifelines.pop(pid)
-                self._cut.discard(pid)
+                lifeline, orders = self._workers.pop(pid)
+                self._killed.discard(pid)
+                close(orders)
                 _tell(lifeline, os.waitstatus_to_exitcode(waitpid(pid, 0)[1]))
                 close(lifeline)
 
-    def _become_worker(self, role: Role, server: int, lifeline: int, given: list[int]) -> NoReturn:
+    def _become_worker(self, role: Role, server: int, descriptors: list[int]) -> NoReturn:
         code = 1
         try:
-            orders, reports, errors, *namespaces = given
+            lifeline, orders, reports, errors, carrier = descriptors
             os.dup2(errors, 1)  # Whatever a library prints goes to stderr.
             os.dup2(errors, 2)
             os.dup2(nothing := os.open(os.devnull, os.O_RDONLY), 0)
             set_wakeup_fd(-1)
             handle_signal(signal.SIGCHLD, signal.SIG_DFL)
-            for other in (nothing, errors, lifeline, self._woken, self._waker, *self._lifelines.values()):
+            for other in chain(
+                (nothing, errors, lifeline, self._woken, self._waker), *self._workers.values()
+            ):
                 close(other)
+            namespaces = _descriptors_in(carrier)
             for kept in (orders, reports, *namespaces):
                 os.set_inheritable(kept, False)
             os.setpgid(0, 0)
@@ -106,6 +119,14 @@ class _Server:
             traceback.print_exc()
         finally:
             os._exit(code)  # Locust's own greenlets never end, and there is nothing left to flush.
+
+
+def _descriptors_in(carrier: int) -> list[int]:
+    descriptors = []
+    with socket(fileno=carrier) as packets:
+        while more := recv_fds(packets, 1, MOST_DESCRIPTORS)[1]:
+            descriptors += more
+    return descriptors
 
 
 def _kill(worker: int) -> None:

@@ -27,7 +27,7 @@ from testbed.workload.attachments import read_files
 from testbed.workload.workload import ScheduledRequest, Share, Workload
 
 _MOST_STARTED_AT_ONCE = 32  # When behind, so that replies are still read while it catches up.
-# A helper must first read the workloads, so it is asked for well before the schedule slips.
+# Another worker must first read the workloads, so it is asked for well before the schedule slips.
 _BUSY_SHARE, _BUSY_OVER = 0.6, 0.5
 _HANDOVER_NOTICE = 0.25
 _SCHEDULER_COUNTS = Path("/proc/self/schedstat")

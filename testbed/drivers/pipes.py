@@ -40,11 +40,6 @@ class Orders:
         line, _, self._unread = b"".join(pieces).partition(b"\n")
         return cast(Order, json.loads(line))
 
-    def exit_when_closed(self) -> None:
-        while nb_read(self._descriptor, _BATCH_SIZE):
-            pass
-        _abandoned()
-
 
 class Reports:
     """JSON lines to the rig. They wait in memory while the pipe is full."""

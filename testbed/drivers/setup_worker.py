@@ -19,6 +19,7 @@ from testbed.workload.placeholders import Values
 from testbed.workload.prepare import setup_rows
 
 _TIME_TO_LISTEN = 15
+_BETWEEN_REFUSALS = 0.01
 
 
 def _send(runner: StepRunner, values: Values, seconds: float) -> Result:
@@ -29,7 +30,7 @@ def _send(runner: StepRunner, values: Values, seconds: float) -> Result:
         is_refused = isinstance(result, Failure) and str(result) == "connection refused"
         if not is_refused or monotonic() - began > min(_TIME_TO_LISTEN, seconds - 0.2):
             return result
-        gevent.sleep(0.1)
+        gevent.sleep(_BETWEEN_REFUSALS)
 
 
 def _problem(result: Result, step: SetupStep, saved: dict[str, Any]) -> str | None:

@@ -1,7 +1,7 @@
 """What the rig says to the fork server and to the workers that it forks, and what they say back.
 
 A worker of a load is sent `Prepare`, writes `Ready`, is sent `Begin`, and writes a RequestEvent as each
-request ends. It exits with 0 after its last line, and at once, with 130, if either of its pipes closes first.
+request ends. It exits with 0 after its last line.
 """
 
 from enum import Enum
@@ -15,15 +15,14 @@ SavedValues = dict[str, JsonValue]  # What `setup` saved, by name.
 Saved = dict[str, SavedValues]  # By site.
 
 MOST_DESCRIPTORS = 250  # In one packet. Linux allows 253.
-MORE = b"+"  # A packet to the fork server whose descriptors go on in the next.
 
 
 class Role(Enum):
-    """The last packet of a request to the fork server.
+    """A request to the fork server. It is one packet, so none can be left half made.
 
-    The request's descriptors are a lifeline, the worker's stdin, stdout and stderr, and then its namespaces.
-    On the lifeline the server writes the worker's pid and later its exit code, a packet each, in decimal.
-    When the rig stops writing to the lifeline, the worker is killed.
+    Its descriptors are a lifeline; the worker's stdin, stdout and stderr; and a socket in which the worker's
+    namespaces wait. On the lifeline the server writes the worker's pid and later its exit code, a packet
+    each, in decimal. The worker is killed as soon as the rig shuts the lifeline or closes its stdin.
     """
 
     OPEN_LOOP = b"open loop"

@@ -32,6 +32,7 @@ def tell(worker, message):
 
 
 def begin(worker, lead=0.0, **order):
+    """With a negative `lead`, that much of the schedule is due at once."""
     tell(worker, Begin(zero=time.monotonic() + lead, saved={}, share=Share()) | order)
 
 
@@ -39,6 +40,12 @@ def results(worker):
     events = [message for message in map(json.loads, worker.stdout) if message["type"] == "request"]
     assert worker.wait() == 0
     return sorted(events, key=lambda event: event["at"])
+
+
+def picked(events, expected):
+    """Of the event of each input, the keys that are expected of it."""
+    found = {event["fields"]["input"]: event for event in events}
+    return {act: {key: found[act].get(key) for key in keys} for act, keys in expected.items()}
 
 
 def play(worker, lead=0.0, **order):

@@ -1,3 +1,4 @@
+import json
 import socket
 import threading
 from contextlib import ExitStack, closing
@@ -30,6 +31,17 @@ def workload(condition):
 
 
 @pytest.fixture
+def each_of(tmp_path):
+    """The keys of a load that sends each input once, a millisecond apart."""
+
+    def keys(inputs):
+        (tmp_path / "inputs.json").write_text(json.dumps(list(inputs)))
+        return {"dataset": "inputs.json", "rate": "1000/s", "duration": len(inputs) / 1000}
+
+    return keys
+
+
+@pytest.fixture
 def stack():
     with ExitStack() as stack:
         yield stack
@@ -43,7 +55,7 @@ def serve(stack):
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.seen, server.url = [], f"{'https' if tls else 'http'}://app:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
         stack.callback(server.shutdown)
         return server
 

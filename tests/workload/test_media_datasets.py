@@ -7,11 +7,12 @@ import pytest
 import soundfile
 from PIL import Image
 
+from testbed.cli import main
 from testbed.controller.provenance import input_hashes
 from testbed.errors import InputError
 from testbed.spec.judging import Judging
 from testbed.workload.inputs import rows_to_play
-from tests.support.runs import command, write_scenario
+from tests.support.runs import write_scenario
 
 
 def make(folder, files):
@@ -102,6 +103,19 @@ def test_a_folders_hash_follows_its_content_and_not_its_place(tmp_path):
     assert a == b != c
 
 
+@pytest.fixture
+def command(monkeypatch, capfd):
+    """Runs `testbed` in this process. Gives its exit code and all that it said."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["testbed", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capfd.readouterr())
+
+    return run
+
+
 def scenario(folder, dataset, **keys):
     load = {"url": "http://app:8000", "files": {"f": "{{ input }}"}, "dataset": dataset, "rate": "2/s"}
     return write_scenario(
@@ -113,21 +127,19 @@ def scenario(folder, dataset, **keys):
     ("table", "said"),
     [("file\nok.wav\ngone.wav", "q.csv:3"), ("file\nbad.png", "q.csv:2"), ("file\n", "q.csv: has no rows")],
 )
-def test_bad_data_is_exit_2_before_anything_starts(tmp_path, table, said):
+def test_bad_data_is_exit_2_before_anything_starts(command, tmp_path, table, said):
     make(tmp_path, {"q.csv": table, "ok.wav": None, "bad.png": "<html>"})
-    done = command("run", scenario(tmp_path, "q.csv"), "--out", tmp_path / "run")
-    assert (done.returncode, said in done.stdout, (tmp_path / "run").exists()) == (2, True, False), (
-        done.stdout
-    )
+    code, output = command("run", scenario(tmp_path, "q.csv"), "--out", tmp_path / "run")
+    assert (code, said in output, (tmp_path / "run").exists()) == (2, True, False), output
 
 
-def test_samples_are_written_beside_their_originals(tmp_path, monkeypatch):
+def test_samples_are_written_beside_their_originals(command, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     make(tmp_path, dict.fromkeys(["d/cat/a.png", "d/cat/b.png", "d/dog/c.png"]))
     path, out = scenario(tmp_path, "d", perturb={"kind": "downscale", "size": "8px"}), tmp_path / "out"
-    done = command("samples", path, "--out", out, "--count", 2)
-    assert done.returncode == 0, done.stdout
+    code, output = command("samples", path, "--out", out, "--count", 2)
+    assert code == 0, output
     listed = [json.loads(line)["fields"] for line in (out / "samples.jsonl").read_text().splitlines()]
     widths = [[Image.open(out / row[key]).width for key in ("input", "original_input")] for row in listed]
     assert widths == [[8, 48]] * 2
-    assert command("samples", path, "--out", out).returncode == 2
+    assert command("samples", path, "--out", out)[0] == 2

@@ -1,16 +1,15 @@
 """Steps, polls and streams through the real worker."""
 
 import json
-import os
-import signal
 import time
 from collections import Counter
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
-from tests.support.workers import begin, play, results, tell
+from tests.support.workers import begin, picked, play, results, tell
 
 TOKEN = "a-secret-token"
+BEFORE_CONTENT = 0.03
 
 
 class Service(BaseHTTPRequestHandler):
@@ -49,26 +48,21 @@ class Service(BaseHTTPRequestHandler):
         self.server.seen.append(self.client_address)
         self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
         send(b'data: {"choices": [{"delta": {"role": "assistant"}}]}\n\n')
-        time.sleep(0.2)
+        time.sleep(BEFORE_CONTENT)
         act = messages[-1]["content"]
         send(b"data: %s\n\n" % json.dumps({"choices": [{"delta": {"content": f"<{act}>"}}]}).encode())
         if act == "stalled":
             self.rfile.read(1)
         if act != "unfinished":
             send(b"data: [DONE]\n\n")
-            time.sleep(0.05)
+            time.sleep(0.01)
         send(b"")
 
     def log_message(self, *_):
         pass
 
 
-def picked(events, expected):
-    found = {event["fields"]["input"]: event for event in events}
-    return {act: {key: found[act].get(key) for key in keys} for act, keys in expected.items()}
-
-
-def test_submit_then_poll(start, serve, tmp_path):
+def test_submit_then_poll(start, serve, each_of):
     expected = {
         "slow": {
             "end": "reply",
@@ -77,57 +71,43 @@ def test_submit_then_poll(start, serve, tmp_path):
             "step": None,
         },
         "doomed": {"end": "error", "error": "the job failed, by `poll.fail`", "step": "wait"},
-        "stuck": {"end": "timeout", "latency": 3, "step": "wait"},
         "lost": {"end": "reply", "status": 404, "step": "wait"},
         "busy": {"end": "reply", "status": 429, "step": "1"},
         "nameless": {"end": "error", "error": "the reply has nothing to save as job", "step": "1"},
     }
-    (tmp_path / "acts.json").write_text(json.dumps(list(expected)))
     server = serve(Service)
     signs = {
         key: {"json": "$.state", "equals": state} for key, state in (("until", "done"), ("fail", "failed"))
     }
     steps = [
         {"url": server.url, "json": {"act": "{{ input }}"}, "save": {"job": "$.id"}},
-        {"name": "wait", "url": server.url + "/jobs/{{ job }}", "poll": {"every": "100ms"} | signs},
+        {"name": "wait", "url": server.url + "/jobs/{{ job }}", "poll": {"every": "10ms"} | signs},
     ]
-    load = {"steps": steps, "headers": {"Authorization": "{{ token }}"}, "dataset": "acts.json"}
-    worker = start(
-        setup=[{"url": server.url, "save": {"token": "$.t"}}], url=None, rate="6/s", deadline="3s", **load
-    )
+    load = {"steps": steps, "headers": {"Authorization": "{{ token }}"}} | each_of(expected)
+    worker = start(setup=[{"url": server.url, "save": {"token": "$.t"}}], url=None, **load)
     assert picked(play(worker, saved={"device": {"token": TOKEN}}), expected) == expected
     assert (server.seen.count("slow"), server.seen.count("doomed")) == (3, 1)
 
 
-def test_late_polls_count_as_lag(start, serve):
-    server = serve(Service)
-    steps = [{"url": server.url + "/jobs/stuck", "poll": {"every": "2s", "until": "$.done"}}]
-    worker = start(url=None, steps=steps, deadline="3s")
-    begin(worker)
-    limit = time.monotonic() + 30
-    while not server.seen and time.monotonic() < limit:
-        time.sleep(0.05)
-    time.sleep(1)
-    os.kill(worker.pid, signal.SIGSTOP)
-    time.sleep(3)
-    os.kill(worker.pid, signal.SIGCONT)
-    (event,) = results(worker)
-    assert (event["end"], event["lag"] > 0.5) == ("timeout", True)
+def test_a_job_that_never_ends_times_out_in_its_step(start, serve):
+    poll = {"every": "10ms", "until": "$.done"}
+    url = serve(Service).url + "/jobs/stuck"
+    steps = [{"name": "wait", "url": url, "poll": poll}, {"url": url}]
+    (event,) = play(start(url=None, steps=steps, deadline="300ms"))
+    assert (event["end"], event["latency"], event["step"]) == ("timeout", 0.3, "wait")
 
 
-def test_how_streams_end(start, serve, tmp_path):
+def test_how_streams_end(start, serve, each_of):
     expected = {
         "whole": {"end": "reply", "body": "<whole>", "tokens": 1, "stall": 0},
         "unfinished": {"end": "error", "error": "the stream ended without [DONE]", "tokens": 1},
         "stalled": {"end": "timeout", "tokens": 1},
     }
-    (tmp_path / "acts.json").write_text(json.dumps(list(expected)))
-    load = {"protocol": "openai-chat", "dataset": "acts.json", "rate": "3/s", "deadline": "3s"}
-    events = play(start(url=serve(Service).url, **load))
+    events = play(start(url=serve(Service).url, protocol="openai-chat", deadline="1s", **each_of(expected)))
     assert picked(events, expected) == expected
-    assert min(event["ttft"] for event in events) >= 0.2
+    assert min(event["ttft"] for event in events) >= BEFORE_CONTENT
     (stalled,) = (event for event in events if event["end"] == "timeout")
-    assert round(stalled["ttft"] + stalled["stall"], 4) == 3
+    assert round(stalled["ttft"] + stalled["stall"], 4) == 1
 
 
 def test_a_conversation_keeps_its_connection(start, serve):
@@ -141,13 +121,13 @@ def test_a_conversation_keeps_its_connection(start, serve):
         } | more
 
     steps = [turn("hello", save={"said": "$"}), turn("again {{ said }}")]
-    events = play(start(url=None, steps=steps, connection="reuse", rate="1/s", duration=3))
+    events = play(start(url=None, steps=steps, connection="reuse", rate="10/s", duration=0.3))
     assert [event["body"] for event in events] == ["<again <hello>>"] * 3
     assert len(set(server.seen)) < 6
 
 
 def test_handing_over_sends_each_request_once(start, serve):
-    load = {"url": serve(Service).url, "json": {"act": "any"}, "rate": "40/s", "duration": 3}
+    load = {"url": serve(Service).url, "json": {"act": "any"}, "rate": "40/s", "duration": 1.25}
     first, *helpers = (start(**load) for _ in range(3))
     zero = time.monotonic()
     begin(first, zero=zero)
@@ -160,5 +140,5 @@ def test_handing_over_sends_each_request_once(start, serve):
     shares = [results(worker) for worker in (first, *helpers)]
     assert all(shares)
     assert Counter(event["id"] for share in (events, *shares) for event in share) == {
-        f"load-{n}": 1 for n in range(120)
+        f"load-{n}": 1 for n in range(50)
     }

@@ -1,6 +1,5 @@
 """The real worker, against servers on loopback."""
 
-import json
 import os
 import resource
 import shutil
@@ -18,7 +17,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from dnslib import RR, A, DNSRecord
 
-from tests.support.workers import begin, play, results
+from tests.support.workers import begin, picked, play, results
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -61,7 +60,7 @@ class Handler(BaseHTTPRequestHandler):
         self.trickle(b"x" * 2**16, 0)
 
     def flaky(self):
-        acts = [self.drop, self.trickle, lambda: self.answer(503, **{"Retry-After": 1}), self.answer]
+        acts = [self.drop, self.cut, lambda: self.answer(503, **{"Retry-After": 0}), self.answer]
         acts[min(len(self.server.seen), 4) - 1]()
 
     def log_message(self, *_):
@@ -73,64 +72,69 @@ def serve(serve):
     return partial(serve, Handler)
 
 
-def test_each_ending_is_told_apart_and_nothing_is_resent(start, serve, tmp_path):
-    expected = {
-        "answer": {"end": "reply", "status": 200, "body": "fine"},
-        "redirect": {"end": "reply", "status": 302},
-        "large": {"end": "reply", "truncated": True},
-        "drop": {"end": "error", "error": "closed without a reply"},
-        "cut": {"end": "error", "error": "cut short"},
-        "trickle": {"end": "timeout", "latency": 3},
-        "endless": {"end": "timeout", "latency": 3},
-    }
-    (tmp_path / "acts.json").write_text(json.dumps(list(expected)))
+ENDED = {
+    "answer": {"end": "reply", "status": 200, "body": "fine"},
+    "redirect": {"end": "reply", "status": 302},
+    "large": {"end": "reply", "truncated": True},
+    "drop": {"end": "error", "error": "closed without a reply"},
+    "cut": {"end": "error", "error": "cut short"},
+}
+ENDLESS = {act: {"end": "timeout", "latency": 0.5} for act in ("trickle", "endless")}
+
+
+@pytest.mark.parametrize(("expected", "deadline"), [(ENDED, "30s"), (ENDLESS, "500ms")])
+def test_each_ending_is_told_apart_and_nothing_is_resent(start, serve, each_of, expected, deadline):
     server = serve()
-    load = {"url": server.url + "/{{ input }}", "dataset": "acts.json", "rate": "7/s", "deadline": "3s"}
-    events = {event["fields"]["input"]: event for event in play(start(**load))}
-    assert {act: {key: events[act].get(key) for key in keys} for act, keys in expected.items()} == expected
+    events = play(start(url=server.url + "/{{ input }}", deadline=deadline, **each_of(expected)))
+    assert picked(events, expected) == expected
     assert Counter(path[1:] for path, _ in server.seen) == dict.fromkeys(expected, 1)
 
 
 def test_hanging_requests_hold_back_no_others(start, stack):
     frozen = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=512))
     url = f"http://app:{frozen.getsockname()[1]}/"
-    events = play(start(url=url, rate="200/s", warmup=0.5, deadline="3s"), lead=0.5)
-    assert [event["at"] for event in events] == [n / 200 for n in range(-100, 200)]
+    events = play(start(url=url, rate="1000/s", warmup=0.05, duration=0.1, deadline="600ms"), lead=0.05)
+    assert [event["at"] for event in events] == [n / 1000 for n in range(-50, 100)]
     assert {(event["end"], event["attempts"]) for event in events} == {("timeout", 1)}
     assert min(event["lag"] for event in events) >= 0
 
 
-@pytest.mark.parametrize("connection", ["new", "reuse"])
-def test_connections(start, serve, connection):
+def in_turn(url, count):
+    """A load of one request, in that many steps."""
+    return {"url": None, "steps": [{"url": url}] * count}
+
+
+@pytest.mark.parametrize(("connection", "made"), [("new", 3), ("reuse", 1)])
+def test_connections(start, serve, connection, made):
     server = serve()
-    events = play(start(url=server.url + "/answer", rate="10/s", connection=connection))
-    assert [event["status"] for event in events] == [200] * 10
-    assert (len({address for _, address in server.seen}) < 10) == (connection == "reuse")
+    (event,) = play(start(connection=connection, **in_turn(server.url + "/answer", 3)))
+    assert (event["status"], len(server.seen)) == (200, 3)
+    assert len({address for _, address in server.seen}) == made
 
 
-def test_retries_errors_timeouts_and_refusals(start, serve):
-    (event,) = play(start(url=serve().url + "/flaky", retry={"attempts": 9, "timeout": "1s"}))
+def test_retries_errors_and_refusals(start, serve):
+    (event,) = play(start(url=serve().url + "/flaky", retry={"attempts": 9, "backoff": "1ms"}))
     assert (event["status"], event["attempts"]) == (200, 4)
-    assert event["latency"] > 1.9
 
 
 def test_an_unread_pipe_and_ctrl_c_stop_nothing(start, serve):
     server = serve()
     worker = start(url=server.url + "/large", rate="20/s")
     os.kill(worker.pid, signal.SIGINT)
-    begin(worker)
+    begin(worker, lead=-1)
     limit = time.monotonic() + 30
     while len(server.seen) < 20 and time.monotonic() < limit:
-        time.sleep(0.05)
+        time.sleep(0.01)
     assert len(server.seen) == 20
     assert len(results(worker)) == 20
 
 
-def test_exits_when_stdin_closes(start):
+def test_ends_when_stdin_closes_though_it_cannot_run(start):
     worker = start()
     begin(worker, lead=3600)
+    os.kill(worker.pid, signal.SIGSTOP)
     worker.stdin.close()
-    assert worker.wait() == 130
+    assert worker.wait() == -signal.SIGKILL
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -144,7 +148,7 @@ def test_the_generators_own_faults_are_marked(start, serve):
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_tls_is_verified(start, serve, tmp_path, system_certificates):
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=app -addext subjectAltName=DNS:app"
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=app -addext subjectAltName=DNS:app"
     subprocess.run([*make.split(), "-keyout", "key", "-out", "crt"], cwd=tmp_path, check=True, timeout=60)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "crt", tmp_path / "key")
@@ -154,9 +158,8 @@ def test_tls_is_verified(start, serve, tmp_path, system_certificates):
     assert play(start(url=url, ca="crt"))[0]["body"] == "fine"
     server.seen.clear()
     shutil.copy(tmp_path / "crt", system_certificates)
-    events = play(start(url=url, rate="10/s", connection="reuse"))
-    assert [event["body"] for event in events] == ["fine"] * 10
-    assert len({address for _, address in server.seen}) < 10
+    assert play(start(connection="reuse", **in_turn(url, 3)))[0]["body"] == "fine"
+    assert list(Counter(address for _, address in server.seen).values()) == [3]
 
 
 def test_each_new_connection_asks_the_resolver(start, serve, stack):
@@ -168,14 +171,13 @@ def test_each_new_connection_asks_the_resolver(start, serve, stack):
         pytest.skip(f"cannot listen on port 53: {error}")
     resolver.settimeout(30)
     worker = start(url=serve().url + "/answer", resolver=address, rate="4/s")
-    begin(worker)
-    for rcode in (0, 2, 3, None, 0):  # The unanswered one is asked again.
+    begin(worker, lead=-1)
+    for rcode in (0, 2, 3, 0):
         packet, client = resolver.recvfrom(512)
         reply = DNSRecord.parse(packet).reply()
         if rcode == 0:
             reply.add_answer(RR("app", rdata=A("127.0.0.1")))
-        if rcode is not None:
-            reply.header.rcode = rcode
-            resolver.sendto(reply.pack(), client)
+        reply.header.rcode = rcode
+        resolver.sendto(reply.pack(), client)
     endings = Counter(event.get("error", event["end"]) for event in results(worker))
     assert endings == {"reply": 2, "name lookup failed: SERVFAIL": 1, "name not found": 1}

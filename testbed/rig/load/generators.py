@@ -22,7 +22,7 @@ _PRIORITY = -10
 _MOST_WORKERS = 8
 # Requests a second that leave one worker most of a slow core to spare.
 _EASY_RATE = {"new": 1000, "reuse": 2500}
-_WORTH_HELPING = 3  # Seconds of the schedule that are still to come.
+_WORTH_ADDING = 3  # Seconds of the schedule that are still to come.
 
 
 def workers_needed(workloads: list[Workload], most: int) -> int:
@@ -68,17 +68,18 @@ class Generators:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._adding:
-            self._is_closed = True
-            for child in self._children:
-                child.close()
+        self._is_closed = True
+        for child in list(self._children):  # With any that `_relieve` is waiting for.
+            child.close()
+        with self._adding:  # So that nothing of this trial happens in the next.
+            pass
 
     def _start(self, role: Role, workloads: list[Workload]) -> Worker:
         def consume(line: bytes) -> bool:
             if line.startswith(b'{"type":"request"'):
                 self._control.emit_line(line)
             elif line.startswith(b'{"type":"busy"'):
-                self._control.spawn(lambda: self._help(child))
+                self._control.spawn(lambda: self._relieve(child))
             else:
                 return False
             return True
@@ -88,6 +89,8 @@ class Generators:
         process = self._workers.fork(self._control, role, namespaces)
         child = Worker(self._control, "load generator", process, priority=_PRIORITY, consume=consume)
         self._children.append(child)
+        if self._is_closed:  # The trial ended while it was being forked.
+            child.close()
         child.send(
             Prepare(
                 workloads=[workload.model_dump_json() for workload in workloads],
@@ -120,32 +123,37 @@ class Generators:
     def _begin(self, worker: Worker, share: Share) -> None:
         worker.send(Begin(zero=self._control.origin + self._zero, saved=self._saved, share=share))
 
-    def _help(self, busy: Worker) -> None:
-        """Starts another worker, which takes half of the busy one's coming requests."""
+    def _relieve(self, busy: Worker) -> None:
         if not self._adding.acquire(blocking=False):
             return
         try:
-            is_late = self._control.now() > self._zero + self._duration - _WORTH_HELPING
-            if len(self._sharing) >= self._most or is_late or self._is_closed or self._control.stopped:
-                return
-            helper = self._start(Role.OPEN_LOOP, self._open_loop)
-            helper.receive()
-            try:
-                share = cast(HandedOver, busy.ask("hand over"))["share"]
-            except RigError:  # It has finished meanwhile. Had it crashed, its reader would say so.
-                helper.close()
-                return
-            self._sharing.append(helper)
-            self._begin(helper, share)
-            self._control.note("generator", "the load generator was busy, so it was given more processes")
+            is_late = self._control.now() > self._zero + self._duration - _WORTH_ADDING
+            if not (len(self._sharing) >= self._most or is_late or self._is_closed or self._control.stopped):
+                self._add_worker(busy)
+        except RigError:
+            if not self._is_closed:
+                raise
         finally:
             self._adding.release()
+
+    def _add_worker(self, busy: Worker) -> None:
+        """It takes half of the busy one's coming requests."""
+        added = self._start(Role.OPEN_LOOP, self._open_loop)
+        added.receive()
+        try:
+            share = cast(HandedOver, busy.ask("hand over"))["share"]
+        except RigError:  # It has finished meanwhile. Had it crashed, its reader would say so.
+            added.close()
+            return
+        self._sharing.append(added)
+        self._begin(added, share)
+        self._control.note("generator", "the load generator was busy, so it was given more processes")
 
     def drain(self) -> None:
         """Waits until the last request has been recorded."""
         longest = max((workload.load.deadline for workload in self._workloads), default=0)
         deadline = self._control.now() + longest + _GRACE
-        for child in self._children:  # A helper joins the list before it is given any request.
+        for child in self._children:  # An added one joins the list before it is given any request.
             if not child.wait(deadline - self._control.now()):
                 raise RigError("a load generator did not finish after its last deadline")
         for worker, workload in self._closed_loop:

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 from testbed.errors import RigError
 from testbed.rig.control import Control
-from testbed.wire.load import MORE, MOST_DESCRIPTORS, Role, Site
+from testbed.wire.load import MOST_DESCRIPTORS, Role, Site
 
 _TIME_TO_IMPORT = 120
 _TIME_TO_EXIT = 1
@@ -65,12 +65,11 @@ class Forked:
 
 
 class Workers:
-    """The fork server. It belongs to no trial, and ends with all of its workers when the rig does."""
+    """The fork server. It keeps nothing of any trial, and ends with all of its workers when the rig does."""
 
     def __init__(self) -> None:
         """Does not wait for the server's imports; the first `fork` does."""
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the server)
-        self._asking = threading.Lock()
         self._has_forked = False
         self._requests, theirs = _socket_pair()
         self._requests.settimeout(_TIME_TO_IMPORT)
@@ -91,18 +90,15 @@ class Workers:
                     unless_started.callback(mine.close)
                 for given in (far_end, orders, reports):
                     theirs.callback(given.close)
-                self._request(role, [*(f.fileno() for f in (far_end, orders, reports, stderr)), *namespaces])
+                carrier = theirs.enter_context(_carrying(namespaces))
+                self._request(role, [file.fileno() for file in (far_end, orders, reports, stderr, carrier)])
             worker = Forked(self._await_pid(control, lifeline), lifeline, stdin, stdout, stderr)
             unless_started.pop_all()
         return worker
 
     def _request(self, role: Role, descriptors: list[int]) -> None:
         try:
-            with self._asking:
-                for start in range(0, len(descriptors), MOST_DESCRIPTORS):
-                    end = start + MOST_DESCRIPTORS
-                    packet = MORE if end < len(descriptors) else role.value
-                    socket.send_fds(self._requests, [packet], descriptors[start:end])
+            socket.send_fds(self._requests, [role.value], descriptors)
         except ConnectionError as error:
             raise self._failure() from error
 
@@ -134,6 +130,17 @@ class Workers:
 
 def _socket_pair() -> tuple[socket.socket, socket.socket]:
     return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+
+
+def _carrying(descriptors: Sequence[int]) -> socket.socket:
+    """A socket in which they wait to be received, however many they are."""
+    sending, receiving = _socket_pair()
+    with sending, ExitStack() as unless_sent:
+        unless_sent.enter_context(receiving)
+        for start in range(0, len(descriptors), MOST_DESCRIPTORS):
+            socket.send_fds(sending, [b"+"], descriptors[start : start + MOST_DESCRIPTORS])
+        unless_sent.pop_all()
+    return receiving
 
 
 def _pipe() -> tuple[IO[bytes], IO[bytes]]:
