@@ -1,6 +1,6 @@
 """A helper process's end of the pipe to the rig, for loops that cannot block on it.
 
-The rig opens with a setup, and waits for `ready`. Each later order is a Question.
+Where the helper takes a setup, the rig opens with it and waits for `ready`. Each other order is a Question.
 """
 
 import json

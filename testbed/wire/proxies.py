@@ -1,6 +1,6 @@
 """What the rig says to the HTTP proxy and to a relay."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 
 class Address(TypedDict):
@@ -8,13 +8,16 @@ class Address(TypedDict):
     port: int
 
 
-class ProxySetup(TypedDict):
+class AddProxy(TypedDict):
+    do: Literal["add"]
+    proxy: int
+    namespace: str | None  # A path that opens it. None is the process's own.
     listen: Address
     upstream: Address
 
 
 class HttpEffect(TypedDict):
-    seed: str
+    seed: str  # Each proxy adds its place in the order to this.
     path: str
     share: float
     status: int | None
@@ -25,12 +28,20 @@ class HttpEffect(TypedDict):
     stall_after: int | None
 
 
-class ProxyOrder(TypedDict):
+class BeginFault(TypedDict):
+    do: Literal["begin"]
     fault: int
-    effect: HttpEffect | None  # None ends the fault.
+    proxies: list[int]
+    effect: HttpEffect
 
 
-Touched = dict[str, int]  # The answer: what the fault has touched so far.
+class EndFault(TypedDict):
+    do: Literal["end"]
+    fault: int
+
+
+ProxyOrder = AddProxy | BeginFault | EndFault
+Touched = dict[str, int]  # The answer to `end`: what the fault touched. The others get an empty one.
 
 
 class Readdress(TypedDict):

@@ -15,14 +15,13 @@ from testbed.wire.proxies import HttpEffect
 
 @contextmanager
 def disturb_http(stage: Stage, fault: Fault, spec: HttpFault, touched: Counter[str]) -> Iterator[None]:
-    fronts = stage.fronts.of(spec)
+    proxies = [front.http for front in stage.fronts.of(spec)]
     effect = spec.model_dump(exclude={"fault", *Proxied.model_fields})
-    for number, front in enumerate(fronts):
-        seeded = cast(HttpEffect, effect | {"seed": f"{stage.job.seed}/{fault.id}/{number}"})
-        front.http.ask({"fault": fault.id, "effect": seeded})
+    stage.fronts.http.begin(
+        proxies, fault.id, cast(HttpEffect, effect | {"seed": f"{stage.job.seed}/{fault.id}"})
+    )
     yield
-    for front in fronts:
-        touched.update(front.http.ask({"fault": fault.id, "effect": None}))
+    touched.update(stage.fronts.http.end(fault.id))
     if unreadable := touched["unreadable_connections"]:
         raise RigError(
             f"{unreadable} of the connections to {spec.service}:{spec.port} were not plain HTTP/1, and "

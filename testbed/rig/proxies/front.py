@@ -8,14 +8,14 @@ from testbed.errors import RigError
 from testbed.faults.http import HttpFault
 from testbed.faults.proxied import Proxied
 from testbed.faults.toxic import Toxic
-from testbed.rig.child import Child, start_module
 from testbed.rig.control import Control
 from testbed.rig.engine import connect
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.fabric import Fabric, Host
-from testbed.rig.proxies.toxiproxy import ToxiproxyApi, find_server, start_server
+from testbed.rig.proxies.http_proxies import HttpProxies
+from testbed.rig.proxies.toxiproxy import find_server, start_server
+from testbed.rig.proxies.toxiproxy_client import ToxiproxyClient, set_toxic
 from testbed.wire.job import Job
-from testbed.wire.proxies import ProxyOrder, ProxySetup, Touched
 
 _PROXIES: dict[type, str] = {HttpFault: "http", Toxic: "toxiproxy"}
 
@@ -23,8 +23,8 @@ _PROXIES: dict[type, str] = {HttpFault: "http", Toxic: "toxiproxy"}
 class Front:
     """Toxiproxy, then the HTTP proxy, then the service. Each is there only if a fault needs it."""
 
-    http: Child[ProxySetup | ProxyOrder, Touched]
-    toxiproxy: ToxiproxyApi
+    http: int  # Its number in `Fronts.http`.
+    toxiproxy: ToxiproxyClient
 
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -38,6 +38,7 @@ class Fronts(ExitStack):
         super().__init__()
         self._control, self._condition, self._tag, self._scratch = control, job.condition, tag, scratch
         self._fronts: dict[tuple[str, int | None], Front] = {}
+        self.http = self.enter_context(HttpProxies(control))
 
     def of(self, spec: Proxied) -> list[Front]:
         found = [self._fronts.get((name, spec.port)) for name in self._condition.services_named(spec.service)]
@@ -64,21 +65,16 @@ class Fronts(ExitStack):
         upstream = back_door
         if any(isinstance(spec, HttpFault) for spec in specs):
             upstream = "127.0.0.2" if toxics else service.address
-            with host.namespace.entered():
-                process = start_module("testbed.rig.proxies.http_proxy")
-            front.http = Child(self._control, "HTTP proxy", process, priority=-10)
-            self.callback(front.http.close)
-            front.http.send(
-                {"listen": {"host": upstream, "port": port}, "upstream": {"host": back_door, "port": port}}
+            front.http = self.http.add(
+                host.namespace, {"host": upstream, "port": port}, {"host": back_door, "port": port}
             )
-            front.http.receive()
         if toxics:
             program, group = self._toxiproxy
             front.toxiproxy = start_server(self, self._control, program, host.namespace, group, port)
             front.toxiproxy.create_proxy(f"{service.address}:{port}", f"{upstream}:{port}")
             for toxic in toxics.values():  # An older server lacks some, which is better learnt now.
-                front.toxiproxy.add("trial", toxic)
-                front.toxiproxy.remove("trial")
+                set_toxic([front.toxiproxy], "probe", toxic)
+                set_toxic([front.toxiproxy], "probe", None)
         return front
 
     @cached_property

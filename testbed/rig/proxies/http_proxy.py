@@ -1,15 +1,20 @@
 """The `http` fault's process. What no fault hits is passed on byte for byte, as it comes."""
 
 import asyncio
+import os
+from collections import Counter
 from collections.abc import Coroutine
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import h11
 
+from testbed.rig.network.entering import entered
 from testbed.rig.proxies.http_faults import ActiveFault, Call
-from testbed.rig.proxies.messages import Incoming, NotHttp, reset
+from testbed.rig.proxies.messages import Incoming, NotHttp
+from testbed.rig.proxies.sockets import BACKLOG, listening, reset, tcp_socket
 from testbed.wire.channel import STDIN, Channel
-from testbed.wire.proxies import Address, ProxyOrder, ProxySetup, Touched
+from testbed.wire.proxies import AddProxy, HttpEffect, ProxyOrder, Touched
 
 _MOST_PIPELINED = 2**20
 
@@ -30,7 +35,7 @@ async def _first_of(*work: Coroutine[Any, Any, None]) -> None:
         task.result()
 
 
-class Relay:
+class Connection:
     """One caller's connection, and the one to the service that goes with it."""
 
     def __init__(
@@ -142,45 +147,82 @@ class Relay:
 
 
 class Proxy:
-    def __init__(self, upstream: Address) -> None:
-        self._upstream = upstream
-        self._active: dict[int, ActiveFault] = {}
-        self._relays: set[Relay] = set()
+    """What stands before one port of one service."""
 
-    def obey(self, order: ProxyOrder) -> Touched:
-        if order["effect"] is None:
-            fault = self._active.pop(order["fault"])
-            fault.lifted.set()
-        else:
-            fault = self._active[order["fault"]] = ActiveFault(**order["effect"])
-            fault.touched.update("unreadable_connections" for relay in self._relays if relay.is_opaque)
+    def __init__(self, order: AddProxy) -> None:
+        self._upstream = order["upstream"]["host"], order["upstream"]["port"]
+        self._namespace = os.open(order["namespace"], os.O_RDONLY) if order["namespace"] else None
+        self._active: dict[int, ActiveFault] = {}
+        self._connections: set[Connection] = set()
+        with self._inside():
+            listener = listening(**order["listen"])
+        self._server = asyncio.create_task(asyncio.start_server(self._serve, sock=listener, backlog=BACKLOG))
+
+    def _inside(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._namespace is None else entered(self._namespace)
+
+    def begin(self, number: int, effect: HttpEffect) -> None:
+        fault = self._active[number] = ActiveFault(**effect)
+        fault.touched.update("unreadable_connections" for each in self._connections if each.is_opaque)
+
+    def end(self, number: int) -> Touched:
+        fault = self._active.pop(number)
+        fault.lifted.set()
         return fault.touched
 
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        writers, relay = [writer], None
+    async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        with self._inside():
+            made = tcp_socket()
         try:
-            service = await asyncio.open_connection(self._upstream["host"], self._upstream["port"])
+            await asyncio.get_running_loop().sock_connect(made, self._upstream)
+        except OSError:
+            made.close()
+            raise
+        return await asyncio.open_connection(sock=made)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writers, connection = [writer], None
+        try:
+            service = await self._connect()
             writers.append(service[1])
-            self._relays.add(relay := Relay(self._active, (reader, writer), service))
-            await relay.run()
+            self._connections.add(connection := Connection(self._active, (reader, writer), service))
+            await connection.run()
         except Hangup:
             pass
         except OSError:
             for each in writers:
                 reset(each)
         finally:
-            self._relays.discard(relay)
+            self._connections.discard(connection)
             for each in writers:
                 each.close()
 
 
-async def run(channel: Channel[ProxySetup, ProxyOrder, Touched]) -> None:
-    setup = channel.setup()
-    proxy, listen = Proxy(setup["upstream"]), setup["listen"]
-    server = await asyncio.start_server(proxy.serve, listen["host"], listen["port"], backlog=4096)
-    asyncio.get_running_loop().add_reader(STDIN, channel.answer, proxy.obey)
-    channel.ready()
-    await server.serve_forever()
+class Proxies:
+    """No call is served while an order is obeyed, so a fault begins in all its proxies at once."""
+
+    def __init__(self) -> None:
+        self._by_number: dict[int, Proxy] = {}
+        self._by_fault: dict[int, list[Proxy]] = {}
+
+    def obey(self, order: ProxyOrder) -> Touched:
+        touched: Counter[str] = Counter()
+        if order["do"] == "add":
+            self._by_number[order["proxy"]] = Proxy(order)
+        elif order["do"] == "begin":
+            proxies = self._by_fault[order["fault"]] = [self._by_number[each] for each in order["proxies"]]
+            effect = order["effect"]
+            for place, proxy in enumerate(proxies):
+                proxy.begin(order["fault"], {**effect, "seed": f"{effect['seed']}/{place}"})
+        else:
+            for proxy in self._by_fault.pop(order["fault"]):
+                touched.update(proxy.end(order["fault"]))
+        return touched
+
+
+async def run(channel: Channel[None, ProxyOrder, Touched]) -> None:
+    asyncio.get_running_loop().add_reader(STDIN, channel.answer, Proxies().obey)
+    await asyncio.Future()
 
 
 if __name__ == "__main__":

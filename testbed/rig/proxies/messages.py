@@ -1,9 +1,6 @@
 """Finds where HTTP/1 messages and their parts end, so that the proxy can pass on the very same bytes."""
 
 import asyncio
-import socket
-import struct
-from contextlib import suppress
 from typing import NamedTuple
 
 import h11
@@ -71,11 +68,3 @@ class Incoming:
             writer.write(data)
             await writer.drain()
         writer.write_eof() if writer.can_write_eof() else writer.close()  # TLS has no half-close.
-
-
-def reset(writer: asyncio.StreamWriter) -> None:
-    """Makes its closing a reset, as a reset or a refusal on a relay's other side should be."""
-    with suppress(OSError, AttributeError):  # It is closed already.
-        writer.get_extra_info("socket").setsockopt(
-            socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
-        )

@@ -13,7 +13,8 @@ from typing import cast
 import h11
 
 from testbed.rig.network.entering import entered
-from testbed.rig.proxies.messages import Incoming, NotHttp, reset
+from testbed.rig.proxies.messages import Incoming, NotHttp
+from testbed.rig.proxies.sockets import BACKLOG, listening, reset
 from testbed.wire.proxies import Readdress, RelayIn, RelayOut
 
 _CONNECTING = 120  # Through an outage, TCP gives up at about this.
@@ -86,8 +87,8 @@ async def run(order: RelayIn | RelayOut) -> None:
         except OSError as error:
             sys.exit(relay.complaint(error))
         with entered(order["namespace"]):
-            listeners = [socket.create_server(("0.0.0.0", port)) for port in order["ports"]]
-    servers = [await asyncio.start_server(relay.serve, sock=each, backlog=4096) for each in listeners]
+            listeners = [listening("0.0.0.0", port) for port in order["ports"]]
+    servers = [await asyncio.start_server(relay.serve, sock=each, backlog=BACKLOG) for each in listeners]
     await asyncio.gather(*(server.serve_forever() for server in servers))
 
 

@@ -1,33 +1,27 @@
-"""A Toxiproxy server of the rig's own, and the calls to it.
-
-toxiproxy-python is not used: its calls have no deadline, and it reports success on an HTTP 500.
-"""
+"""Finds Toxiproxy's server, and starts one of the rig's own before a service."""
 
 import io
 import shutil
 import subprocess
 import tarfile
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import requests
-
 from testbed.errors import RigError
-from testbed.faults.toxic import Toxic
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.namespace import Namespace
 from testbed.rig.owner import LABEL
+from testbed.rig.proxies.toxiproxy_client import DEADLINE, ToxiproxyClient
 
 PROGRAM = "toxiproxy-server"
 MISSING = (
     f"a `toxic` fault needs Toxiproxy: put {PROGRAM} on the PATH, or pull its official image, "
     "shopify/toxiproxy, as its README says"
 )
-_PROXY = "service"
-_DEADLINE = 10
+_LOOK_FOR_START = 0.002  # It says nothing once it listens, so it is asked.
 _API_PORTS = (8474, 8475)
 
 
@@ -60,63 +54,20 @@ def find_server(connect: Callable[[], Any], tag: str, scratch: Path) -> str:
     return str(scratch / PROGRAM)
 
 
-class ToxiproxyApi:
-    def __init__(self, port: int, inside: Callable[[], AbstractContextManager[object]] = nullcontext) -> None:
-        self._url, self._inside = f"http://127.0.0.1:{port}", inside
-
-    def _call(self, method: str, path: str, body: object = None) -> Any:
-        try:
-            with self._inside(), requests.Session() as session:
-                session.trust_env = False
-                reply = session.request(method, self._url + path, json=body, timeout=_DEADLINE)
-            if not reply.ok:
-                raise RigError(f"Toxiproxy refused {method} {path}: {reply.text.strip()[:300]}")
-            return reply.json() if reply.content else None
-        except requests.RequestException as error:
-            raise RigError(f"Toxiproxy did not answer {method} {path} ({type(error).__name__})") from error
-
-    def answers(self) -> bool:
-        try:
-            self._call("GET", "/proxies")
-        except RigError:
-            return False
-        return True
-
-    def create_proxy(self, listen: str, upstream: str) -> None:
-        self._call(
-            "POST", "/proxies", {"name": _PROXY, "listen": listen, "upstream": upstream, "enabled": True}
-        )
-
-    def _toxics(self) -> dict[str, Any]:
-        return {toxic["name"]: toxic for toxic in self._call("GET", f"/proxies/{_PROXY}/toxics")}
-
-    def add(self, name: str, toxic: Toxic) -> None:
-        wanted = toxic.model_dump(include={"type", "stream", "toxicity", "attributes"})
-        self._call("POST", f"/proxies/{_PROXY}/toxics", wanted | {"name": name})
-        held = self._toxics().get(name, {}).get("attributes")
-        if held is None or any(held.get(key) != value for key, value in toxic.attributes.items()):
-            raise RigError(f"Toxiproxy did not take the {toxic.type} toxic as it was given")
-
-    def remove(self, name: str) -> None:
-        self._call("DELETE", f"/proxies/{_PROXY}/toxics/{name}")
-        if name in self._toxics():
-            raise RigError("Toxiproxy kept a toxic that it was told to remove")
-
-
 def start_server(
     stack: ExitStack, control: Control, program: str, namespace: Namespace, group: Cgroup, port: int
-) -> ToxiproxyApi:
+) -> ToxiproxyClient:
     """`port` is the one that it will proxy. Being in `group`, it is found even after the rig is killed."""
     api_port = next(free for free in _API_PORTS if free != port)
     command = [program, "-host", "127.0.0.1", "-port", str(api_port)]
     with namespace.entered():
         quiet = subprocess.DEVNULL
         server = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
-    stack.callback(server.wait, _DEADLINE)
+    stack.callback(server.wait, DEADLINE)
     stack.callback(server.kill)
     (group.folder("freezer") / "cgroup.procs").write_text(str(server.pid))
-    api = ToxiproxyApi(api_port, namespace.entered)
-    control.wait_for(lambda: server.poll() is not None or api.answers(), _DEADLINE)
-    if not api.answers():
+    client = ToxiproxyClient(api_port, namespace.entered)
+    control.wait_for(lambda: server.poll() is not None or client.answers(), DEADLINE, _LOOK_FOR_START)
+    if not client.answers():
         raise RigError(f"{program} did not start (exit code {server.poll()})")
-    return api
+    return client

@@ -1,50 +1,61 @@
 """The HTTP proxy's process, between a raw client and a scripted server on loopback."""
 
 import io
+import select
 import socket
 from contextlib import ExitStack
+from itertools import count
 
 import pytest
 
-from testbed.rig.child import Child, start_module
+from testbed.errors import RigError
 from testbed.rig.control import Control
 from testbed.rig.proxies.http_faults import ActiveFault
+from testbed.rig.proxies.http_proxies import HttpProxies
 
 GET = b"GET /v1/chat?x=1 HTTP/1.1\r\nhOsT: llm\r\nX-Odd:  spaced \r\n\r\n"
 OK = b"HTTP/1.1 200 Fine\r\nContent-Length: 10\r\nX-Kept: yes\r\n\r\n0123456789"
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 NOTHING = dict.fromkeys(("status", "retry_after", "body", "delay", "cut_after", "stall_after"))
 NOTHING |= {"seed": "0", "path": "/", "share": 1}
+HOSTS = count(2)
 
 
 class Bench(ExitStack):
-    def start(self):
+    """A service of its own, behind a proxy of its own, in the process that all the tests share."""
+
+    def __init__(self, proxies):
+        super().__init__()
+        self.proxies = proxies
         self.server = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.server.settimeout(30)
         self.port = self.server.getsockname()[1]
-        self.proxy = Child(Control(io.BytesIO()), "proxy", start_module("testbed.rig.proxies.http_proxy"))
-        self.callback(self.proxy.close)
-        listen, upstream = ({"host": host, "port": self.port} for host in ("127.0.0.2", "127.0.0.1"))
-        self.proxy.send({"listen": listen, "upstream": upstream})
-        self.proxy.receive()
+        self.host = f"127.0.0.{next(HOSTS)}"  # The port may have been an earlier test's.
+        self.addresses = [{"host": host, "port": self.port} for host in (self.host, "127.0.0.1")]
+        self.number = proxies.add(None, *self.addresses)
 
     def begin(self, number=1, **effect):
-        self.proxy.ask({"fault": number, "effect": NOTHING | effect})
+        self.proxies.begin([self.number], number, NOTHING | effect)
 
     def end(self, number=1):
-        return self.proxy.ask({"fault": number, "effect": None})
+        return self.proxies.end(number)
 
     def connect(self):
-        client = self.enter_context(socket.create_connection(("127.0.0.2", self.port), 30))
+        client = self.enter_context(socket.create_connection((self.host, self.port), 30))
         service = self.enter_context(self.server.accept()[0])
         service.settimeout(30)
         return client, service
 
 
+@pytest.fixture(scope="module")
+def proxies():
+    with HttpProxies(Control(io.BytesIO())) as proxies:
+        yield proxies
+
+
 @pytest.fixture
-def bench():
-    with Bench() as bench:
-        bench.start()
+def bench(proxies):
+    with Bench(proxies) as bench:
         yield bench
 
 
@@ -129,6 +140,50 @@ def test_overlapping_faults_are_each_credited_and_the_later_holds(bench):
     client.sendall(GET)
     assert client.recv(4096).startswith(b"HTTP/1.1 503 ")
     assert [bench.end(number)["calls"] for number in (1, 2, 3)] == [1, 1, 0]
+
+
+def test_one_order_begins_a_fault_in_many_proxies_each_with_its_own_draws(proxies):
+    def refused(bench):
+        client, service = bench.connect()
+        found = []
+        for _ in range(20):
+            client.sendall(GET)
+            if select.select([client, service], [], [], 30)[0] == [service]:
+                take(service, len(GET))
+                service.sendall(OK)
+                found.append(take(client, len(OK)) != OK)
+            else:
+                found.append(client.recv(4096).startswith(b"HTTP/1.1 503 "))
+        return found
+
+    def drawn(seed):
+        fault = ActiveFault(**effect | {"seed": seed})
+        return [fault.draw("/") for _ in range(20)]
+
+    effect = NOTHING | {"status": 503, "share": 0.5}
+    with Bench(proxies) as first, Bench(proxies) as spared, Bench(proxies) as second:
+        proxies.begin([first.number, second.number], 1, effect)
+        assert [refused(first), refused(second), refused(spared)] == [
+            drawn("0/0"),
+            drawn("0/1"),
+            [False] * 20,
+        ]
+        assert proxies.end(1) == {"calls": sum(drawn("0/0") + drawn("0/1"))}
+
+
+def test_an_address_that_is_taken_fails_that_proxy_alone(bench):
+    with pytest.raises(RigError, match="Address already in use"):
+        bench.proxies.add(None, *bench.addresses)
+    crosses(GET, *bench.connect())
+
+
+def test_a_service_that_is_down_resets_its_caller(bench):
+    bench.server.close()
+    with (
+        pytest.raises(ConnectionResetError),
+        socket.create_connection((bench.host, bench.port), 30) as client,
+    ):
+        client.recv(1)
 
 
 def test_a_caller_that_gives_up_is_seen_to(bench):

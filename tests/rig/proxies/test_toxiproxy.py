@@ -1,15 +1,20 @@
 import json
 import os
 import shutil
+import socket
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+import toxiproxy
 
 from testbed.errors import RigError
 from testbed.faults.toxic import Toxic
-from testbed.rig.proxies.toxiproxy import PROGRAM, ToxiproxyApi, official_image
+from testbed.rig.proxies import toxiproxy_client
+from testbed.rig.proxies.toxiproxy import PROGRAM, official_image
+from testbed.rig.proxies.toxiproxy_client import ToxiproxyClient, set_toxic
 from tests.support.runs import connect, local, needs_root, play, why_no_docker
 
 LATENCY = {
@@ -29,60 +34,111 @@ SCENARIO = {
 HAS_SERVER = bool(shutil.which(PROGRAM) or (why_no_docker() is None and official_image(connect())))
 
 
-@pytest.fixture
-def mock():
+class Handler(BaseHTTPRequestHandler):
     """Keeps toxics as Toxiproxy's API does."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def answer(self):
-            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-            server.seen.append((self.command, self.path, body))
-            if self.command == "POST" and self.path.endswith("toxics"):
-                server.toxics.append(body | server.garble)
-            elif self.command == "DELETE":
-                server.toxics.clear()
-            self.send_response(server.status)
-            self.end_headers()
-            self.wfile.write(json.dumps(server.toxics).encode())
+    def answer(self):
+        server = self.server
+        reply = body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        server.seen.append((self.command, self.path, body))
+        if self.command == "GET":
+            reply = {} if self.path == "/proxies" else server.toxics
+        elif self.path != "/proxies":
+            server.before_changing()
+            server.toxics = [body | server.garble] if body else server.toxics * server.keeps
+        self.send_response(server.status)
+        self.end_headers()
+        self.wfile.write(server.reply or json.dumps(reply).encode())
 
-        do_GET = do_POST = do_DELETE = answer
+    do_GET = do_POST = do_DELETE = answer
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.toxics, server.garble, server.status = [], [], {}, 200
+
+@pytest.fixture
+def start_mock():
+    def start():
+        server = stack.enter_context(HTTPServer(("127.0.0.1", 0), Handler))
+        server.seen, server.toxics, server.garble, server.keeps = [], [], {}, False
+        server.status, server.reply, server.before_changing = 200, None, lambda: None
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
+        stack.callback(server.shutdown)
+        server.client = ToxiproxyClient(server.server_port)
+        server.client.create_proxy("10.200.1.2:80", "10.200.1.4:80")
+        return server
+
+    with ExitStack() as stack:
+        yield start
 
 
-def test_the_requests_that_are_sent(mock, monkeypatch):
+def toxic(**keys):
+    return Toxic.from_typed(LATENCY | keys, Path())
+
+
+def test_the_requests_that_are_sent(start_mock, monkeypatch):
+    mock = start_mock()
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{mock.server_port}")  # It would show as a whole URL.
-    api = ToxiproxyApi(mock.server_port)
-    api.create_proxy("10.200.1.2:80", "10.200.1.4:80")
-    api.add("fault1", Toxic.from_typed(LATENCY | {"toxicity": "50%", "stream": "upstream"}, Path()))
-    api.remove("fault1")
+    set_toxic([mock.client], "fault1", toxic(toxicity="50%", stream="upstream"))
+    set_toxic([mock.client], "fault1", None)
     toxics = "/proxies/service/toxics"
-    toxic = {"name": "fault1", "type": "latency", "stream": "upstream", "toxicity": 0.5}
+    sent = {"name": "fault1", "type": "latency", "stream": "upstream", "toxicity": 0.5}
     assert mock.seen == [
+        ("GET", "/proxies", None),
         (
             "POST",
             "/proxies",
             {"name": "service", "listen": "10.200.1.2:80", "upstream": "10.200.1.4:80", "enabled": True},
         ),
-        ("POST", toxics, toxic | {"attributes": {"latency": 700}}),
+        ("POST", toxics, sent | {"attributes": {"latency": 700}}),
         ("GET", toxics, None),
         ("DELETE", f"{toxics}/fault1", None),
         ("GET", toxics, None),
     ]
 
 
-def test_a_toxic_that_is_refused_or_reads_back_wrong_is_an_error(mock):
-    api, toxic = ToxiproxyApi(mock.server_port), Toxic.from_typed(LATENCY, Path())
-    mock.garble = {"attributes": {"latency": 0}}
-    with pytest.raises(RigError, match="did not take"):
-        api.add("fault1", toxic)
-    mock.status = 500
-    with pytest.raises(RigError, match="refused POST"):
-        api.add("fault1", toxic)
+@pytest.mark.parametrize(
+    ("manner", "said"),
+    [
+        ({"garble": {"attributes": {"latency": 0}}}, "did not take"),
+        ({"garble": {"toxicity": 0.5}}, "did not take"),
+        ({"garble": {"stream": "upstream"}}, "did not take"),
+        ({"keeps": True}, "kept a toxic"),
+        ({"status": 400}, "refused POST"),
+        ({"status": 500}, "refused POST"),
+        ({"reply": b"<html>"}, "unexpected answer"),
+    ],
+)
+def test_a_toxic_that_is_refused_or_reads_back_wrong_is_an_error(start_mock, manner, said):
+    mock = start_mock()
+    vars(mock).update(manner)
+    with pytest.raises(RigError, match=said):
+        set_toxic([mock.client], "fault1", toxic())
+        set_toxic([mock.client], "fault1", None)
+
+
+def test_a_silent_server_has_a_deadline(monkeypatch):
+    monkeypatch.setattr(toxiproxy_client, "DEADLINE", 0.01)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = ToxiproxyClient(silent.getsockname()[1])
+        with pytest.raises(RigError, match=r"did not answer .*ReadTimeout"):
+            client.create_proxy("10.200.1.2:80", "10.200.1.4:80")
+
+
+def test_no_server_waits_for_another(start_mock):
+    mocks = [start_mock() for _ in range(8)]
+    all_asked = threading.Barrier(len(mocks), timeout=5)
+    for mock in mocks:
+        mock.before_changing = all_asked.wait
+    for wanted, held in ((toxic(), 1), (None, 0)):
+        set_toxic([mock.client for mock in mocks], "fault1", wanted)
+        assert {len(mock.toxics) for mock in mocks} == {held}
+
+
+def test_the_library_still_serves_other_code_in_the_process(start_mock, monkeypatch):
+    mock = start_mock()
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr(toxiproxy.api.APIConsumer, "port", mock.server_port)
+    mock.seen.clear()
+    assert toxiproxy.Toxiproxy().proxies() == {}
+    assert mock.seen == [("GET", "/proxies", None)]
 
 
 @pytest.mark.skipif(HAS_SERVER, reason="Toxiproxy is installed")

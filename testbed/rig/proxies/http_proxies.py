@@ -1,0 +1,41 @@
+"""The rig's side of the HTTP proxy: one process stands before every service, and takes one order for all."""
+
+import os
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import count
+
+from testbed.rig.child import Child, start_module
+from testbed.rig.control import Control
+from testbed.rig.network.namespace import Namespace
+from testbed.wire.proxies import Address, HttpEffect, ProxyOrder, Touched
+
+
+class HttpProxies(ExitStack):
+    def __init__(self, control: Control) -> None:
+        super().__init__()
+        self._control = control
+        self._numbers = count()
+
+    @cached_property
+    def _process(self) -> Child[ProxyOrder, Touched]:
+        process = start_module("testbed.rig.proxies.http_proxy")
+        child = Child[ProxyOrder, Touched](self._control, "HTTP proxy", process, priority=-10)
+        self.callback(child.close)
+        return child
+
+    def add(self, namespace: Namespace | None, listen: Address, upstream: Address) -> int:
+        """The new proxy's number. It listens and connects in `namespace`, or else in the rig's own."""
+        path = None if namespace is None else f"/proc/{os.getpid()}/fd/{namespace.descriptor}"
+        number = next(self._numbers)
+        self._process.ask(
+            {"do": "add", "proxy": number, "namespace": path, "listen": listen, "upstream": upstream}
+        )
+        return number
+
+    def begin(self, proxies: list[int], fault: int, effect: HttpEffect) -> None:
+        self._process.ask({"do": "begin", "proxies": proxies, "fault": fault, "effect": effect})
+
+    def end(self, fault: int) -> Touched:
+        """What it touched, in all its proxies."""
+        return self._process.ask({"do": "end", "fault": fault})
