@@ -11,7 +11,7 @@ from testbed.controller.rig_inputs import files_needed
 from testbed.controller.speed import with_slowdowns
 from testbed.controller.trace_files import read_traces
 from testbed.errors import RigError, StartError
-from testbed.history.secrets import Secrets
+from testbed.hiding.secrets import Secrets
 from testbed.plan import Plan
 from testbed.rig.owner import new_run_id
 from testbed.wire.job import Job
@@ -26,7 +26,7 @@ class Preparation(ExitStack):
         super().__init__()
         self.plan, self._say = plan, say
         self.run_id = new_run_id()
-        self.secrets = Secrets(plan)
+        self.secrets = Secrets.of_plan(plan)
         self.images = self.enter_context(Images(self.run_id, say))
 
     def jobs(self, *, with_load: bool = True) -> dict[str, Job]:

@@ -10,17 +10,16 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from testbed.controller.arm_check import plan_arm_check
-from testbed.controller.hiding import hidden_events
 from testbed.controller.interrupts import on_interrupt
 from testbed.controller.launcher import Rig, ask_rig
 from testbed.controller.ownership import give_to_sudo_user
 from testbed.controller.preparation import Preparation
 from testbed.controller.provenance import host_facts, input_hashes, versions
 from testbed.errors import InputError, RigError
+from testbed.hiding.secrets import Secrets
 from testbed.history.events import Event
 from testbed.history.folder import HistoryWriter, RunFolder
 from testbed.history.manifest import ARM_CHECK, Manifest
-from testbed.history.secrets import Secrets
 from testbed.plan import REFERENCE, STRESSED, Condition, Plan
 from testbed.report.files import write_reports
 from testbed.rig.engine import ENGINE_ERRORS, explain
@@ -118,7 +117,7 @@ class _Playback:
                 self._rig.stop()
             for fields in filter(None, (workload.unplayed for workload in job.workloads)):
                 history.write(self._secrets.hide_in_event({"type": "unplayed", "t": t, "fields": fields}))
-            for event in hidden_events(self._rig.messages(), self._secrets, job.condition):
+            for event in self._secrets.hide_in_history(self._rig.messages(), job.condition):
                 history.write(event)
                 if listener is not None:
                     listener.on_event(event)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from time import monotonic
 
 from testbed.drivers.driver import Reply, StreamTiming
-from testbed.drivers.hiding import Secrets
 from testbed.drivers.network import Network
 from testbed.drivers.retrying import Result
 from testbed.drivers.step_runner import Progress, StepRunner
+from testbed.hiding.secrets import Secrets
 from testbed.history.requests import RequestEvent
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
@@ -25,7 +25,7 @@ class Sender:
 
     def use(self, saved: Fields) -> None:
         """Takes what `setup` saved."""
-        self._saved, self._secrets = saved, Secrets(saved)
+        self._saved, self._secrets = saved, Secrets.of_setup(saved)
 
     def play(self, request: ScheduledRequest, due: float) -> RequestEvent:
         lag = monotonic() - due
@@ -67,17 +67,9 @@ class Sender:
             event["step"] = self._steps[progress.step].name or str(progress.step + 1)
         if progress.streams:
             _add_timing(event, progress.streams, due)
-        if self._secrets:
-            self._hide_secrets(event)
+        if self._saved:  # What the row itself holds is no secret, and its answer may need it.
+            event, _ = self._secrets.hide_in_reply(event, self._load, map(str, fields.values()))
         return event
-
-    def _hide_secrets(self, event: RequestEvent) -> None:
-        hidden, fields = self._secrets.hidden, event["fields"]
-        if "error" in event:
-            event["error"] = hidden(event["error"], fields)
-        if "body" in event:
-            event["body"] = hidden(event["body"], fields)
-            event["headers"] = {name: hidden(value, fields) for name, value in event["headers"].items()}
 
 
 def _add_timing(event: RequestEvent, streams: list[StreamTiming], due: float) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import gevent
 
-from testbed.drivers.hiding import Secrets
 from testbed.drivers.network import Network
 from testbed.drivers.pipes import Orders, Reports
 from testbed.drivers.retrying import Result
 from testbed.drivers.step_runner import Progress, StepRunner
+from testbed.hiding.secrets import Secrets
 from testbed.spec.quantities import format_duration
 from testbed.spec.requests import SetupStep
 from testbed.wire.load import RowSent, SendStep, StepFailed, StepSent
@@ -37,10 +37,10 @@ def _problem(result: Result, step: SetupStep, saved: dict[str, Any]) -> str | No
     if result is None:
         return f"it did not finish within {format_duration(step.deadline)} (its `deadline`)"
     if isinstance(result, Failure):
-        return Secrets(saved).hidden(str(result), {})
+        return Secrets.of_setup(saved).hide_in_text(str(result))
     if result.status < 300:
         return None
-    said = " ".join(Secrets(saved).hidden(result.body, {}).split())[:200]
+    said = " ".join(Secrets.of_setup(saved).hide_in_text(result.body).split())[:200]
     return f"status {result.status}: {said}".removesuffix(": ")
 
 

@@ -20,7 +20,7 @@ def check(
 ) -> None:
     """Validate a scenario and its data, and print the resolved plan. Needs neither Docker nor root."""
     from testbed.controller.trace_files import read_traces
-    from testbed.history.secrets import Secrets
+    from testbed.hiding.secrets import Secrets
     from testbed.report.plans import describe_plan
     from testbed.scenario.resolve import load_plan
     from testbed.workload.prepare import prepare_workloads
@@ -33,7 +33,7 @@ def check(
         read_traces(condition)
         workloads[name] = prepare_workloads(condition, plan.seed)
     requests = {name: sum(workload.scheduled for workload in own) for name, own in workloads.items()}
-    plan = Secrets(plan).hide(with_unscored_notes(plan, workloads))
+    plan = Secrets.of_plan(plan).hide(with_unscored_notes(plan, workloads))
     if as_json:
         print(plan.model_dump_json(indent=2))
     else:
