@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from testbed.controller.holding import hold
+from testbed.controller.live_system import LiveSystem
 from testbed.controller.session import Observer, run_plan
 from testbed.controller.system import System
 from testbed.errors import ExitCode, InputError, RigError, StartError
@@ -50,10 +50,12 @@ def run(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     runtime: _Runtime = "docker",
+    discard_writes: bool = False,
 ) -> Result:
     """Plays a scenario and saves the run, as `testbed run` does. `settings` is `--set`, as a mapping."""
     plan = _load(scenario, profile, seed, settings, runtime).only(only)
-    _, result = run_plan(plan, Path(scenario), None if out is None else Path(out), Observer())
+    folder = None if out is None else Path(out)
+    _, result = run_plan(plan, Path(scenario), folder, Observer(), discard_writes=discard_writes)
     if result.exit_code is ExitCode.INTERRUPTED:
         raise KeyboardInterrupt
     return result
@@ -72,9 +74,9 @@ def up(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     runtime: _Runtime = "docker",
+    discard_writes: bool = False,
 ) -> Iterator[System]:
     """Holds the system up under its limits and links, with no load and no timeline."""
-    with ExitStack() as stack:
-        yield System(
-            hold(stack, partial(_load, scenario, profile, seed, settings, runtime), lambda message: None)
-        )
+    load = partial(_load, scenario, profile, seed, settings, runtime)
+    with LiveSystem(load, lambda message: None, discard_writes=discard_writes) as live:
+        yield System(live)

@@ -25,31 +25,14 @@ STRESSED = "stressed"
 SEVERE = "severe"
 
 
-class Condition(Model):
-    """All that the rig needs to know to play one condition."""
+class Layout(Model):
+    """A system's parts: what runs where, behind which links, and how it is made ready."""
 
-    name: str
     sites: dict[str, Site]
     links: dict[str, Link]
     services: dict[str, Service]
     setup: list[SetupStep] = []
-    loads: list[Load]
-    warmup: float
-    duration: float
-    faults: list[Fault]
-    gates: list[Gate]
-    notes: list[str] = []
     copies: dict[str, str] = Field({}, description="Each copy of a service, and the scenario's name for it")
-
-    @property
-    def longest_deadline(self) -> float:
-        return max((load.deadline for load in self.loads), default=0)
-
-    @property
-    def traces(self) -> list[TraceFiles]:
-        """Those that its links and faults name."""
-        shapes = [*(link.shape for link in self.links.values()), *(fault.spec.shape for fault in self.faults)]
-        return [shape.trace for shape in shapes if shape is not None and shape.trace is not None]
 
     def services_named(self, name: str) -> list[str]:
         """The service of that name, or all of its copies."""
@@ -66,6 +49,28 @@ class Condition(Model):
 
     def sites_named(self, name: str) -> list[str]:
         return [key for key, site in self.sites.items() if name in (key, site.group)]
+
+
+class Condition(Layout):
+    """A layout, what is played on it, and the gates that it is held to."""
+
+    name: str
+    loads: list[Load]
+    warmup: float
+    duration: float
+    faults: list[Fault]
+    gates: list[Gate]
+    notes: list[str] = []
+
+    @property
+    def longest_deadline(self) -> float:
+        return max((load.deadline for load in self.loads), default=0)
+
+    @property
+    def traces(self) -> list[TraceFiles]:
+        """Those that its links and faults name."""
+        shapes = [*(link.shape for link in self.links.values()), *(fault.spec.shape for fault in self.faults)]
+        return [shape.trace for shape in shapes if shape is not None and shape.trace is not None]
 
 
 class Plan(Model):

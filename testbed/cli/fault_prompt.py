@@ -6,12 +6,12 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from testbed.controller.held import Held
+from testbed.controller.live_system import LiveSystem
 from testbed.errors import RigError
 from testbed.spec.suggest import unknown
 
 
-def operate(system: Held, port: int, say: Callable[[str], None]) -> None:
+def operate(system: LiveSystem, port: int, say: Callable[[str], None]) -> None:
     faults = {fault.name: fault for fault in system.condition.faults if not fault.generated}
     say(f"Up at {system.open(None, None, None, port)}")
     named = f"; a name switches that fault ({', '.join(faults)})" if faults else ""

@@ -26,3 +26,7 @@ OutOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a 
 FolderArgument = Annotated[
     Path, typer.Argument(metavar="FOLDER", help="Holds run folders, at any depth.", show_default=False)
 ]
+DiscardWritesOption = Annotated[
+    bool,
+    typer.Option("--discard-writes", help="Leave your folders as they were, whatever the services write."),
+]

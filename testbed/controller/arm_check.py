@@ -1,15 +1,14 @@
 """Plans the ARM check: a few of the run's requests again, on the ARM build under qemu."""
 
-import json
 import platform
 
-from testbed.controller.images import Images, NoImage
-from testbed.controller.launcher import Rig
+from testbed.controller.images import NoImage
+from testbed.controller.preparation import Preparation
+from testbed.controller.ready_condition import ReadyCondition, make_ready
 from testbed.errors import RigError
 from testbed.history.manifest import ARM_CHECK, ArmCheck
 from testbed.rig.engine import arch_name
 from testbed.scenario.resolve import unshaped
-from testbed.wire.job import Job
 from testbed.workload.prepare import first_requests
 
 _REQUESTS = 5
@@ -19,36 +18,34 @@ _STRETCH = 20
 _SHORTEST_DEADLINE = 120.0
 
 
-def plan_arm_check(stressed: Job, images: Images, run_id: str) -> tuple[ArmCheck | None, Job | None]:
-    """Neither is given if there is nothing to check; the job is left out if nothing can be played."""
-    condition = stressed.condition
+def plan_arm_check(
+    stressed: ReadyCondition, preparation: Preparation
+) -> tuple[ArmCheck | None, ReadyCondition | None]:
+    """Neither is given if there is nothing to check; the replay is left out if nothing can be played."""
+    condition, system, trial = stressed
     wanted = {}
     for name, service in condition.services.items():
         hardware = condition.sites[service.site].hardware
         if hardware is not None and hardware.is_arm and hardware.arm == "check":
-            running_on = (
-                stressed.images[name].arch if name in stressed.images else arch_name(platform.machine())
-            )
+            running_on = system.images[name].arch if name in system.images else arch_name(platform.machine())
             if running_on != hardware.arch:
                 wanted[name] = str(hardware.arch)
     if not wanted:
         return None, None
 
     arch = next(iter(wanted.values()))
-    if not any(name in stressed.images for name in wanted):
+    if not any(name in system.images for name in wanted):
         return ArmCheck(arch=arch, skipped="the services are local processes, which have no ARM build"), None
     found, missing = {}, {}
     try:
         for name in wanted:
             try:
-                if name not in stressed.images:
+                if name not in system.images:
                     raise NoImage("it is a local process")
-                found[name] = images.for_arch(name, condition.services[name], wanted[name])
+                found[name] = preparation.images.for_arch(name, condition.services[name], wanted[name])
             except NoImage as error:
                 missing[name] = str(error)
-        with Rig("emulate", run_id) as rig:
-            rig.send(json.dumps(sorted({image.arch for image in found.values() if image.emulated})))
-            rig.answer()
+        preparation.emulate([image.arch for image in found.values() if image.emulated])
     except RigError as error:
         return ArmCheck(arch=arch, missing=missing, skipped=str(error)), None
     if not found:
@@ -56,7 +53,7 @@ def plan_arm_check(stressed: Job, images: Images, run_id: str) -> tuple[ArmCheck
 
     workloads = [
         first_requests(w, _REQUESTS, _SPACING, max(_SHORTEST_DEADLINE, w.load.deadline * _STRETCH))
-        for w in stressed.workloads
+        for w in trial.workloads
     ]
     services = dict(condition.services)
     for name in found:
@@ -71,7 +68,6 @@ def plan_arm_check(stressed: Job, images: Images, run_id: str) -> tuple[ArmCheck
             "duration": _REQUESTS * _SPACING,
         }
     )
-    job = stressed.model_copy(
-        update={"condition": replay, "workloads": workloads, "images": stressed.images | found}
-    )
-    return ArmCheck(condition=replay, arch=arch, missing=missing), job
+    images = system.images | found
+    made = make_ready(preparation.plan, replay, images, workloads, trial.traces, is_remote=system.is_remote)
+    return ArmCheck(condition=replay, arch=arch, missing=missing), made

@@ -4,7 +4,6 @@ import hashlib
 import json
 import platform
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,11 @@ from typing import Any
 import docker
 
 from testbed.controller.docker_command import DockerFailed, docker_command
-from testbed.controller.launcher import Rig
 from testbed.errors import InputError, RigError
 from testbed.plan import Condition
 from testbed.rig.engine import arch_name, connect
 from testbed.spec.services import Build, Service
-from testbed.wire.job import Image
+from testbed.wire.trials import Image
 
 _PLATFORMS = {"amd64": "linux/amd64", "arm64": "linux/arm64", "armv7": "linux/arm/v7"}
 
@@ -26,12 +24,10 @@ class NoImage(Exception):
     """An image could not be found, pulled or built."""
 
 
-class Images(ExitStack):
-    def __init__(self, run_id: str, say: Callable[[str], None]) -> None:
-        super().__init__()
-        self._run_id, self._say = run_id, say
+class Images:
+    def __init__(self, emulate: Callable[[list[str]], None], say: Callable[[str], None]) -> None:
+        self._emulate, self._say = emulate, say
         self._built: dict[tuple[str, str], Image] = {}
-        self._emulating: set[str] = set()
 
     @cached_property
     def api(self) -> Any:
@@ -120,11 +116,8 @@ class Images(ExitStack):
         if key in self._built:
             return self._built[key]
         self._say(f"Building {name} for {arch}")
-        if arch != self.host_arch and arch not in self._emulating:
-            rig = self.enter_context(Rig("emulate", self._run_id))
-            rig.send(json.dumps([arch]))
-            rig.answer()
-            self._emulating.add(arch)
+        if arch != self.host_arch:
+            self._emulate([arch])
         # A steady tag keeps the layers for the next run, and leaves the user's own tags alone.
         tag = f"testbed-build:{hashlib.sha256(key[0].encode()).hexdigest()[:12]}-{arch}"
         options = [f"--platform={_PLATFORMS[arch]}"] if arch != self.host_arch else []

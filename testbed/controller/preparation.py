@@ -1,74 +1,80 @@
-"""All that comes before the first condition: reading inputs, images, calibration and `prepare`."""
+"""All that comes before the first trial: reading inputs, images, calibration, the rig, and `prepare`."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cached_property
 
 from testbed.controller.images import Images
 from testbed.controller.launcher import Rig
-from testbed.controller.placement import Mode, engine_is_elsewhere
+from testbed.controller.placement import Mode, choose_mode
 from testbed.controller.programs import require_toxiproxy
+from testbed.controller.ready_condition import ReadyCondition, make_ready
 from testbed.controller.rig_inputs import files_needed
 from testbed.controller.speed import with_slowdowns
 from testbed.controller.trace_files import read_traces
-from testbed.errors import RigError, StartError
 from testbed.hiding.secrets import Secrets
 from testbed.plan import Plan
 from testbed.rig.owner import new_run_id
-from testbed.wire.job import Job
+from testbed.wire.orders import Emulate, Prepare
+from testbed.wire.trials import System
 from testbed.workload.prepare import prepare_workloads
 from testbed.workload.unscored import with_unscored_notes
 
 
 class Preparation(ExitStack):
-    """What it makes, such as prepared volumes, lasts until it is closed."""
+    """What it makes, such as the rig and prepared volumes, lasts until it is closed."""
 
     def __init__(self, plan: Plan, say: Callable[[str], None]) -> None:
         super().__init__()
         self.plan, self._say = plan, say
         self.run_id = new_run_id()
         self.secrets = Secrets.of_plan(plan)
-        self.images = self.enter_context(Images(self.run_id, say))
+        self.images = Images(self.emulate, say)
+        self._paths: list[str] = []
 
-    def jobs(self, *, with_load: bool = True) -> dict[str, Job]:
+    @cached_property
+    def mode(self) -> Mode:
+        services = [s for condition in self.plan.conditions.values() for s in condition.services.values()]
+        return choose_mode(uses_engine=any(service.is_container for service in services))
+
+    @cached_property
+    def rig(self) -> Rig:
+        """Started when it is first needed, since its start would disturb a calibration."""
+        return self.enter_context(Rig(self.run_id, self.mode, self._paths))
+
+    def emulate(self, arches: list[str]) -> None:
+        self.rig.ask(Emulate(arches=arches))
+
+    def conditions(self, *, with_load: bool = True) -> dict[str, ReadyCondition]:
         plan = self.plan
         # Every file is read before anything is built or started.
-        inputs = {
-            name: (prepare_workloads(condition, plan.seed) if with_load else [], read_traces(condition))
-            for name, condition in plan.conditions.items()
+        workloads = {
+            n: prepare_workloads(c, plan.seed) if with_load else [] for n, c in plan.conditions.items()
         }
-        plan = with_unscored_notes(plan, {name: workloads for name, (workloads, _) in inputs.items()})
-        conditions = plan.conditions.values()
-        uses_engine = any(s.is_container for condition in conditions for s in condition.services.values())
-        elsewhere = uses_engine and engine_is_elsewhere()
-        require_toxiproxy(plan, elsewhere)
+        traces = {name: read_traces(condition) for name, condition in plan.conditions.items()}
+        plan = with_unscored_notes(plan, workloads)
+        is_remote = self.mode is Mode.IMAGE
+        require_toxiproxy(plan, is_remote)
+        self._paths = files_needed(plan, workloads, self.mode)
         images = {name: self.images.for_condition(condition) for name, condition in plan.conditions.items()}
-        plan = self.plan = with_slowdowns(plan, self._say, elsewhere)
-        jobs = {
-            name: Job(
-                seed=plan.seed,
-                folder=plan.folder,
-                condition=condition,
-                workloads=inputs[name][0],
-                traces=inputs[name][1],
-                images=images[name],
+        plan = self.plan = with_slowdowns(plan, self._say, is_remote)
+        ready = {
+            name: make_ready(
+                plan, condition, images[name], workloads[name], traces[name], is_remote=is_remote
             )
             for name, condition in plan.conditions.items()
         }
-        for job in jobs.values() if elsewhere else ():
-            files_needed(job, Mode.IMAGE)  # It refuses what cannot go there.
-        prepared = self._fill_volumes(next(iter(jobs.values()))) if plan.prepare else {}
-        return {name: job.model_copy(update={"prepared": prepared}) for name, job in jobs.items()}
+        if plan.prepare:
+            self._fill_volumes(next(iter(ready.values())).system)
+        return ready
 
-    def _fill_volumes(self, job: Job) -> dict[str, str]:
+    def _fill_volumes(self, system: System) -> None:
         self._say("Preparing volumes")
-        job = job.model_copy(update={"prepare": self.plan.prepare, "workloads": []})
-        rig = self.enter_context(Rig("prepare", self.run_id, job))
-        for event in map(self.secrets.hide_in_event, rig.messages()):
-            if event["type"] == "answer":
-                return dict(event["volumes"])
+        filled = self.rig.send(Prepare(system=system, steps=self.plan.prepare))
+        for event in map(self.secrets.hide_in_event, self.rig.events(until=filled)):
             if event["type"] == "log":
                 self._say(f"  {event['service']}: {event['line'].rpartition(chr(13))[2]}")
-            elif event["type"] == "end":
-                blamed = StartError if event["status"] == "start_failed" else RigError
-                raise blamed(event.get("detail", "`prepare` was interrupted"))
-        raise RigError(rig.death())
+        try:
+            self.rig.result(filled)
+        except Exception as error:
+            raise type(error)(self.secrets.hide_in_text(str(error))) from None

@@ -14,7 +14,7 @@ import testbed
 from testbed.controller.docker_command import DockerFailed, docker_command
 from testbed.errors import RigError
 from testbed.rig.engine import arch_name
-from testbed.rig.runtime.holder import IMAGE, ensure_holder_image
+from testbed.rig.tiny_programs import HOLDER_IMAGE, ensure_holder_image
 
 _DOCKERFILE = r"""
 FROM python:3.11-slim-bookworm
@@ -47,7 +47,7 @@ def _requirements() -> str:
 def rig_image(api: Any, engine: dict[str, Any], *, empty: bool) -> str:
     if empty:
         ensure_holder_image(api, arch_name(engine["Architecture"]))
-        return IMAGE
+        return HOLDER_IMAGE
     if chosen := os.environ.get("TESTBED_RIG_IMAGE"):
         return chosen
     recipe = hashlib.sha256((_DOCKERFILE + _requirements()).encode())

@@ -4,21 +4,24 @@ import os
 import shutil
 from pathlib import Path
 
-from testbed.controller.placement import Mode
+from testbed.controller.placement import Mode, engine
 from testbed.errors import InputError
+from testbed.plan import Plan
 from testbed.rig.leftovers import scratch_root
 from testbed.rig.runtime.enter import OWNER
-from testbed.wire.job import Job
+from testbed.wire.transfer import Opening, UsersFiles
 from testbed.workload.prepare import input_files
+from testbed.workload.workload import Workload
 
 
-def files_needed(job: Job, mode: Mode) -> list[str]:
+def files_needed(plan: Plan, workloads: dict[str, list[Workload]], mode: Mode) -> list[str]:
+    """`workloads` are by condition. It refuses what cannot go to an engine elsewhere."""
     if mode is Mode.PROCESS:
         return []
-    services = job.condition.services
-    paths = input_files(job.condition, job.workloads)
+    services = {name: s for condition in plan.conditions.values() for name, s in condition.services.items()}
+    paths = [path for name, each in plan.conditions.items() for path in input_files(each, workloads[name])]
     if mode is Mode.BORROWED:
-        return [job.folder, *paths, *filter(None, [shutil.which("toxiproxy-server")])]
+        return [plan.folder, *paths, *filter(None, [shutil.which("toxiproxy-server")])]
     for name, service in services.items():
         if service.command and not service.is_container:
             raise InputError(
@@ -33,9 +36,16 @@ def files_needed(job: Job, mode: Mode) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def environment_for(mode: Mode) -> dict[str, str]:
-    """Local processes inherit it, and run as the user."""
+def opening_for(mode: Mode) -> Opening:
+    """Local processes inherit the user's variables, see the user's files, and run as the user."""
     if mode is not Mode.BORROWED:
-        return {}
+        return Opening()
     own = {name: value for name, value in os.environ.items() if not name.startswith("DOCKER_")}
-    return own | {OWNER: " ".join(map(str, (os.getuid(), os.getgid(), *os.getgroups())))}
+    return Opening(
+        environment=own | {OWNER: " ".join(map(str, (os.getuid(), os.getgid(), *os.getgroups())))},
+        users_files=UsersFiles(
+            pid=os.getpid(),
+            mount_namespace=os.stat("/proc/self/ns/mnt").st_ino,
+            engine_socket=os.path.abspath(str(engine().socket)),
+        ),
+    )

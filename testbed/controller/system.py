@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from testbed.controller.held import Held
+from testbed.controller.live_system import LiveSystem
 
 
 class System:
     """Made by `testbed.api.up`. `saved` is what the scenario's `setup` saved, such as a token."""
 
-    def __init__(self, held: Held) -> None:
-        self._held = held
-        self.saved = held.saved
+    def __init__(self, live: LiveSystem) -> None:
+        self._live = live
+        self.saved = live.saved
 
     def url(self, service: str | None = None, port: int | None = None, *, site: str | None = None) -> str:
         """Such as `http://127.0.0.1:40123`. The defaults are what the first load asks, and where from."""
-        return self._held.open(service, port, site, 0)
+        return self._live.open(service, port, site, 0)
 
     @contextmanager
     def outage(self, link: str = "uplink", **keys: Any) -> Iterator[dict[str, int]]:
@@ -27,9 +27,9 @@ class System:
     @contextmanager
     def fault(self, kind: str, **keys: Any) -> Iterator[dict[str, int]]:
         """Any fault of a timeline, by its keys. At the end, what it yields holds what the fault touched."""
-        with self._held.applied(self._held.resolve({"fault": kind} | keys)) as touched:
+        with self._live.applied(self._live.resolve({"fault": kind} | keys)) as touched:
             yield touched
 
     def logs(self, service: str) -> str:
         """The service's latest output."""
-        return self._held.logs(service)
+        return self._live.logs(service)

@@ -15,8 +15,14 @@ from testbed.scoring.result import Result
 
 
 def run_repeats(
-    plans: Sequence[Plan], scenario: Path, out: Path | None, observer: Observer
+    plans: Sequence[Plan],
+    scenario: Path,
+    out: Path | None,
+    observer: Observer,
+    *,
+    discard_writes: bool = False,
 ) -> tuple[Path, Repeats, ExitCode]:
+    """All start from the same files, since only the last may write to the user's."""
     if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and a run is never overwritten; choose another --out")
     folder = series_folder(out, f"{plans[0].name[:40]}-repeat")
@@ -26,7 +32,10 @@ def run_repeats(
         for number, plan in enumerate(plans, start=1):
             with host_lock(observer.say):
                 observer.say(f"Run {number} of {len(plans)}, with seed {plan.seed}")
-                run, result = run_plan(plan, scenario, folder / f"seed-{plan.seed}", observer)
+                discard = discard_writes or number < len(plans)
+                run, result = run_plan(
+                    plan, scenario, folder / f"seed-{plan.seed}", observer, discard_writes=discard
+                )
             played.append((run.path.name, result))
             codes.append(result.exit_code)
             if result.status != "complete":

@@ -10,11 +10,13 @@ from testbed.history.devices import LimitsEvent, UsageEvent
 from testbed.history.requests import RequestEvent
 from testbed.history.traffic import TrafficEvent
 
+Phase = Literal["starting", "setup", "warmup", "load", "draining", "verify", "stopping"]
+
 
 class PhaseEvent(TypedDict):
     type: Literal["phase"]
     t: float
-    phase: Literal["starting", "setup", "warmup", "load", "draining", "verify", "stopping"]
+    phase: Phase
 
 
 class TimelineEvent(TypedDict):

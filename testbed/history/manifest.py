@@ -29,5 +29,6 @@ class Manifest(BaseModel):
     arm_check: ArmCheck | None = None
     images: dict[str, str] = {}  # "CONDITION/SERVICE" to image id.
     inputs: dict[str, str] = {}  # Each dataset's or trace's path to its SHA-256.
+    files_left: list[str] = []  # The user's own that the services made, changed or removed.
     versions: dict[str, str] = {}
     host: dict[str, str | int | float] = {}

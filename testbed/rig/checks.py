@@ -4,17 +4,21 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import Any
 
 from pyroute2 import NetlinkError
 
 from testbed.errors import RigError
+from testbed.rig.files.isolation import LARGEST_COPY
+from testbed.rig.files.layers import Overlay
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.limits import Limits
 from testbed.rig.hardware.qemu import INSTALL_HINT, enable_emulation
 from testbed.rig.leftovers import remove_leftovers, scratch_root
 from testbed.rig.network.fabric import raise_interface
 from testbed.rig.network.namespace import Namespace
+from testbed.rig.owner import made_by
+from testbed.spec.quantities import format_size
+from testbed.wire.orders import Check
 
 _SMALL = 32 * 2**20
 _TAKE_TOO_MUCH = """
@@ -75,6 +79,15 @@ def _pause(tag: str) -> str:
     return "the cgroup freezer works"
 
 
+def _files(tag: str) -> str:
+    original = scratch_root() / tag / "original"
+    original.mkdir()
+    (Overlay(original, original.parent).view / "written").touch()
+    if any(original.iterdir()):
+        raise RigError("a write went through an overlay")
+    return "overlay mounts keep each condition's files apart"
+
+
 def _arm(tag: str) -> str:
     if os.uname().machine == "aarch64":
         return "this is an ARM host, so nothing is emulated"
@@ -87,19 +100,24 @@ _CHECKS: dict[str, tuple[Callable[[str], str], str]] = {
     "memory": (_memory, "boot with `cgroup_enable=memory swapaccount=1` on the kernel's command line"),
     "cores": (_cores, "use a kernel with CONFIG_CFS_BANDWIDTH, and boot with `cgroup_enable=cpuset`"),
     "pause": (_pause, "use Linux 5.2 or later, or mount the freezer controller"),
+    "files": (
+        _files,
+        f"`modprobe overlay`, with {scratch_root()} on a local disk; "
+        f"until then, folders of up to {format_size(LARGEST_COPY)} are copied",
+    ),
     "arm": (_arm, INSTALL_HINT),
 }
 
 
-def check_host(tag: str) -> dict[str, Any]:
+def check_host(tag: str) -> list[Check]:
     results = []
     (scratch_root() / tag).mkdir(mode=0o700)
     try:
         for name, (check, remedy) in _CHECKS.items():
             try:
-                results.append({"name": name, "ok": True, "detail": check(tag)})
+                results.append(Check(name=name, ok=True, detail=check(tag)))
             except (RigError, OSError, NetlinkError, subprocess.TimeoutExpired) as error:
-                results.append({"name": name, "ok": False, "detail": str(error), "remedy": remedy})
+                results.append(Check(name=name, ok=False, detail=str(error), remedy=remedy))
     finally:
-        remove_leftovers(None, lambda found: found == tag)
-    return {"checks": results}
+        remove_leftovers(None, made_by(tag))
+    return results

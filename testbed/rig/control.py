@@ -1,13 +1,12 @@
-"""The rig's one clock, its event stream, and the signal that stops every thread."""
+"""A trial's one clock, its event stream, and the signal that stops all of its threads."""
 
 import json
-import queue
 import threading
 import time
 from collections.abc import Callable
 from typing import BinaryIO
 
-from testbed.history.events import Event
+from testbed.history.events import EndEvent, Event, Phase
 
 
 class Interrupted(Exception):
@@ -19,10 +18,10 @@ class Control:
         self.origin = time.monotonic()
         self._output = output
         self.overhear: Callable[[bytes], None] = lambda line: None
-        self.orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()  # The lines that follow the job.
-        self._writing = threading.Lock()
+        self._writing = threading.RLock()
+        self._has_finished = False
         self._stopped = threading.Event()
-        self._reason: Exception = Interrupted()
+        self.reason: Exception = Interrupted()
 
     def now(self) -> float:
         return round(time.monotonic() - self.origin, 6)
@@ -34,10 +33,20 @@ class Control:
         self.overhear(line)
         with self._writing:
             try:
-                self._output.write(line)
-                self._output.flush()
+                if not self._has_finished:
+                    self._output.write(line)
+                    self._output.flush()
             except OSError:
                 self.stop(Interrupted())
+
+    def finish(self, last: EndEvent) -> None:
+        """What a straggling thread says after this would be taken for the next trial's, and is dropped."""
+        with self._writing:
+            self.emit(last)
+            self._has_finished = True
+
+    def phase(self, phase: Phase) -> None:
+        self.emit({"type": "phase", "t": self.now(), "phase": phase})
 
     def doubt(self, kind: str, detail: str) -> None:
         self.emit({"type": "doubt", "t": self.now(), "kind": kind, "detail": detail})
@@ -52,12 +61,12 @@ class Control:
     def stop(self, reason: Exception) -> None:
         """Makes every sleeper raise `reason`. The first reason stands."""
         if not self._stopped.is_set():
-            self._reason = reason
+            self.reason = reason
             self._stopped.set()
 
     def sleep(self, seconds: float) -> None:
         if self._stopped.wait(max(0, seconds)):
-            raise self._reason
+            raise self.reason
 
     def sleep_until(self, t: float) -> None:
         self.sleep(t - self.now())
@@ -71,7 +80,7 @@ class Control:
         return True
 
     def spawn(self, work: Callable[[], object]) -> threading.Thread:
-        """Runs `work` in a thread. If it raises, the rig stops for that reason."""
+        """Runs `work` in a thread. If it raises, the trial stops for that reason."""
 
         def run() -> None:
             try:

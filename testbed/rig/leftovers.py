@@ -10,10 +10,14 @@ from typing import Any
 
 import docker
 
+from testbed.errors import RigError
+from testbed.rig.engine import connect
+from testbed.rig.files.mount_table import mount_table
 from testbed.rig.hardware.cgroups import hierarchies, kill_members, remove_tree
 from testbed.rig.hardware.qemu import BINFMT
 from testbed.rig.hardware.systemd import systemctl
-from testbed.rig.owner import LABEL, LAUNCHER_LABEL, TAG, is_dead
+from testbed.rig.owner import LABEL, LAUNCHER_LABEL, is_dead
+from testbed.syscalls import unmount
 
 _SYSTEMD_SETTINGS = Path("/run/systemd/system.control")
 _LONGEST_LAUNCH = 120
@@ -26,17 +30,12 @@ def scratch_root() -> Path:
     return Path("/var/tmp")
 
 
-def _chosen(name: str, chosen: Chooser) -> bool:
-    match = TAG.match(name)
-    return match is not None and chosen(match[0])
-
-
 def _inside(folders: Iterable[Path], chosen: Chooser) -> list[Path]:
-    return [path for folder in folders for path in folder.glob("testbed_*") if _chosen(path.name, chosen)]
+    return [path for folder in folders for path in folder.glob("testbed_*") if chosen(path.name)]
 
 
 def remove_leftovers(api: Any | None, chosen: Chooser) -> list[str]:
-    """Removes all that carries a tag that `chosen` accepts, and names each thing."""
+    """Removes all whose name or label `chosen` accepts, and names each thing."""
     for group in _inside(hierarchies(), chosen):
         kill_members(group)
     try:
@@ -44,6 +43,14 @@ def remove_leftovers(api: Any | None, chosen: Chooser) -> list[str]:
     finally:
         from_host = _remove_from_host(chosen)
     return removed + from_host
+
+
+def remove_what_the_dead_left() -> list[str]:
+    try:
+        api = connect()
+    except RigError:
+        api = None  # With no engine there are still cgroups and folders to remove.
+    return remove_leftovers(api, is_dead)
 
 
 def _remove_from_engine(api: Any, chosen: Chooser, stale: bool) -> list[str]:
@@ -58,9 +65,7 @@ def _remove_from_engine(api: Any, chosen: Chooser, stale: bool) -> list[str]:
         return f"container {container['Names'][0].lstrip('/')}"
 
     labelled = {"label": LABEL}
-    containers = [
-        c for c in api.containers(all=True, filters=labelled) if _chosen(c["Labels"][LABEL], chosen)
-    ]
+    containers = [c for c in api.containers(all=True, filters=labelled) if chosen(c["Labels"][LABEL])]
     # The engine removes a rig's own container when it ends, but not one that was never started.
     unstarted = (
         api.containers(all=True, filters={"label": LAUNCHER_LABEL, "status": "created"}) if stale else []
@@ -69,7 +74,7 @@ def _remove_from_engine(api: Any, chosen: Chooser, stale: bool) -> list[str]:
     with ThreadPoolExecutor(8) as pool:
         removed = list(pool.map(remove, containers))
     for volume in api.volumes(filters=labelled)["Volumes"] or []:
-        if _chosen(volume["Labels"][LABEL], chosen):
+        if chosen(volume["Labels"][LABEL]):
             with suppress(docker.errors.NotFound):
                 api.remove_volume(volume["Name"])
             removed.append(f"volume {volume['Name']}")
@@ -91,6 +96,15 @@ def _remove_from_host(chosen: Chooser) -> list[str]:
             entry.write_text("-1")
         removed.append(f"binfmt entry {entry.name}")
     for folder in _inside([scratch_root()], chosen):
-        shutil.rmtree(folder, ignore_errors=True)
-        removed.append(f"folder {folder}")
+        removed += _remove_folder(folder)
     return removed
+
+
+def _remove_folder(folder: Path) -> list[str]:
+    """Only overlays are mounted there, and nothing that is removed through one is the user's."""
+    mounts = [point for point in mount_table() if folder.resolve() in point.parents]
+    for point in mounts:
+        with suppress(OSError):  # Another clean-up had it.
+            unmount(str(point))
+    shutil.rmtree(folder, ignore_errors=True)
+    return [*(f"mount {point}" for point in mounts), f"folder {folder}"]

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 
 LABEL = "testbed.rig"
@@ -17,10 +18,15 @@ def tag_of(run_id: str, pid: int) -> str:
     return f"testbed_{run_id}_{pid}"
 
 
-def is_dead(tag: str) -> bool:
+def made_by(tag: str) -> Callable[[str], bool]:
+    """Tests a name or a label. A trial's tag begins with its rig's."""
+    return lambda name: name == tag or name.startswith(f"{tag}_")
+
+
+def is_dead(name: str) -> bool:
     """A rig has its run's id among its arguments, which tells it from a later process with its pid."""
-    match = TAG.fullmatch(tag)
-    assert match is not None
+    if (match := TAG.match(name)) is None:
+        return False
     try:
         return match[1].encode() not in Path(f"/proc/{match[2]}/cmdline").read_bytes().split(b"\0")
     except OSError:

@@ -1,61 +1,82 @@
-"""Plays one condition's load and faults on a stage."""
+"""Starts a stage's services, and plays a trial's load and faults on them."""
 
-from typing import Any
+from collections.abc import Callable
+from contextlib import ExitStack
 
-from testbed.history.events import PhaseEvent
-from testbed.rig.control import Control
 from testbed.rig.load.generators import HEAD_START, Generators
-from testbed.rig.load.workers import Origin
+from testbed.rig.load.setup import run_setup
+from testbed.rig.load.workers import Origin, Workers
 from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.stage import Stage
 from testbed.rig.timeline import Timeline
+from testbed.rig.writes import Writes
+from testbed.wire.load import Saved
+from testbed.wire.trials import Trial
 
 
-def play(stage: Stage) -> None:
-    control, condition = stage.control, stage.condition
+def start_system(stage: Stage, workers: Callable[[], Workers]) -> Saved:
+    """Returns when every service is ready and `setup` has run, with what that saved."""
+    system, network = stage.system, stage.network
+    stage.services.start()
+    stage.storage.settle()
+    if not system.setup:
+        return {}
+
+    def origin_for(name: str, site: str) -> Origin:
+        service = network.resolver.find(name, site)
+        assert service is not None
+        sender = network.load_hosts.get(site, service)
+        return Origin(sender.namespace.descriptor, {name: service.address}, None)
+
+    stage.control.phase("setup")
+    network.links.shape(shaped=False)
+    emulated = any(image.emulated for image in system.images.values())
+    steps = (system.setup, system.sites, system.sites_named)
+    saved = run_setup(workers(), stage.control, *steps, origin_for, emulated=emulated)
+    network.links.shape(shaped=True)
+    return saved
+
+
+def play(made: ExitStack, stage: Stage, trial: Trial, workers: Workers) -> None:
+    control, network = stage.control, stage.network
     origins = {
-        site: Origin(host.namespace.descriptor, stage.resolver.addresses_for(site), ADDRESS)
-        for site, host in stage.load_hosts.items()
+        site: Origin(host.namespace.descriptor, network.resolver.addresses_for(site), ADDRESS)
+        for site, host in network.load_hosts.items()
     }
-    generators = stage.enter_context(
+    generators = made.enter_context(
         Generators(
-            stage.workers,
+            workers,
             control,
-            stage.job.workloads,
+            trial.workloads,
             origins,
-            name=condition.name,
-            warmup=condition.warmup,
-            duration=condition.duration,
+            name=trial.name,
+            warmup=trial.warmup,
+            duration=trial.duration,
         )
     )
     # Before the services start, so that reading the workloads does not lengthen their start-up.
     generators.prepare()
-    stage.start_services()
-    saved = {}
-    if condition.setup:
-        _phase(control, "setup")
-        saved = stage.run_setup()
-    zero = control.now() + HEAD_START + condition.warmup
+    saved = start_system(stage, lambda: workers)
+    writes = Writes(control, stage.system, network, trial.loads)
+    zero = control.now() + HEAD_START + trial.warmup
     scheduled = dict(generators.scheduled)
     control.emit({"type": "timeline", "t": zero, "scheduled": scheduled})
-    stage.links.restart_traces(zero)
+    network.links.restart_traces(zero)
+    writes.follow(zero, trial.faults)
     generators.begin(zero, saved)
-    if condition.warmup:
-        _phase(control, "warmup")
+    if trial.warmup:
+        control.phase("warmup")
     control.sleep_until(zero - 0.02)
     stage.sample()
     control.sleep_until(zero)
-    _phase(control, "load")
-    timeline = Timeline(stage, zero)
+    control.phase("load")
+    timeline = made.enter_context(Timeline(stage, trial, zero))
     timeline.play()
-    control.sleep_until(zero + condition.duration)
-    _phase(control, "draining")
+    control.sleep_until(zero + trial.duration)
+    control.phase("draining")
     generators.drain()
     if dict(generators.scheduled) != scheduled:  # A closed loop's count is known only now.
         control.emit({"type": "timeline", "t": zero, "scheduled": dict(generators.scheduled)})
     timeline.finish()
+    writes.finish()
     stage.sample()
-
-
-def _phase(control: Control, phase: Any) -> None:
-    control.emit(PhaseEvent(type="phase", t=control.now(), phase=phase))

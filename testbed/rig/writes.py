@@ -11,7 +11,11 @@ from urllib.parse import urlsplit
 
 import jsonpath
 
-from testbed.rig.stage import Stage
+from testbed.faults.occurrence import Fault
+from testbed.plan import Layout
+from testbed.rig.control import Control
+from testbed.rig.network.network import Network
+from testbed.spec.load import Load
 from testbed.spec.verify import Verify
 
 _LARGEST_REPLY = 256 * 2**20
@@ -29,18 +33,20 @@ def _flattened(value: object) -> Iterator[str]:
 class Ledger:
     """The writes of the loads that share one `verify`."""
 
-    def __init__(self, stage: Stage, verify: Verify, ca: str | None) -> None:
-        self._stage, self.verify, self._ca = stage, verify, ca
+    def __init__(
+        self, control: Control, layout: Layout, network: Network, verify: Verify, ca: str | None
+    ) -> None:
+        self._control, self.verify, self._ca = control, verify, ca
         self.acknowledged: dict[str, tuple[float, float]] = {}
         self._counts: Counter[str] = Counter()
         self._first_seen: dict[str, float] = {}
         self._problem: str | None = "it was never asked"
         url = self._url = urlsplit(verify.url)
-        site = stage.condition.sites_named(verify.site)[0] if verify.site else ""
-        target = stage.resolver.find(str(url.hostname), site)
+        site = layout.sites_named(verify.site)[0] if verify.site else ""
+        target = network.resolver.find(str(url.hostname), site)
         assert target is not None
         self._address = (target.address, url.port or (443 if url.scheme == "https" else 80))
-        self._host = stage.fabric.add_host(site or target.site)
+        self._host = network.fabric.add_host(site or target.site)
 
     def _fetch(self) -> object:
         connection = http.client.HTTPConnection(self._url.netloc)
@@ -70,9 +76,7 @@ class Ledger:
             self._problem = str(error) or type(error).__name__
             return
         self._problem = None
-        self._first_seen |= dict.fromkeys(
-            self._counts.keys() - self._first_seen.keys(), self._stage.control.now()
-        )
+        self._first_seen |= dict.fromkeys(self._counts.keys() - self._first_seen.keys(), self._control.now())
         if not self._counts and any(key in json.dumps(document) for key in list(self.acknowledged)[:5]):
             self._problem = f"the reply holds ids, but {self.verify.ids} finds none of them"
 
@@ -81,7 +85,7 @@ class Ledger:
         return self._problem is None and self._counts.keys() >= self.acknowledged.keys()
 
     def record(self) -> None:
-        control = self._stage.control
+        control = self._control
         control.emit(
             {
                 "type": "writes",
@@ -98,20 +102,23 @@ class Ledger:
 class Writes:
     """Asking starts when the last fault ends, so that `sync_time` does not include the rest of the load."""
 
-    def __init__(self, stage: Stage, zero: float) -> None:
-        self._stage, self._control = stage, stage.control
+    def __init__(self, control: Control, layout: Layout, network: Network, loads: list[Load]) -> None:
+        self._control = control
         ledgers: dict[str, Ledger] = {}
         self._by_load: dict[str, Ledger] = {}
-        for load in stage.condition.loads:
+        for load in loads:
             if load.verify is not None:
                 key = load.verify.model_dump_json()
-                ledgers[key] = ledgers.get(key) or Ledger(stage, load.verify, load.ca)
+                ledgers[key] = ledgers.get(key) or Ledger(control, layout, network, load.verify, load.ca)
                 self._by_load[load.name] = ledgers[key]
         self._load_ended: float | None = None
-        ends = [fault.end for fault in stage.condition.faults]
+        self._ledgers = list(ledgers.values())
+
+    def follow(self, zero: float, faults: list[Fault]) -> None:
+        ends = [fault.end for fault in faults]
         begin = None if None in ends or not ends else zero + max(end or 0 for end in ends)
-        self._threads = [self._control.spawn(partial(self._follow, each, begin)) for each in ledgers.values()]
-        if ledgers:
+        self._threads = [self._control.spawn(partial(self._follow, each, begin)) for each in self._ledgers]
+        if self._ledgers:
             self._control.overhear = self._note_request
 
     def _note_request(self, line: bytes) -> None:
@@ -140,7 +147,7 @@ class Writes:
         if not self._threads:
             return
         control = self._control
-        control.emit({"type": "phase", "t": control.now(), "phase": "verify"})
+        control.phase("verify")
         self._load_ended = control.now()
         longest = max(ledger.verify.within for ledger in self._by_load.values())
         control.wait_for(lambda: not any(t.is_alive() for t in self._threads), longest + 4 * _DEADLINE)

@@ -102,6 +102,7 @@ class Result(BaseModel):
     doubts: list[Remark]
     notes: list[Remark]
     suitability: Suitability | None = None
+    files_left: list[str] = []  # The user's own that the services made, changed or removed.
 
     @property
     def exit_code(self) -> ExitCode:

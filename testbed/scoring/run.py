@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from testbed.history.files_left import describe_files_left
 from testbed.history.folder import RunFolder
 from testbed.history.manifest import ARM_CHECK, Manifest
 from testbed.plan import REFERENCE, STRESSED
@@ -57,6 +58,7 @@ def score_run(folder: RunFolder) -> ScoredRun:
         findings=[],
         doubts=[],
         notes=[],
+        files_left=manifest.files_left,
     )
     for name, recording in recordings.items():
         _add_condition(result, name, recording, recordings.get(REFERENCE))
@@ -75,6 +77,10 @@ def score_run(folder: RunFolder) -> ScoredRun:
         result.doubts.append(Remark(kind=result.status, text=trust.UNFINISHED[result.status]))
     void_gates(result, recordings)
     result.notes += sample_warnings(result, plan)
+    if manifest.files_left:
+        result.notes.append(
+            Remark(kind="files_left", text=describe_files_left(manifest.files_left, plan.folder))
+        )
     result.verdict = verdict(result)
     result.suitability = suitability(result, plan)
     return ScoredRun(folder, manifest, result, recordings)

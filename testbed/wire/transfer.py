@@ -1,4 +1,4 @@
-"""What a rig in a container needs of the user's side. It comes down the pipe, ahead of the job."""
+"""What a rig in a container needs of the user's side. It comes down the pipe, ahead of the orders."""
 
 import io
 import json
@@ -9,7 +9,23 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Collection
 from typing import BinaryIO
 
+from pydantic import BaseModel
+
 _BLOCK = 3 * 2**18
+
+
+class UsersFiles(BaseModel):
+    """The controller's view of the files, for a rig in a container on the same host to join."""
+
+    pid: int
+    mount_namespace: int  # Its inode, which shows that the pid is the right process's.
+    engine_socket: str
+
+
+class Opening(BaseModel):
+    environment: dict[str, str] = {}
+    users_files: UsersFiles | None = None
+    files_follow: bool = False
 
 
 class _Lines(io.RawIOBase):
@@ -21,8 +37,8 @@ class _Lines(io.RawIOBase):
         return len(data)
 
 
-def pack(send: Callable[[str], None], environment: dict[str, str], paths: Collection[str]) -> None:
-    send(json.dumps({"environment": environment, "files": bool(paths)}))
+def pack(send: Callable[[str], None], opening: Opening, paths: Collection[str]) -> None:
+    send(json.dumps(opening.model_copy(update={"files_follow": bool(paths)}).model_dump()))
     if paths:
         with tarfile.open(fileobj=_Lines(send), mode="w|", bufsize=_BLOCK) as archive:
             for path in paths:
@@ -40,14 +56,16 @@ class _Unlined(io.RawIOBase):
         return data
 
 
-def unpack(pipe: BinaryIO) -> None:
+def unpack(pipe: BinaryIO) -> Opening:
     """Files land at the paths that they had, in the container's own layer."""
-    opening = json.loads(pipe.readline() or sys.exit())
-    os.environ.update(opening["environment"])
-    if opening["files"]:
+    # By `json`, which carries a variable that is not UTF-8.
+    opening = Opening.model_validate(json.loads(pipe.readline() or sys.exit()))
+    os.environ.update(opening.environment)
+    if opening.files_follow:
         stream = _Unlined(pipe)
         with tarfile.open(fileobj=stream, mode="r|") as archive:
             archive.extraction_filter = lambda member, _: member  # The user's own. 3.11.2 has no `filter`.
             archive.extractall("/", numeric_owner=True)
         while stream.read():
             pass
+    return opening

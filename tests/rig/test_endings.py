@@ -43,7 +43,7 @@ def test_after_kill_9_whichever_is_left_cleans_up(tmp_path, victims):
     with Background(write_scenario(tmp_path, SCENARIO), tmp_path / "run") as run:
         run.await_record('"draining"')
         run_id, helpers = run_id_of(run.folder), run.descendants()
-        (rig,) = [process for process in helpers if "play" in process.cmdline()]
+        (rig,) = [process for process in helpers if "testbed.rig" in process.cmdline()]
         if victims == "both":
             rig.suspend()
         if victims != "rig":

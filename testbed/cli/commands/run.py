@@ -4,6 +4,7 @@ import typer
 
 from testbed.cli.console import console, say
 from testbed.cli.options import (
+    DiscardWritesOption,
     OnlyOption,
     OutOption,
     ProfileOption,
@@ -23,6 +24,7 @@ def run(
     seed: SeedOption = None,
     settings: SetOption = None,
     runtime: RuntimeOption = Runtime.DOCKER,
+    discard_writes: DiscardWritesOption = False,
     repeat: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=100, help="Play it N times, each with its own seed.")
     ] = None,
@@ -44,7 +46,7 @@ def run(
     screen = console()
     observer = Observer(say, lambda condition: Progress(condition, screen))
     if repeat is None:
-        folder, result = run_plan(plan, scenario, out, observer)
+        folder, result = run_plan(plan, scenario, out, observer, discard_writes=discard_writes)
         print_summary(result, screen)
         say(f"Saved in {folder.path}")
         raise typer.Exit(result.exit_code)
@@ -54,7 +56,7 @@ def run(
 
     # All are resolved first, so that editing the file meanwhile changes none of them.
     plans = [plan_with(f"seed={plan.seed + number}") for number in range(repeat)]
-    path, repeats, code = run_repeats(plans, scenario, out, observer)
+    path, repeats, code = run_repeats(plans, scenario, out, observer, discard_writes=discard_writes)
     if repeats.runs:
         print_repeats(repeats, screen)
         say(f"Saved in {path}")

@@ -3,7 +3,14 @@ from typing import Annotated
 import typer
 
 from testbed.cli.console import say
-from testbed.cli.options import ProfileOption, Runtime, RuntimeOption, ScenarioArgument, SetOption
+from testbed.cli.options import (
+    DiscardWritesOption,
+    ProfileOption,
+    Runtime,
+    RuntimeOption,
+    ScenarioArgument,
+    SetOption,
+)
 
 
 def up(
@@ -12,12 +19,11 @@ def up(
     profile: ProfileOption = None,
     settings: SetOption = None,
     runtime: RuntimeOption = Runtime.DOCKER,
+    discard_writes: DiscardWritesOption = False,
 ) -> None:
     """Hold the system up behind its links, to try it by hand and switch faults on and off."""
-    from contextlib import ExitStack
-
     from testbed.cli.fault_prompt import operate
-    from testbed.controller.holding import hold
+    from testbed.controller.live_system import LiveSystem
     from testbed.plan import Plan
     from testbed.scenario.resolve import load_plan
 
@@ -25,5 +31,5 @@ def up(
         given = [*(settings or ()), *more]
         return load_plan(scenario, profile=profile, settings=given, as_processes=runtime is Runtime.PROCESS)
 
-    with ExitStack() as stack:
-        operate(hold(stack, load, say), port, say)
+    with LiveSystem(load, say, discard_writes=discard_writes) as system:
+        operate(system, port, say)

@@ -1,25 +1,45 @@
-"""The faults. Each is a context manager: it applies on entry, undoes on exit, and counts what it touched."""
+"""The rig's half of each kind of fault, in a file of the kind's name.
 
-from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any
+Its `apply` is a context manager: it applies on entry, undoes on exit, and counts what it touched.
+It may also have a `rehearse`, which learns before the services start whether the fault can be applied.
+"""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+from pyroute2 import NetlinkError
+
+from testbed.errors import RigError
+from testbed.faults.kinds import KINDS
 from testbed.faults.occurrence import Fault
-from testbed.rig.faults import dns, execute, http, kill, link, pause, power_cut, pressure, toxic
+from testbed.rig.faults.injection import Injection
 from testbed.rig.stage import Stage
 
-Action = Callable[[Stage, Fault, Any, Counter[str]], AbstractContextManager[None]]
+_HALVES = {kind: import_module(f"{__name__}.{kind}") for kind in KINDS}
 
-ACTIONS: dict[str, Action] = {
-    "outage": link.change_link,
-    "link": link.change_link,
-    "dns": dns.fail_lookups,
-    "http": http.disturb_http,
-    "toxic": toxic.add_toxic,
-    "power_cut": power_cut.cut_power,
-    "pressure": pressure.pressure,
-    "exec": execute.execute,
-    "kill": kill.kill,
-    "pause": pause.pause,
-}
+
+class FaultFailed(RigError):
+    def __init__(self, detail: str) -> None:
+        super().__init__(f"the fault failed: {detail}")
+
+
+def rehearse(stage: Stage, faults: Iterable[Fault]) -> None:
+    for spec in {fault.name: fault.spec for fault in faults}.values():
+        if hasattr(half := _HALVES[spec.fault], "rehearse"):
+            half.rehearse(stage, spec)
+
+
+@contextmanager
+def applied(injection: Injection) -> Iterator[None]:
+    """Applies a fault for the length of a block, and records its start and its end, or its failure."""
+    spec = injection.fault.spec
+    try:
+        with _HALVES[spec.fault].apply(injection, spec):
+            injection.record_start()
+            yield
+    except (RigError, OSError, NetlinkError) as error:
+        injection.stage.control.sleep(0)
+        injection.record_failure(str(error))
+        raise FaultFailed(str(error)) from error
+    injection.record_end()

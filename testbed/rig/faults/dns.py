@@ -1,19 +1,18 @@
 """`dns`: a site's lookups of names beyond it fail. Its own services' names are local, and still work."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from testbed.faults.dns import Dns
-from testbed.faults.occurrence import Fault
+from testbed.rig.faults.injection import Injection
 from testbed.rig.network.resolver import Failure
-from testbed.rig.stage import Stage
 
 
 @contextmanager
-def fail_lookups(stage: Stage, fault: Fault, spec: Dns, touched: Counter[str]) -> Iterator[None]:
-    failure = Failure(stage.condition.sites_named(spec.site), spec.mode)
-    stage.resolver.failures.append(failure)
+def apply(injection: Injection, spec: Dns) -> Iterator[None]:
+    stage = injection.stage
+    failure = Failure(stage.system.sites_named(spec.site), spec.mode)
+    stage.network.resolver.failures.append(failure)
     yield
-    stage.resolver.failures.remove(failure)
-    touched["lookups"] = failure.lookups
+    stage.network.resolver.failures.remove(failure)
+    injection.touched["lookups"] = failure.lookups

@@ -1,27 +1,25 @@
 """`outage` and `link`: both change what a link does with packets."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from testbed.faults.link import LinkChange
-from testbed.faults.occurrence import Fault
-from testbed.faults.outage import Outage
+from testbed.faults.base import FaultKind
 from testbed.history.traffic import TrafficEvent
-from testbed.rig.stage import Stage
+from testbed.rig.faults.injection import Injection
 
 
 @contextmanager
-def change_link(
-    stage: Stage, fault: Fault, spec: Outage | LinkChange, touched: Counter[str]
-) -> Iterator[None]:
-    direction = spec.direction if isinstance(spec, Outage) else "both"
+def apply(injection: Injection, spec: FaultKind) -> Iterator[None]:
+    links = injection.stage.network.links
+    copies = links.named(spec.target)
+    directions = spec.cut.directions if spec.cut else ("up", "down")
 
     def offered(traffic: TrafficEvent) -> int:
-        up, down = traffic["up"]["offered_packets"], traffic["down"]["offered_packets"]
-        return {"up": up, "down": down, "both": up + down}[direction]
+        counts = {"up": traffic["up"], "down": traffic["down"]}
+        return sum(counts[direction]["offered_packets"] for direction in directions)
 
-    links = stage.links.named(spec.link)
-    before = sum(map(offered, stage.links.set_active(links, fault, True)))
+    before = sum(map(offered, links.set_active(copies, injection.fault, True)))
     yield
-    touched["packets"] = sum(map(offered, stage.links.set_active(links, fault, False))) - before
+    injection.touched["packets"] = (
+        sum(map(offered, links.set_active(copies, injection.fault, False))) - before
+    )

@@ -1,21 +1,27 @@
 """`toxic`: one of Toxiproxy's."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from testbed.faults.occurrence import Fault
 from testbed.faults.toxic import Toxic
+from testbed.rig.faults.injection import Injection
 from testbed.rig.proxies.toxiproxy_client import set_toxic
 from testbed.rig.stage import Stage
 
 
+def rehearse(stage: Stage, spec: Toxic) -> None:
+    """An older server lacks some toxics. The copies' servers are all the same program."""
+    server = stage.fronts.with_toxiproxy(spec)[0].toxiproxy
+    set_toxic([server], "rehearsal", spec)
+    set_toxic([server], "rehearsal", None)
+
+
 @contextmanager
-def add_toxic(stage: Stage, fault: Fault, spec: Toxic, touched: Counter[str]) -> Iterator[None]:
-    fronts, name = stage.fronts.of(spec), f"fault{fault.id}"
+def apply(injection: Injection, spec: Toxic) -> Iterator[None]:
+    fronts, name = injection.stage.fronts.with_toxiproxy(spec), f"fault{injection.fault.id}"
     servers = [front.toxiproxy for front in fronts]
     before = sum(front.packets() for front in fronts)
     set_toxic(servers, name, spec)
     yield
-    touched["packets"] = sum(front.packets() for front in fronts) - before
+    injection.touched["packets"] = sum(front.packets() for front in fronts) - before
     set_toxic(servers, name, None)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-from testbed.faults.pressure import Pressure
+from testbed.faults.needs import Needs
 from testbed.history.devices import UsageEvent
 from testbed.rig.control import Control
 from testbed.rig.hardware import methods, other_work
@@ -25,8 +25,8 @@ from testbed.rig.hardware.views import (
 )
 from testbed.spec.hardware import Hardware
 from testbed.spec.quantities import format_duration
-from testbed.wire.job import Job
 from testbed.wire.pacer import Paced, PaceOrder
+from testbed.wire.trials import System
 
 # What a `pressure` fault leaves, so that the process which takes the memory has room to do so.
 _SPARE = 4 * 2**20
@@ -35,29 +35,24 @@ _SPARE = 4 * 2**20
 class Device:
     """One site that has services."""
 
-    def __init__(self, control: Control, job: Job, site: str, group: Cgroup, cpus: list[int]) -> None:
-        self._control, self._images = control, job.images
-        condition = job.condition
+    def __init__(
+        self, control: Control, system: System, needs: Needs, site: str, group: Cgroup, cpus: list[int]
+    ) -> None:
+        self._control, self._images = control, system.images
         self.site, self.group, self.cpus = site, group, cpus
-        self.limited = condition.sites[site].hardware is not None
-        self.hardware = condition.sites[site].hardware or Hardware()
-        names = [name for name, service in condition.services.items() if service.site == site]
+        self.limited = system.sites[site].hardware is not None
+        self.hardware = system.sites[site].hardware or Hardware()
+        names = [name for name, service in system.services.items() if service.site == site]
         self.services = {name: group.child(f"v{number}") for number, name in enumerate(names)}
-        self.emulated = [name for name in names if name in job.images and job.images[name].emulated]
+        self.emulated = [name for name in names if name in system.images and system.images[name].emulated]
         # qemu is slower than any device already.
         self.slowdown = 1.0 if self.emulated else self.hardware.slowdown or 1.0
-        pressures = [
-            fault.spec
-            for fault in condition.faults
-            if isinstance(fault.spec, Pressure) and site in condition.sites_named(fault.spec.site)
-        ]
-        self.is_ever_slowed = self.slowdown > 1 or any(spec.slowdown for spec in pressures)
+        own_names = {site, system.sites[site].group}
+        self.is_ever_slowed = self.slowdown > 1 or not own_names.isdisjoint(needs.pacing)
         self.ask_pacer: Callable[[PaceOrder], Paced] | None = None
         self.limits = Limits(group, self.hardware.budget, cpus if self.hardware.cores else None)
         self.oom = OomWatch(control, site, group, self.services)
-        self._other_work = (
-            group.child("other") if any(spec.cpu or spec.memory for spec in pressures) else None
-        )
+        self._other_work = None if own_names.isdisjoint(needs.other_work) else group.child("other")
         self._meter = UsageMeter(group, self._other_work)
         self._heat: list[float] = []
         self._sampling = threading.Lock()
@@ -185,17 +180,17 @@ class Device:
             self.sample()
 
     @contextmanager
-    def sharing_with(self, spec: Pressure) -> Iterator[None]:
+    def sharing_with(self, *, cpu: float | None, memory: int | None) -> Iterator[None]:
+        """Other work takes a share of each core, and some bytes."""
         assert self._other_work is not None
         with ExitStack() as running:
-            if spec.memory:
-                budget = self.hardware.budget or 0
-                size = max(1, min(spec.bytes_of(budget), budget - _SPARE))
+            if memory is not None:
+                size = max(1, min(memory, (self.hardware.budget or 0) - _SPARE))
                 running.enter_context(other_work.held_memory([str(self._other_work.folder("memory"))], size))
                 self.sample()  # However short the fault, the meter must see whose memory this is.
-            if spec.cpu:
+            if cpu:
                 # On v1 the spinners stay out of the memory cgroup, and so out of the OOM killer's reach.
-                memory = None if self._other_work.unified else self._other_work.folder("memory").resolve()
-                folders = [str(folder) for folder in self._other_work.folders() if folder != memory]
-                running.enter_context(other_work.busy_cores(folders, self.cpus, spec.cpu))
+                spared = None if self._other_work.unified else self._other_work.folder("memory").resolve()
+                folders = [str(folder) for folder in self._other_work.folders() if folder != spared]
+                running.enter_context(other_work.busy_cores(folders, self.cpus, cpu))
             yield

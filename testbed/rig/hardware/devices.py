@@ -1,47 +1,44 @@
-"""The sites that have services, and what they share: the host's cores, qemu and the pacer."""
+"""The sites that have services, and what they share: the host's cores and the pacer."""
 
 import os
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
+from testbed.faults.needs import Needs
 from testbed.rig.child import Child, start_module
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.device import Device
 from testbed.rig.hardware.page_cache import evict, readable_by
-from testbed.rig.hardware.qemu import enable_emulation
-from testbed.wire.job import Job
 from testbed.wire.pacer import Paced, PaceOrder, PacerSetup, SiteToPace
+from testbed.wire.trials import System
 
 
 class Devices(ExitStack):
-    def __init__(self, control: Control, job: Job, tag: str, *, as_slices: bool) -> None:
+    def __init__(self, control: Control, system: System, needs: Needs, tag: str, *, as_slices: bool) -> None:
         super().__init__()
-        self._control, self._job, self._tag = control, job, tag
+        self._control, self._system = control, system
         self.by_site: dict[str, Device] = {}
         host_cpus, first = sorted(os.sched_getaffinity(0)), 0
-        for number, site in enumerate(dict.fromkeys(s.site for s in job.condition.services.values())):
-            hardware = job.condition.sites[site].hardware
+        for number, site in enumerate(dict.fromkeys(s.site for s in system.services.values())):
+            hardware = system.sites[site].hardware
             count = min((hardware and hardware.cores) or len(host_cpus), len(host_cpus))
             cpus = sorted(host_cpus[(first + i) % len(host_cpus)] for i in range(count))
             group = Cgroup.top(f"{tag}_s{number}", as_slice=as_slices)
-            self.by_site[site] = Device(control, job, site, group, cpus)
+            self.by_site[site] = Device(control, system, needs, site, group, cpus)
             first += count
 
-    def start(self, scratch: Path, api: Any) -> None:
-        job = self._job
-        for arch in {image.arch for image in job.images.values() if image.emulated}:
-            enable_emulation(arch, self._tag, scratch)
+    def start(self, api: Any) -> None:
+        system = self._system
         for device in self.by_site.values():
             self.callback(device.oom.close)
             device.create()
         evict(
             path
-            for name, service in job.condition.services.items()
+            for name, service in system.services.items()
             if self.by_site[service.site].hardware.memory
             for path in readable_by(
-                service, job.images[name].id if name in job.images else None, job.folder, api
+                service, system.images[name].id if name in system.images else None, system.folder, api
             )
         )
         watched = [device for device in self.by_site.values() if device.limited or device.is_ever_slowed]

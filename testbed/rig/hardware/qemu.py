@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from testbed.errors import RigError
-from testbed.rig.runtime.holder import tiny_program
+from testbed.rig.tiny_programs import tiny_program
 from testbed.syscalls import mount
 
 BINFMT = Path("/proc/sys/fs/binfmt_misc")

@@ -1,18 +1,18 @@
 """A router for each site, and a routed veth pair to each of its hosts."""
 
 import errno
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import count
 from socket import IPPROTO_ICMP, IPPROTO_TCP
 from typing import Any
 
 from pyroute2 import NetlinkError
 
 from testbed.errors import RigError
-from testbed.plan import Condition
+from testbed.plan import Layout
 from testbed.rig.network.namespace import Namespace
 from testbed.spec.topology import paths_from
 
@@ -28,7 +28,7 @@ _ROUTER_SETTINGS = _QUIET | {
     "ipv4.icmp_ratelimit": 0,
 }
 _LINK_SCOPE = 253
-_STEERING = 30_000  # A rule's priority: after every power cut's, and before the main table's.
+_STEERING = 30_000  # A rule's priority: before the main table's.
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,15 @@ class Host:
 
 
 class Fabric(ExitStack):
-    def __init__(self, condition: Condition) -> None:
+    def __init__(self, layout: Layout) -> None:
         super().__init__()
-        self._condition = condition
-        self._numbers = {site: number for number, site in enumerate(condition.sites)}
+        self._layout = layout
+        self._numbers = {site: number for number, site in enumerate(layout.sites)}
         self.hosts: list[Host] = []
         self._addresses: Counter[str] = Counter()
-        self._rule_numbers = count(1)
-        self.routers = {site: self.new_namespace() for site in condition.sites}
+        self._silences: Counter[str] = Counter()
+        self._silencing = threading.Lock()
+        self.routers = {site: self.new_namespace() for site in layout.sites}
         for site, router in self.routers.items():
             router.configure(_ROUTER_SETTINGS)
             with router.netlink() as route:
@@ -106,21 +107,24 @@ class Fabric(ExitStack):
         return host, back_door
 
     @contextmanager
-    def silenced(self, site: str) -> Iterator[None]:
-        """The site's router drops everything, and tells nobody."""
-        rule = {"action": "blackhole", "priority": next(self._rule_numbers)}
+    def silenced(self, sites: list[str]) -> Iterator[None]:
+        """The sites' routers drop everything, and tell nobody."""
+        self._count_silence(sites, 1)
         for host in self.hosts:
-            if host.site == site:  # Or a dead service's sockets would send their FIN once the site is back.
+            if host.site in sites:  # Or a dead service's sockets would send their FIN once the site is back.
                 host.namespace.configure({"ipv4.tcp_orphan_retries": 1})
-        with self.routers[site].netlink() as route:
-            route.rule("add", **rule)
         yield
-        with self.routers[site].netlink() as route:
-            route.rule("del", **rule)
+        self._count_silence(sites, -1)
+
+    def _count_silence(self, sites: list[str], change: int) -> None:
+        with self._silencing:
+            for site in sites:
+                self._silences[site] += change
+                self.routers[site].configure({"ipv4.ip_forward": int(not self._silences[site])})
 
     def _add_routes(self, route: Any, site: str) -> None:
         """Congestion control is set on routes, since the kernel refuses the sysctl inside a namespace."""
-        links = self._condition.links
+        links = self._layout.links
         algorithms = {"0.0.0.0/0": "cubic"}
         for other, path in paths_from(site, links).items():
             chosen = [links[name].congestion for name in path if links[name].congestion != "cubic"]
@@ -147,7 +151,7 @@ class Fabric(ExitStack):
             hop = {"scope": _LINK_SCOPE} if via is None else {"gateway": via}
             if via is not None:
                 route.route("add", dst=f"{via}/32", oif=index, scope=_LINK_SCOPE)
-            for other, path in paths_from(site, self._condition.links).items():
+            for other, path in paths_from(site, self._layout.links).items():
                 if path[:1] == [link]:
                     route.route("add", dst=self.subnet(other), oif=index, **hop)
 

@@ -4,7 +4,7 @@ import fcntl
 import os
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,10 @@ from testbed.rig.network.entering import OWN_NAMESPACE, entered, returning
 from testbed.syscalls import CLONE_NEWNET, unshare
 
 _SIOCSIFMTU = 0x8922
+
+
+def _sysctl(name: str) -> Path:
+    return Path("/proc/sys/net", *name.split("."))
 
 
 class Namespace:
@@ -39,13 +43,16 @@ class Namespace:
         with self.entered(), IPRoute() as route:
             yield route
 
-    def configure(self, settings: dict[str, int]) -> None:
+    def configure(self, settings: Mapping[str, int | str]) -> None:
         """Sets `net.*` sysctls. Those of a protocol that the kernel lacks are left out."""
         with self.entered():
             for name, value in settings.items():
-                path = Path("/proc/sys/net", *name.split("."))
-                if path.exists():
+                if (path := _sysctl(name)).exists():
                     path.write_text(str(value))
+
+    def settings(self, names: Iterable[str]) -> dict[str, str]:
+        with self.entered():
+            return {name: _sysctl(name).read_text() for name in names if _sysctl(name).exists()}
 
     def set_mtu(self, interface: str, mtu: int) -> None:
         """By an ioctl, since a fault sets hundreds at once and a netlink session costs milliseconds."""

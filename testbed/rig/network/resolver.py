@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from dnslib import QTYPE, RCODE, RR, A, DNSError, DNSRecord
 
-from testbed.faults.dns import Dns
-from testbed.plan import Condition
+from testbed.faults.needs import Needs
+from testbed.plan import Layout
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import Host
 
@@ -25,14 +25,14 @@ class Failure:
 
 class Resolver(ExitStack):
     def __init__(
-        self, control: Control, condition: Condition, services: dict[str, Host], hosts: list[Host]
+        self, control: Control, layout: Layout, needs: Needs, services: dict[str, Host], hosts: list[Host]
     ) -> None:
         super().__init__()
-        self._control, self._condition = control, condition
+        self._sites_that_ask = {site for name in needs.lookups for site in layout.sites_named(name)}
         self.failures: list[Failure] = []
         self._names: dict[str, list[Host]] = {}
         for key, host in services.items():
-            for name in (key, condition.copies.get(key, key), *condition.services[key].host_names()):
+            for name in (key, layout.copies.get(key, key), *layout.services[key].host_names()):
                 self._names.setdefault(name.lower(), []).append(host)
         self._selector = self.enter_context(selectors.DefaultSelector())
         for host in hosts:
@@ -40,7 +40,10 @@ class Resolver(ExitStack):
                 listener = self.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
             listener.bind((ADDRESS, 53))
             self._selector.register(listener, selectors.EVENT_READ, (listener, host.site))
+        waker, woken = map(self.enter_context, socket.socketpair())
+        self._selector.register(woken, selectors.EVENT_READ)
         self.callback(control.spawn(self._serve).join, 1)
+        self.callback(waker.close)
 
     def find(self, name: str, site: str) -> Host | None:
         """A site's own copy of a service, if it has one."""
@@ -49,16 +52,15 @@ class Resolver(ExitStack):
 
     def addresses_for(self, site: str) -> dict[str, str]:
         """The names that a load on `site` need not ask for."""
-        may_fail = any(
-            isinstance(fault.spec, Dns) and site in self._condition.sites_named(fault.spec.site)
-            for fault in self._condition.faults
-        )
+        may_fail = site in self._sites_that_ask
         found = {name: self.find(name, site) for name in self._names}
         return {name: h.address for name, h in found.items() if h and (h.site == site or not may_fail)}
 
     def _serve(self) -> None:
-        while not self._control.stopped:
-            for key, _ in self._selector.select(0.1):
+        while True:
+            for key, _ in self._selector.select():
+                if key.data is None:  # It is being closed.
+                    return
                 listener, site = key.data
                 with suppress(DNSError, OSError):
                     query, client = listener.recvfrom(4096)

@@ -1,23 +1,22 @@
 """Puts proxies in front of a service's port, under the service's own address."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 from testbed.errors import RigError
-from testbed.faults.http import HttpFault
+from testbed.faults.needs import Needs, ServicePort
 from testbed.faults.proxied import Proxied
-from testbed.faults.toxic import Toxic
+from testbed.plan import Layout
 from testbed.rig.control import Control
 from testbed.rig.engine import connect
 from testbed.rig.hardware.cgroups import Cgroup
-from testbed.rig.network.fabric import Fabric, Host
+from testbed.rig.network.fabric import Host
+from testbed.rig.network.network import Network
 from testbed.rig.proxies.http_proxies import HttpProxies
-from testbed.rig.proxies.toxiproxy import find_server, start_server
-from testbed.rig.proxies.toxiproxy_client import ToxiproxyClient, set_toxic
-from testbed.wire.job import Job
-
-_PROXIES: dict[type, str] = {HttpFault: "http", Toxic: "toxiproxy"}
+from testbed.rig.proxies.toxiproxy import MISSING, find_server, start_server
+from testbed.rig.proxies.toxiproxy_client import ToxiproxyClient
 
 
 class Front:
@@ -34,36 +33,41 @@ class Front:
 
 
 class Fronts(ExitStack):
-    def __init__(self, control: Control, job: Job, tag: str, scratch: Path) -> None:
+    def __init__(self, control: Control, layout: Layout, network: Network, tag: str, scratch: Path) -> None:
         super().__init__()
-        self._control, self._condition, self._tag, self._scratch = control, job.condition, tag, scratch
-        self._fronts: dict[tuple[str, int | None], Front] = {}
+        self._control, self._layout, self._network = control, layout, network
+        self._tag, self._scratch = tag, scratch
+        self._fronts: dict[ServicePort, Front] = {}
         self.http = self.enter_context(HttpProxies(control))
 
-    def of(self, spec: Proxied) -> list[Front]:
-        found = [self._fronts.get((name, spec.port)) for name in self._condition.services_named(spec.service)]
-        fronts = [front for front in found if front and hasattr(front, _PROXIES[type(spec)])]
-        if not fronts:  # Only `up` can ask for a fault that was not known at the start.
-            raise RigError(
-                f"no proxy stands before {spec.service}:{spec.port}; give the timeline such a fault too"
-            )
+    def _copies(self, ports: Iterable[ServicePort]) -> list[ServicePort]:
+        return [(key, port) for name, port in sorted(ports) for key in self._layout.services_named(name)]
+
+    def start(self, needs: Needs) -> None:
+        http, toxics = self._copies(needs.http_proxies), self._copies(needs.toxiproxies)
+        for port in dict.fromkeys(http + toxics):
+            if port not in self._fronts:
+                self._fronts[port] = self._build(*port, http=port in http, toxics=port in toxics)
+
+    def with_toxiproxy(self, spec: Proxied) -> list[Front]:
+        fronts = self.before(spec)
+        if not all(hasattr(front, "toxiproxy") for front in fronts):
+            raise RigError(MISSING)
         return fronts
 
-    def start(self, fabric: Fabric, hosts: dict[str, Host]) -> None:
-        wanted: dict[tuple[str, int], list[Proxied]] = {}
-        for spec in (fault.spec for fault in self._condition.faults):
-            if isinstance(spec, Proxied) and spec.port is not None:
-                for name in self._condition.services_named(spec.service):
-                    wanted.setdefault((name, spec.port), []).append(spec)
-        for (name, port), specs in wanted.items():
-            self._fronts[name, port] = self._build(fabric, hosts[name], port, specs)
+    def before(self, spec: Proxied) -> list[Front]:
+        """A held system may be asked for a port that nothing had named. It gets all that could be wanted."""
+        port = frozenset([(spec.service, spec.port or 0)])
+        toxics = any(hasattr(front, "toxiproxy") for front in self._fronts.values())
+        self.start(Needs(http_proxies=port, toxiproxies=port if toxics else spec.needs().toxiproxies))
+        return [self._fronts[copy] for copy in self._copies(port)]
 
-    def _build(self, fabric: Fabric, service: Host, port: int, specs: list[Proxied]) -> Front:
-        host, back_door = fabric.stand_in(service, port)
+    def _build(self, name: str, port: int, *, http: bool, toxics: bool) -> Front:
+        service = self._network.service_hosts[name]
+        host, back_door = self._network.fabric.stand_in(service, port)
         front = Front(host)
-        toxics = {spec.type: spec for spec in specs if isinstance(spec, Toxic)}
         upstream = back_door
-        if any(isinstance(spec, HttpFault) for spec in specs):
+        if http:
             upstream = "127.0.0.2" if toxics else service.address
             front.http = self.http.add(
                 host.namespace, {"host": upstream, "port": port}, {"host": back_door, "port": port}
@@ -72,9 +76,6 @@ class Fronts(ExitStack):
             program, group = self._toxiproxy
             front.toxiproxy = start_server(self, self._control, program, host.namespace, group, port)
             front.toxiproxy.create_proxy(f"{service.address}:{port}", f"{upstream}:{port}")
-            for toxic in toxics.values():  # An older server lacks some, which is better learnt now.
-                set_toxic([front.toxiproxy], "probe", toxic)
-                set_toxic([front.toxiproxy], "probe", None)
         return front
 
     @cached_property

@@ -2,51 +2,22 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import docker
-from docker.types import LogConfig, Mount
+from docker.types import Mount
 
 from testbed.errors import RigError, StartError
 from testbed.rig.engine import ENGINE_ERRORS
-from testbed.rig.leftovers import scratch_root
-from testbed.rig.network.namespace import Namespace
-from testbed.rig.network.resolver import ADDRESS
 from testbed.rig.owner import LABEL
-from testbed.rig.runtime.holder import IMAGE
-from testbed.rig.runtime.instance import Placement
+from testbed.rig.runtime.instance import Placement, Provisions
 from testbed.rig.runtime.mounts import mounts_for
-from testbed.rig.runtime.options import container_config, holder_config, host_config
-from testbed.rig.storage.sites import Storage
+from testbed.rig.runtime.options import NO_LOGS, container_config, host_config
 from testbed.spec.services import Service
-from testbed.wire.job import Job
+from testbed.wire.trials import System
 
 _MOST_EXEC_OUTPUT = 4096
-_NO_LOGS = LogConfig(type="none")  # The rig reads the output as it comes.
-
-
-def start_holder(api: Any, tag: str, name: str, service: Service) -> tuple[str, Namespace]:
-    settings = api.create_host_config(
-        network_mode="none", dns=[ADDRESS], dns_search=["."], log_config=_NO_LOGS, **holder_config(service)
-    )
-    holder = api.create_container(
-        IMAGE,
-        ["/hold"],
-        name=f"{tag}_net_{name}",
-        hostname=service.hostname or name,
-        labels={LABEL: tag},
-        host_config=settings,
-    )["Id"]
-    api.start(holder)
-    pid = api.inspect_container(holder)["State"]["Pid"]
-    with suppress(OSError), open(f"/proc/{pid}/cgroup") as groups:
-        if holder in groups.read():
-            return holder, Namespace.of_process(pid)
-    raise RigError(
-        "the Docker engine's processes are not visible from here; run testbed on the engine's host"
-    )
 
 
 def create_container(
@@ -62,7 +33,7 @@ def create_container(
 ) -> str:
     """`placing` goes into its host settings. With none, it is on Docker's usual network, with no limits."""
     # As PID 1, a process that crashes under qemu never exits.
-    settings = {"init": True, "mounts": mounts, "log_config": _NO_LOGS} | host_config(service) | placing
+    settings = {"init": True, "mounts": mounts, "log_config": NO_LOGS} | host_config(service) | placing
     try:
         container: str = api.create_container(
             image,
@@ -100,20 +71,21 @@ def _refusal(name: str, error: Any) -> Exception:
 
 
 class Container:
-    def __init__(
-        self, api: Any, tag: str, job: Job, placement: Placement, holder: str, storage: Storage
-    ) -> None:
+    def __init__(self, placement: Placement, system: System, provisions: Provisions, holder: str) -> None:
+        api, storage = provisions.api, provisions.storage
         self._api, self._name = api, placement.name
-        image, site = job.images[self._name].id, placement.host.site
+        image, site = system.images[self._name].id, placement.host.site
         config = api.inspect_image(image)["Config"] or {}
         self.health_test: list[str] = (config.get("Healthcheck") or {}).get("Test") or []
         declared = [int(p[:-4]) for p in config.get("ExposedPorts") or {} if p.endswith("/tcp")]
         self.exposed_ports = list(dict.fromkeys(placement.service.expose + declared))
-        mounts = mounts_for(api, job, self._name, partial(storage.volume, site), scratch_root() / tag)
+        mounts = mounts_for(
+            api, system, self._name, partial(storage.volume, site), provisions.files, provisions.scratch
+        )
         mounts += [Mount(path, str(view), "bind", True) for path, view in placement.views.items()]
         self._id = create_container(
             api,
-            tag,
+            provisions.tag,
             self._name,
             placement.service.model_copy(update={"environment": placement.environment}),
             image,

@@ -1,10 +1,11 @@
-"""Becomes a local service: joins its network, mounts its views and enters its cgroups, then executes it."""
+"""Becomes a local service: joins its network, mounts its files and enters its cgroups, then executes it."""
 
 import json
 import os
 import signal
 import sys
 from contextlib import suppress
+from typing import TypedDict
 
 from testbed.syscalls import (
     CLONE_NEWNET,
@@ -22,19 +23,36 @@ OWNER = "TESTBED_OWNER"  # The user's id, and then the groups'.
 FAILED_TO_ENTER = "testbed could not place the process: "
 
 
-def enter(namespace: int, views: dict[str, str], cgroups: list[str]) -> None:
+class Entry(TypedDict):
+    namespace: int
+    mounts: dict[str, str]  # Each source by its target, the outermost first.
+    cgroups: list[str]
+    folder: str
+    command: list[str]
+    environment: dict[str, str]
+
+
+def _bind(mounts: dict[str, str]) -> None:
+    sources = {}  # All are opened first, since one mount may cover the source of another.
+    for target, source in mounts.items():
+        with suppress(FileNotFoundError):
+            sources[target] = os.open(source, os.O_PATH)
+    for target, descriptor in sources.items():
+        with suppress(FileNotFoundError):  # This host lacks it, or it was a socket that has since gone.
+            mount(f"/proc/self/fd/{descriptor}", target, flags=MS_BIND | MS_REC)
+
+
+def enter(namespace: int, mounts: dict[str, str], cgroups: list[str]) -> None:
     setns(namespace, CLONE_NEWNET)
     os.close(namespace)
     unshare(CLONE_NEWNS)
     mount("", "/", flags=MS_REC | MS_SLAVE)
-    with open("/proc/self/mounts", errors="surrogateescape") as mounts:
-        disks = [line.split()[1] for line in mounts if "/volumes/testbed_" in line]
+    with open("/proc/self/mounts", errors="surrogateescape") as table:
+        disks = [line.split()[1] for line in table if "/volumes/testbed_" in line]
     for disk in disks:  # A copy of a site's disk in this namespace would keep it mounted through a power cut.
         with suppress(OSError):
             unmount(disk)
-    for target, view in views.items():
-        if os.path.exists(target):
-            mount(view, target, flags=MS_BIND)
+    _bind(mounts)
     for folder in cgroups:
         with open(f"{folder}/cgroup.procs", "w") as file:
             file.write("0")
@@ -50,9 +68,9 @@ def enter(namespace: int, views: dict[str, str], cgroups: list[str]) -> None:
 
 if __name__ == "__main__":
     # On stdin, since the environment may hold secrets and would change how this interpreter starts.
-    order = json.load(sys.stdin)
+    order: Entry = json.load(sys.stdin)
     try:
-        enter(order["namespace"], order["views"], order["cgroups"])
+        enter(order["namespace"], order["mounts"], order["cgroups"])
     except OSError as error:
         sys.exit(f"{FAILED_TO_ENTER}{error}")
     try:

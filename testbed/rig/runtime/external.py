@@ -4,23 +4,19 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
-from testbed.plan import Condition
-from testbed.rig.runtime.instance import Placement
+from testbed.rig.runtime.instance import Placement, Provisions
 from testbed.rig.runtime.process import LocalProcess
 from testbed.spec.external import endpoint_of
-from testbed.spec.ports import ports_in_use
 from testbed.wire.proxies import RelayOut
+from testbed.wire.trials import System
 
 
 class ExternalRelay(LocalProcess):
-    def __init__(self, placement: Placement, condition: Condition, folder: str, scratch: Path) -> None:
-        super().__init__(placement, folder, scratch)
+    def __init__(self, placement: Placement, system: System, provisions: Provisions) -> None:
+        super().__init__(placement, system, provisions)
         endpoint = endpoint_of(str(placement.service.external))
-        used = ports_in_use(
-            condition.services, condition.loads, condition.copies.get(placement.name, placement.name)
-        )
+        used = system.ports[placement.name]
         self.exposed_ports = list(dict.fromkeys([*used, *([80] if endpoint.scheme else []), endpoint.port]))
         self._order: RelayOut = {
             "namespace": placement.host.namespace.descriptor,

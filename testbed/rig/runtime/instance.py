@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from testbed.rig.files.isolation import Files
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.fabric import Host
+from testbed.rig.storage.sites import Storage
 from testbed.spec.services import Service
 
 
@@ -20,6 +22,17 @@ class Placement:
     group: Cgroup
     views: dict[str, Path]  # Files to mount, by the path that each covers.
     environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Provisions:
+    """What all the services of a trial draw on."""
+
+    api: Any
+    tag: str
+    scratch: Path
+    files: Files
+    storage: Storage
 
 
 class Instance(Protocol):

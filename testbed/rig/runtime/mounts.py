@@ -1,6 +1,5 @@
 """A container's volumes, bind mounts and small files."""
 
-import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -8,45 +7,27 @@ from typing import Any
 
 from docker.types import Mount
 
-from testbed.spec.services import Volume
-from testbed.wire.job import Job
-
-_COPYING_DEADLINE = 280
-
-
-def volumes_of(api: Any, job: Job, name: str) -> list[Volume]:
-    """The service's own and those that its image declares. One with no name is named after the service."""
-    volumes = job.condition.services[name].volumes
-    if name in job.images:
-        declared = (api.inspect_image(job.images[name].id)["Config"] or {}).get("Volumes") or {}
-        taken = {volume.target.rstrip("/") for volume in volumes}
-        volumes = volumes + [
-            Volume(target=p) for p in declared if p[:1] == "/" and p.rstrip("/") not in taken
-        ]
-    owner = job.condition.copies.get(name, name)
-    return [v.model_copy(update={"source": v.source or f"{owner}.{n}"}) for n, v in enumerate(volumes)]
+from testbed.rig.files.isolation import Files
+from testbed.rig.storage.volumes import volumes_of
+from testbed.wire.trials import System
 
 
 def mounts_for(
-    api: Any, job: Job, name: str, make_volume: Callable[[str], str], scratch: Path
+    api: Any, system: System, name: str, make_volume: Callable[[str], str], files: Files, scratch: Path
 ) -> list[Mount]:
     """What is not on the engine's host already is put in `scratch`, which that host shares."""
-
-    def new_path() -> Path:
-        return Path(tempfile.mkdtemp(dir=scratch), "copy")  # Only root may look into its folder.
-
-    mounts = []
-    for volume in volumes_of(api, job, name):
-        source = str(volume.source)
-        if volume.type != "bind":
-            source = make_volume(source)
-        elif job.is_remote:
-            original, source = source, str(new_path())
-            subprocess.run(["cp", "-aH", original, source], check=True, timeout=_COPYING_DEADLINE)
-        mounts.append(Mount(volume.target, source, volume.type, volume.read_only))
-    for target, text in job.condition.services[name].files.items():
-        path = new_path()
+    mounts: dict[str, Mount] = {}
+    # The shallowest first, so that one of the user's replaces what lies within another.
+    for volume in sorted(volumes_of(api, system, name), key=lambda volume: len(Path(volume.target).parts)):
+        if volume.type == "bind":
+            sources = files.mounts(str(volume.source), volume.target)
+        else:
+            sources = {str(Path(volume.target)): make_volume(str(volume.source))}
+        mounts = {at: mount for at, mount in mounts.items() if not Path(at).is_relative_to(volume.target)}
+        mounts |= {at: Mount(at, source, volume.type, volume.read_only) for at, source in sources.items()}
+    for target, text in system.services[name].files.items():
+        path = Path(tempfile.mkdtemp(dir=scratch), "file")  # Only root may look into its folder.
         path.write_text(text, encoding="utf-8")
         path.chmod(0o444)
-        mounts.append(Mount(target, str(path), "bind", True))
-    return mounts
+        mounts[target] = Mount(target, str(path), "bind", True)
+    return list(mounts.values())

@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from docker.types import LogConfig
+
 from testbed.spec.container_options import ContainerOptions
+
+NO_LOGS = LogConfig(type="none")  # The rig reads the output as it comes.
 
 
 def _given(**settings: Any) -> dict[str, Any]:

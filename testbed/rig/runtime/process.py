@@ -13,9 +13,11 @@ from typing import IO
 from testbed.errors import RigError
 from testbed.rig.hardware.views import write_views
 from testbed.rig.network.resolver import ADDRESS
-from testbed.rig.runtime.instance import Placement
+from testbed.rig.runtime.enter import Entry
+from testbed.rig.runtime.instance import Placement, Provisions
 from testbed.spec.builtin import BUILTIN_PORT
 from testbed.spec.services import Service
+from testbed.wire.trials import System
 
 _NAME_FILES = {
     "/etc/resolv.conf": f"nameserver {ADDRESS}\n",
@@ -33,23 +35,26 @@ def _command(service: Service) -> list[str]:
 
 
 class LocalProcess:
-    def __init__(self, placement: Placement, folder: str, scratch: Path) -> None:
+    def __init__(self, placement: Placement, system: System, provisions: Provisions) -> None:
         self.health_test: list[str] = []
         self.exposed_ports: list[int] = []
         self._placement = placement
-        self._folder = str(Path(folder, placement.service.working_dir or "."))
+        self._folder = str(Path(system.folder, placement.service.working_dir or "."))
         hosts = f"127.0.0.1 localhost\n::1 localhost\n{placement.host.address} {os.uname().nodename}\n"
-        names = write_views(scratch / f"names-{placement.name}", _NAME_FILES | {"/etc/hosts": hosts})
-        self._views = {target: str(view) for target, view in (names | placement.views).items()}
+        names = write_views(
+            provisions.scratch / f"names-{placement.name}", _NAME_FILES | {"/etc/hosts": hosts}
+        )
+        views = {target: str(view) for target, view in (names | placement.views).items()}
+        self._mounts = provisions.files.mounts_in_place() | views
 
     def _launch(self, command: list[str], output: int | IO[bytes]) -> subprocess.Popen[bytes]:
         placement = self._placement
         namespace = placement.host.namespace.descriptor
         # Nothing outside the run can be reached, a proxy included.
         inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-        order = {
+        order: Entry = {
             "namespace": namespace,
-            "views": self._views,
+            "mounts": self._mounts,
             "cgroups": [str(folder) for folder in placement.group.folders()],
             "folder": self._folder,
             "command": command,

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from testbed.plan import Condition
 from testbed.rig.control import Control
 from testbed.rig.runtime.supervisor import Supervisor
-from testbed.spec.ports import ports_in_use
 from testbed.spec.quantities import format_duration
+from testbed.wire.trials import System
 
 # Services that wait for a database by crashing and restarting are common.
 _MOST_EARLY_EXITS = 5
@@ -25,13 +24,13 @@ class Probe:
     guessed: bool = False  # Nobody said that it must pass, so it is given up quietly.
 
 
-def await_ready(control: Control, supervisor: Supervisor, condition: Condition) -> None:
+def await_ready(control: Control, supervisor: Supervisor, system: System) -> None:
     name, service = supervisor.name, supervisor.placement.service
     one_shot = any(
         name in other.depends_on and other.depends_on[name].condition == "service_completed_successfully"
-        for other in condition.services.values()
+        for other in system.services.values()
     )
-    ports = _ports(condition, name)
+    ports = system.ports[name]
     probe = Probe(lambda: False, "finish") if one_shot else _probe(supervisor, ports)
     began = control.now()
     local_only_since = began
@@ -58,9 +57,9 @@ def await_ready(control: Control, supervisor: Supervisor, condition: Condition) 
     supervisor.record("ready")
 
 
-def note_restarts(control: Control, supervisor: Supervisor, condition: Condition) -> None:
-    """Records when a service is ready again after each restart, until the rig stops."""
-    probe = _probe(supervisor, _ports(condition, supervisor.name))
+def note_restarts(control: Control, supervisor: Supervisor, system: System) -> None:
+    """Records when a service is ready again after each restart, until the trial ends."""
+    probe = _probe(supervisor, system.ports[supervisor.name])
     ready_after = len(supervisor.exits)
     while True:
         control.sleep(probe.step)
@@ -68,10 +67,6 @@ def note_restarts(control: Control, supervisor: Supervisor, condition: Condition
         if exits > ready_after and supervisor.running and probe.passes():
             ready_after = exits
             supervisor.record("ready")
-
-
-def _ports(condition: Condition, name: str) -> list[int]:
-    return ports_in_use(condition.services, condition.loads, condition.copies.get(name, name))
 
 
 def _probe(supervisor: Supervisor, ports: list[int]) -> Probe:

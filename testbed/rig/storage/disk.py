@@ -14,8 +14,8 @@ from uuid import uuid4
 from docker.types import LogConfig, Mount
 
 from testbed.rig.owner import LABEL
-from testbed.rig.runtime.holder import IMAGE
 from testbed.rig.storage.loop import LoopDevice
+from testbed.rig.tiny_programs import HOLDER_IMAGE
 from testbed.syscalls import sync_file_system
 
 _SHUT_DOWN, _WITHOUT_FLUSHING = 0x8004587D, struct.pack("I", 2)
@@ -30,7 +30,9 @@ class SiteDisk:
         settings = api.create_host_config(
             network_mode="none", mounts=[Mount("/disk", name)], log_config=LogConfig(type="none")
         )
-        self._holder = api.create_container(IMAGE, ["/hold"], name=name, labels=labels, host_config=settings)
+        self._holder = api.create_container(
+            HOLDER_IMAGE, ["/hold"], name=name, labels=labels, host_config=settings
+        )
         self.mount()
 
     def mount(self) -> None:

@@ -7,36 +7,32 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from testbed.errors import RigError
-from testbed.faults.power_cut import PowerCut
-from testbed.faults.pressure import Pressure
+from testbed.faults.needs import Needs
 from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.device import Device
 from testbed.rig.leftovers import scratch_root
 from testbed.rig.owner import LABEL
-from testbed.rig.runtime.mounts import volumes_of
 from testbed.rig.storage.disk import SiteDisk
 from testbed.rig.storage.loop import LoopDevice
 from testbed.rig.storage.prepared import copy_volume
 from testbed.rig.storage.rates import Rates
+from testbed.rig.storage.volumes import volumes_of
 from testbed.spec.disk import Disk
 from testbed.spec.services import Volume
-from testbed.wire.job import Job
+from testbed.wire.trials import System
 
 _UNSTATED_SIZE = 64 * 2**30  # Sparse, so it takes only what is written.
 _UNMOUNTING_DEADLINE = 30
 
 
 class Storage(ExitStack):
-    def __init__(self, control: Control, job: Job, tag: str, api: Any) -> None:
+    def __init__(
+        self, control: Control, system: System, prepared: dict[str, str], tag: str, api: Any
+    ) -> None:
         super().__init__()
-        self._control, self._job, self._condition, self._tag, self._api = (
-            control,
-            job,
-            job.condition,
-            tag,
-            api,
-        )
+        self._control, self._system, self._prepared = control, system, prepared
+        self._tag, self._api = tag, api
         self._disks: dict[str, SiteDisk] = {}
         self._container_limits: dict[str, dict[str, Any]] = {}
         self._cuts: Counter[str] = Counter()
@@ -44,14 +40,12 @@ class Storage(ExitStack):
         self._making = threading.Lock()
         self._switching = threading.Lock()
 
-    def start(self, devices: dict[str, Device]) -> None:
-        specs = [fault.spec for fault in self._condition.faults]
-        cut = [s.site for s in specs if isinstance(s, PowerCut)]
-        filled = [s.site for s in specs if isinstance(s, Pressure) and s.disk is not None]
+    def start(self, devices: dict[str, Device], needs: Needs) -> None:
+        cut, filled = needs.volatile_disks, needs.bounded_disks
         for site, device in devices.items():
-            names = {site, self._condition.sites[site].group}
+            names = {site, self._system.sites[site].group}
             disk = device.hardware.disk or Disk()
-            if disk.size or not names.isdisjoint(cut + filled):
+            if disk.size or not names.isdisjoint(cut | filled):
                 lack = self._add_disk(site, disk)
                 if lack and (disk.size or not names.isdisjoint(filled)):
                     self._control.doubt(
@@ -66,11 +60,11 @@ class Storage(ExitStack):
                 self._slow_down(site, disk, device)
 
     def _label(self, site: str) -> str:
-        return self._condition.sites[site].group
+        return self._system.sites[site].group
 
     def _volumes_on(self, site: str) -> list[Volume]:
-        names = [name for name, service in self._condition.services.items() if service.site == site]
-        return [volume for name in names for volume in volumes_of(self._api, self._job, name)]
+        names = [name for name, service in self._system.services.items() if service.site == site]
+        return [volume for name in names for volume in volumes_of(self._api, self._system, name)]
 
     def _add_disk(self, site: str, disk: Disk) -> str | None:
         """Says why not, if it cannot."""
@@ -132,14 +126,14 @@ class Storage(ExitStack):
 
     def volume(self, site: str, name: str) -> str:
         """The engine's name for a new volume. Sites are separate machines, so they never share one."""
-        full_name = f"{self._tag}_volume_{list(self._condition.sites).index(site)}_{name}"
+        full_name = f"{self._tag}_volume_{list(self._system.sites).index(site)}_{name}"
         with self._making:
             if full_name not in self._volumes:
                 self._volumes.add(full_name)
                 options = self._disks[site].volume_options(name) if site in self._disks else None
                 self._api.create_volume(full_name, driver_opts=options, labels={LABEL: self._tag})
-                if name in self._job.prepared:
-                    copy_volume(self._api, self._tag, self._job.prepared[name], full_name)
+                if name in self._prepared:
+                    copy_volume(self._api, self._tag, self._prepared[name], full_name)
         return full_name
 
     def settle(self) -> None:

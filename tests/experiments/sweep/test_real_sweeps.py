@@ -51,7 +51,7 @@ def until(condition, seconds=180):
 def rigs_of(process):
     with suppress(psutil.Error):
         below = psutil.Process(process.pid).children(recursive=True)
-        return [child for child in below if {"testbed.rig", "play"} <= set(child.cmdline())]
+        return [child for child in below if "testbed.rig" in child.cmdline()]
     return []
 
 

@@ -3,10 +3,11 @@ import platform
 
 import pytest
 
-from testbed.controller.launcher import Rig
+from testbed.controller.launcher import ask_rig
 from testbed.rig.engine import connect
 from testbed.rig.hardware.qemu import find_qemu
 from testbed.rig.owner import new_run_id
+from testbed.wire.orders import Done, Emulate
 from tests.support.runs import BASE_IMAGE, contained, needs_docker, needs_root, play, why_no_docker
 
 ARM_IMAGE = f"{BASE_IMAGE}:arm64"
@@ -59,6 +60,4 @@ def test_a_missing_build_is_a_finding_of_its_own(tmp_path):
 
 
 def test_a_32_bit_program_runs():
-    with Rig("emulate", new_run_id()) as rig:
-        rig.send(json.dumps(["armv7"]))
-        assert "error" not in rig.answer()
+    assert ask_rig(Emulate(arches=["armv7"]), new_run_id()) == Done()

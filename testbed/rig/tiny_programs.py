@@ -1,6 +1,6 @@
-"""The holder: a container that does nothing, so that a service's network outlives the service.
+"""Programs of a few instructions, made here so that no registry is needed: the holder's, and qemu's proof.
 
-Its image is one program of a few instructions, made here, so no registry is needed.
+`hold` moves to a new network namespace for each byte on its stdin. When that ends, it sleeps for ever.
 """
 
 import io
@@ -12,18 +12,31 @@ import docker
 
 from testbed.errors import RigError
 
-IMAGE = "testbed-holder:1"
+HOLDER_IMAGE = "testbed-holder:2"
 _ADDRESS = 0x400000
 _ELF_MACHINES = {"amd64": 62, "arm64": 183, "armv7": 40}
 _CODE = {
-    # mov eax, SYS_pause; syscall; jmp back
-    ("amd64", "sleep"): bytes.fromhex("b822000000 0f05 ebf7"),
-    # mov x0..x3, 0; mov x8, SYS_ppoll; svc 0; b back
-    ("arm64", "sleep"): struct.pack(
-        "<7I", *range(0xD2800000, 0xD2800004), 0xD2800928, 0xD4000001, 0x17FFFFFA
+    ("amd64", "hold"): bytes.fromhex(
+        "31c0 31ff 4889e6 ba01000000 0f05"  # read(0, the stack, 1)
+        "85c0 7e0e"  # If nothing came, skip the next line.
+        "bf00000040 b810010000 0f05 ebe0"  # unshare(CLONE_NEWNET), and start again.
+        "b822000000 0f05 ebf7"  # pause(), in a loop.
     ),
-    # mov r7, SYS_pause; svc 0; b back
-    ("armv7", "sleep"): struct.pack("<3I", 0xE3A0701D, 0xEF000000, 0xEAFFFFFC),
+    # The same four lines. ppoll() stands in for pause(), which arm64 lacks.
+    ("arm64", "hold"): struct.pack(
+        "<18I",
+        *(0xD2800000, 0x910003E1, 0xD2800022, 0xD28007E8, 0xD4000001),
+        *(0xF100001F, 0x540000AD),
+        *(0xD2A80000, 0xD2800C28, 0xD4000001, 0x17FFFFF6),
+        *(*range(0xD2800000, 0xD2800004), 0xD2800928, 0xD4000001, 0x17FFFFFA),
+    ),
+    ("armv7", "hold"): struct.pack(
+        "<15I",
+        *(0xE3A00000, 0xE1A0100D, 0xE3A02001, 0xE3A07003, 0xEF000000),
+        *(0xE3500000, 0xDA000004),
+        *(0xE3A00101, 0xE3A07E15, 0xE2877001, 0xEF000000, 0xEAFFFFF3),
+        *(0xE3A0701D, 0xEF000000, 0xEAFFFFFC),
+    ),
     # mov x0, 0; mov x8, SYS_exit; svc 0
     ("arm64", "exit"): struct.pack("<3I", 0xD2800000, 0xD2800BA8, 0xD4000001),
     # mov r0, 0; mov r7, SYS_exit; svc 0
@@ -63,11 +76,11 @@ def tiny_program(arch: str, action: str) -> bytes:
 
 def ensure_holder_image(api: Any, arch: str) -> None:
     try:
-        api.inspect_image(IMAGE)
+        api.inspect_image(HOLDER_IMAGE)
     except docker.errors.NotFound:
-        program, archive = tiny_program(arch, "sleep"), io.BytesIO()
+        program, archive = tiny_program(arch, "hold"), io.BytesIO()
         member = tarfile.TarInfo("hold")
         member.size, member.mode = len(program), 0o755
         with tarfile.open(fileobj=archive, mode="w") as tar:
             tar.addfile(member, io.BytesIO(program))
-        api.import_image_from_data(archive.getvalue(), *IMAGE.split(":"))
+        api.import_image_from_data(archive.getvalue(), *HOLDER_IMAGE.split(":"))

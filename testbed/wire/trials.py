@@ -1,0 +1,39 @@
+"""The two things that a rig is given: a system, which is up, and trials, which are played on it."""
+
+from pydantic import BaseModel
+
+from testbed.faults.needs import Needs
+from testbed.faults.occurrence import Fault
+from testbed.plan import Layout
+from testbed.spec.load import Load
+from testbed.spec.traces import Trace
+from testbed.workload.workload import Workload
+
+
+class Image(BaseModel):
+    id: str
+    arch: str
+    emulated: bool = False
+
+
+class System(Layout):
+    folder: str
+    images: dict[str, Image]  # Of each service that is a container.
+    ports: dict[str, list[int]]  # Those of each service that the loads or other services call.
+    is_remote: bool = False  # The engine lacks the user's files.
+
+
+class Trial(BaseModel):
+    """It starts with new processes, empty queues, no connections, and the files that the first one had."""
+
+    name: str
+    seed: int
+    loads: list[Load] = []
+    workloads: list[Workload] = []
+    faults: list[Fault] = []
+    traces: dict[str, Trace] = {}  # Those that its links and its faults name.
+    warmup: float = 0
+    duration: float = 0
+    needs: Needs = Needs()  # Those of its faults, and of any that may be asked for while it is held.
+    writes_through: bool = False  # The services write to the user's own files.
+    own_files: list[str] = []  # What the testbed itself writes meanwhile, such as the run folder.
