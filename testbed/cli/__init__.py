@@ -1,6 +1,7 @@
 """The `testbed` command. Each subcommand imports its heavy parts itself, so that `--help` is quick."""
 
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -8,6 +9,7 @@ import typer
 
 from testbed.cli import commands
 from testbed.cli.console import complain
+from testbed.cli.outputs import guard_outputs
 from testbed.controller.interrupts import on_interrupt, raise_interrupt
 from testbed.errors import ExitCode, InputError, RigError, StartError
 
@@ -35,23 +37,37 @@ def _options(version: bool = typer.Option(False, "--version", callback=_show_ver
     pass
 
 
-def main() -> None:
+def execute(arguments: Sequence[str]) -> int:
+    """Carries out a command line, and gives its exit code."""
     try:
         with on_interrupt(raise_interrupt):
-            app(prog_name="testbed")
+            app(arguments, prog_name="testbed")
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else ExitCode.BROKEN
     except InputError as error:
         complain(str(error))
-        sys.exit(ExitCode.BAD_INPUT)
+        return ExitCode.BAD_INPUT
     except StartError as error:
         complain(str(error))
-        sys.exit(ExitCode.FAIL)
+        return ExitCode.FAIL
     except (RigError, OSError) as error:
         complain(str(error))
-        sys.exit(ExitCode.BROKEN)
+        return ExitCode.BROKEN
     except KeyboardInterrupt:
-        sys.exit(ExitCode.INTERRUPTED)
+        return ExitCode.INTERRUPTED
     except Exception:
         # Python's own exit code, 1, would read as a failed gate.
         sys.excepthook(*sys.exc_info())
         complain("this is a bug in testbed, not in your system")
-        sys.exit(ExitCode.BROKEN)
+        return ExitCode.BROKEN
+    return ExitCode.PASS
+
+
+def main() -> None:
+    output = guard_outputs()
+    code = execute(sys.argv[1:])
+    sys.stdout.flush()
+    if output.loss is not None:
+        complain(f"cannot write to standard output: {output.loss.strerror}")
+        code = ExitCode.BROKEN
+    sys.exit(code)

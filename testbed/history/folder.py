@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
 from pydantic import ValidationError
 
-from testbed.errors import InputError
+from testbed.errors import InputError, RigError
 from testbed.history.events import Event
 from testbed.history.manifest import FORMAT, Manifest
 
@@ -24,11 +24,18 @@ class RunFolder:
     def log_path(self, condition: str, service: str) -> Path:
         return self.path / condition / "logs" / f"{service}.log"
 
-    def write(self, name: str, text: str) -> None:
+    def write(self, name: str, content: str | bytes) -> None:
         """Replaces a file whole, so that a crash never leaves half of one."""
         partial = self.path / f".{name}.partial"
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
-        partial.replace(self.path / name)
+        try:
+            partial.write_bytes(
+                content.encode(errors="backslashreplace") if isinstance(content, str) else content
+            )
+            partial.replace(self.path / name)
+        except OSError as error:
+            with suppress(OSError):
+                partial.unlink()
+            raise RigError(f"cannot write {self.path / name}: {error.strerror}") from error
 
     def read_manifest(self) -> Manifest:
         path = self.path / "manifest.json"

@@ -2,8 +2,11 @@
 
 import json
 import logging
+import shlex
 from collections.abc import Callable
+from contextlib import suppress
 
+from testbed.errors import RigError
 from testbed.report.card.page import card_html, oversight_markdown
 from testbed.report.junit import junit_xml
 from testbed.report.run_page.page import report_html
@@ -20,22 +23,32 @@ CARD_FILES: Writers = {
     "card.html": card_html,
     "oversight.md": oversight_markdown,
 }
-_ALL_FILES: Writers = CARD_FILES | {
+_ALL_FILES: Writers = {
+    "result.json": lambda run: run.result.model_dump_json(indent=1) + "\n",
+    **CARD_FILES,
     "junit.xml": junit_xml,
     "summary.md": summary_markdown,
     "report.html": report_html,
 }
 
 
-def write_reports(scored: ScoredRun) -> None:
+def write_reports(scored: ScoredRun, writers: Writers = _ALL_FILES) -> None:
+    """A run may have taken hours, so a file that fails costs no other. The error comes after the last."""
     folder, run = scored.folder, SavedRun.of(scored)
-    folder.write("result.json", run.result.model_dump_json(indent=1) + "\n")
-    for name, write in _ALL_FILES.items():
+    failures = []
+    for name, write in writers.items():
         try:
-            content = write(run)
+            folder.write(name, write(run))
+            continue
+        except RigError as error:
+            failures.append(str(error))
         except Exception:
-            # A run may have taken hours. One page that cannot be drawn must not cost it its verdict.
-            logging.getLogger(__name__).exception("%s was not written; this is a bug in testbed", name)
-            (folder.path / name).unlink(missing_ok=True)
-        else:
-            folder.write(name, content)
+            logging.getLogger(__name__).exception("%s was not written", name)
+            failures.append(
+                f"cannot write {folder.path / name}: this is a bug in testbed, not in your system"
+            )
+        with suppress(OSError):  # An older one would be taken for this result's.
+            (folder.path / name).unlink()
+    if failures:
+        again = f"testbed score {shlex.quote(str(folder.path))}"
+        raise RigError("\n".join([*failures, f"The verdict is {run.result.verdict}. To try again: {again}"]))

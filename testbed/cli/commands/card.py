@@ -13,15 +13,14 @@ def card(
     """Write a saved run's one-page benchmark card, its profile and its oversight document."""
     from testbed.history.folder import RunFolder
     from testbed.report.card.page import card_html, card_pdf
-    from testbed.report.files import CARD_FILES
+    from testbed.report.files import CARD_FILES, write_reports
     from testbed.report.saved_run import SavedRun
     from testbed.scoring.run import score_run
 
-    folder = RunFolder(run)
-    saved = SavedRun.of(score_run(folder))
-    for name, write in CARD_FILES.items():
-        folder.write(name, write(saved))
+    scored = score_run(RunFolder(run))
+    write_reports(scored, CARD_FILES)
+    for name in CARD_FILES:
         say(str(run / name))
     if pdf:
-        (run / "card.pdf").write_bytes(card_pdf(card_html(saved)))
+        scored.folder.write("card.pdf", card_pdf(card_html(SavedRun.of(scored))))
         say(str(run / "card.pdf"))

@@ -12,6 +12,6 @@ def score(run: RunArgument) -> None:
     from testbed.scoring.run import score_run
 
     scored = score_run(RunFolder(run))
-    write_reports(scored)
     print_summary(scored.result, console())
+    write_reports(scored)
     raise typer.Exit(scored.result.exit_code)
