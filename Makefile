@@ -1,19 +1,29 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+FAST_TIER := $(BIN)/pytest -m "not rig" --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test lint bench test-vm images constraints
+.PHONY: demo check test lint bench test-vm images constraints
 
 # SQUAD=file.json uses a SQuAD file as the corpus and the questions.
 demo: .venv/installed
 	@tools/install-packages qemu-user-static
 	$(BIN)/python images/demo.py $(SQUAD)
 
+# All that needs no rig.
+check: lint
+	$(FAST_TIER) $(ARGS)
+
+# Rigs disturb each other, so their tests run one at a time. ARGS= picks tests from both tiers.
 test: lint images
 	@tools/install-packages qemu-user-static e2fsprogs openssl mmdebstrap \
 		chromium fonts-liberation libpangoft2-1.0-0
 	@$(BIN)/python -m compileall -q testbed  # Each run starts several processes that import it.
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	status=0; $(FAST_TIER) || status=1; $(BIN)/pytest -m rig || status=1; exit $$status
+endif
 
 lint: .venv/installed
 	$(BIN)/ruff check .

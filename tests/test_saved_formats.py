@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from testbed.scenario.resolve import load_plan
-from tests.support.runs import command
+from tests.support.runs import called
 
 FORMATS = sorted((Path(__file__).parent / "fixtures").glob("format-*"))
 _WORDING = ("findings", "notes", "methods", "reason", "reasons", "formula", "text")
@@ -32,16 +32,16 @@ def test_a_saved_run_scores_as_it_did(saved):
     result = saved / "run/result.json"
     then = dict(figures(json.loads(result.read_text())))
     result.unlink()
-    assert command("score", saved / "run").returncode == 0
+    assert called("score", saved / "run").returncode == 0
     now = dict(figures(json.loads(result.read_text())))
     assert then[("conditions", "stressed", "outcomes", "fallback")] == 12
     assert {path: now.get(path, "gone") for path in then} == pytest.approx(then)
 
 
 def test_a_saved_run_gives_a_card_and_can_be_compared(saved):
-    assert command("card", saved / "run").returncode == 0
+    assert called("card", saved / "run").returncode == 0
     assert "Raspberry Pi 4" in (saved / "run/card.html").read_text()
-    assert command("compare", saved / "run", shutil.copytree(saved / "run", saved / "twin")).returncode == 0
+    assert called("compare", saved / "run", shutil.copytree(saved / "run", saved / "twin")).returncode == 0
 
 
 @pytest.mark.parametrize("from_profile", [False, True])

@@ -12,6 +12,7 @@ from testbed.cli import app
 from testbed.report import files
 from tests.support.histories import BLACKOUT, REPLIES, ZERO, Run, between, reply
 from tests.support.pages import GATES, clinic, in_browser, needs_browser, reported
+from tests.support.runs import called
 
 FILES = ["result.json", "profile.json", "profile.schema.json", "card.html", "report.html", "junit.xml"]
 FILES += ["summary.md", "oversight.md"]
@@ -65,12 +66,27 @@ def test_a_damaged_history_and_log_still_give_a_report(tmp_path):
     assert "fine" in page
 
 
-def test_a_page_that_cannot_be_drawn_costs_nothing_else(tmp_path, monkeypatch, caplog):
-    run = clinic(tmp_path)
-    reported(run)
+def test_a_page_that_cannot_be_drawn_costs_no_other_file(tmp_path, monkeypatch):
+    folder = reported(clinic(tmp_path))
     monkeypatch.setitem(files._ALL_FILES, "card.html", lambda run: 1 / 0)
-    assert [name for name in FILES if not (reported(run) / name).exists()] == ["card.html"]
-    assert "card.html was not written" in caplog.text
+    done = called("score", folder)
+    assert done.returncode == 4 and "card.html: this is a bug in testbed" in done.stdout
+    assert [name for name in FILES if not (folder / name).exists()] == ["card.html"]
+
+
+@pytest.mark.parametrize(
+    "verb, name", [("score", "junit.xml"), ("score", "result.json"), ("card", "oversight.md")]
+)
+def test_a_file_that_cannot_be_written_is_never_a_pass(tmp_path, verb, name):
+    folder = reported(Run(tmp_path, expect=["success_rate >= 90%"]).play())
+    assert called(verb, folder).returncode == 0
+    (folder / name).unlink()
+    (folder / name).mkdir()
+    done = called(verb, folder)
+    assert done.returncode == 4
+    assert f"cannot write {folder / name}: Is a directory\nThe verdict is pass" in done.stdout
+    assert [other for other in FILES if not (folder / other).is_file()] == [name]
+    assert not list(folder.glob(".*"))
 
 
 def test_scoring_again_gives_the_same_files(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from testbed.errors import InputError
 from testbed.scenario.resolve import load_plan
-from tests.support.runs import REPOSITORY, command
+from tests.support.runs import REPOSITORY, called
 
 LEAST = {
     "services": "{app: {image: app}}",
@@ -187,9 +187,9 @@ def test_a_gate_with_nothing_to_measure_is_noted(plan, gate, need, keys):
 def test_check_says_when_answers_are_not_scored(plan, tmp_path):
     (tmp_path / "q.csv").write_text("question,answer\nwho?,me\n")
     plan(load=load('dataset: q.csv, body: "{{ question }}"'))
-    said = " ".join(command("check", tmp_path / "s.yaml").stdout.split())
+    said = " ".join(called("check", tmp_path / "s.yaml").stdout.split())
     assert "not scored" in said and "`columns: {expected: answer}`" in said
-    done = command("check", tmp_path / "s.yaml", "--set", "load.columns.expected=answer")
+    done = called("check", tmp_path / "s.yaml", "--set", "load.columns.expected=answer")
     assert done.returncode == 0 and "not scored" not in done.stdout
 
 

@@ -10,7 +10,7 @@ from testbed.scenario.resolve import load_plan
 from testbed.scenario.schema import json_schema
 from testbed.scenario.variables import Variables, read_env_file
 from testbed.spec.document import read_document
-from tests.support.runs import REPOSITORY, command
+from tests.support.runs import REPOSITORY, called
 
 GOOD = """\
 profile: 3G intermittent, 2 GB ARM
@@ -73,7 +73,7 @@ def test_a_mistyped_word_gives_the_file_the_line_and_the_nearest(tmp_path, right
 @pytest.mark.parametrize(("verb", "right", "wrong"), [("check", "rate:", "raet:"), ("run", "ARM", "AMR")])
 def test_the_commands_exit_with_2(tmp_path, verb, right, wrong):
     (tmp_path / "s.yaml").write_text(GOOD.replace(right, wrong))
-    done = command(verb, "s.yaml", cwd=tmp_path)
+    done = called(verb, "s.yaml", cwd=tmp_path)
     assert done.returncode == 2
     assert done.stdout.startswith("error: s.yaml:") and "did you mean" in done.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["s.yaml"]

@@ -7,7 +7,7 @@ import pytest
 from testbed.errors import InputError
 from testbed.starter.drafts import draft_for
 from testbed.starter.files import drafted, write_checked
-from tests.support.runs import REPOSITORY, command, needs_root, play
+from tests.support.runs import REPOSITORY, called, needs_root, play
 
 CHAT = """
 services:
@@ -116,14 +116,14 @@ def test_a_bad_source_is_explained_and_leaves_no_file(tmp_path, monkeypatch, sou
 
 def test_nothing_is_overwritten(tmp_path):
     (tmp_path / "scenario.yaml").write_text("mine")
-    done = command("init", cwd=tmp_path)
+    done = called("init", cwd=tmp_path)
     assert done.returncode == 2 and "scenario.yaml is already there" in done.stdout
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"scenario.yaml": "mine"}
 
 
 @needs_root
 def test_the_example_falls_back_through_its_blackout(tmp_path):
-    assert command("init", cwd=tmp_path).returncode == 0
+    assert called("init", cwd=tmp_path).returncode == 0
     shorter = ["duration=9s", "timeline.blackout.at=2s", "timeline.blackout.for=5s", "reference=false"]
     run = play(tmp_path, tmp_path / "scenario.yaml", *(f"--set={setting}" for setting in shorter))
     outcomes = run.stressed["outcomes"]

@@ -1,9 +1,10 @@
 """Plays real scenarios through the command line, as a user would."""
 
+import io
 import json
-import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from testbed.cli import execute
 from testbed.errors import RigError
 from testbed.rig.engine import connect
 
@@ -30,8 +32,9 @@ def why_no_docker():
     return None
 
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="local processes need root, for their namespaces")
-needs_docker = pytest.mark.skipif(why_no_docker() is not None, reason=why_no_docker() or "")
+# tests/conftest.py skips these where they cannot run, and keeps them out of `make check`.
+needs_root = pytest.mark.needs_root
+needs_docker = pytest.mark.needs_docker
 
 
 def local(script, *arguments, **keys):
@@ -85,6 +88,13 @@ def command(*arguments, seconds=300, **options):
     return subprocess.run(
         arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=seconds, **options
     )
+
+
+def called(*arguments, cwd="."):
+    """As `command`, but in this process, which is far cheaper. Not for what starts a rig."""
+    with chdir(cwd), redirect_stdout(io.StringIO()) as output, redirect_stderr(output):
+        code = execute(list(map(str, arguments)))
+    return subprocess.CompletedProcess(arguments, code, output.getvalue())
 
 
 def play(folder, scenario, *arguments, out="run", **options):

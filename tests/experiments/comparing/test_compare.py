@@ -7,7 +7,7 @@ from testbed.errors import InputError
 from testbed.experiments.comparing.compare import read_side
 from testbed.experiments.comparing.repeats import summarise
 from tests.support.histories import between, service, usage
-from tests.support.runs import command
+from tests.support.runs import called
 from tests.support.saved_runs import DOUBT, HOSTILE, NAIVE, RESILIENT, change_in, compared, saved
 
 
@@ -23,12 +23,12 @@ def repeats(folder, count, how):
 
 
 def test_the_command_exits_by_what_it_finds_and_keeps_text_as_text(tmp_path, base):
-    worse = command("compare", base, saved(tmp_path / "same"), saved(tmp_path / "[red]\x1b[2J", NAIVE))
+    worse = called("compare", base, saved(tmp_path / "same"), saved(tmp_path / "[red]\x1b[2J", NAIVE))
     assert worse.returncode == 1
     assert "NO REGRESSION" in worse.stdout and "success_rate 100% to 75%" in worse.stdout
     assert "\x1b" not in worse.stdout and "[red]" in worse.stdout
     doubted = saved(tmp_path / "doubted", play={"extra": [DOUBT | {"detail": HOSTILE}]})
-    unsure = command("compare", base, doubted, "--json")
+    unsure = called("compare", base, doubted, "--json")
     assert unsure.returncode == 3 and "\x1b" not in unsure.stdout
     assert HOSTILE in json.loads(unsure.stdout)["comparisons"][0]["obstacles"][0]
 

@@ -5,7 +5,7 @@ from testbed.experiments.comparing.match import match_runs
 from testbed.spec.links import FIGURES, Shape
 from testbed.spec.profile import profile_of_phrase
 from tests.support.histories import BLACKOUT, between
-from tests.support.runs import command
+from tests.support.runs import called
 from tests.support.saved_runs import DOUBT, HOSTILE, NAIVE, saved
 
 ASKED = "3G intermittent, 2 GB ARM"
@@ -97,11 +97,11 @@ def test_tags_and_the_command(tmp_path):
     assert matched(tmp_path, ASKED, "rural").left_out[0].reasons == ["it lacks the tag rural"]
     with pytest.raises(InputError, match="did you mean 'health'"):
         matched(tmp_path, ASKED, "helth")
-    shown = command("match", "3G", tmp_path)
+    shown = called("match", "3G", tmp_path)
     assert (
         shown.returncode == 0 and "\x1b" not in shown.stdout and "<script>alert(1)</script>" in shown.stdout
     )
-    assert [command("match", phrase, tmp_path).returncode for phrase in ("2G", "7G")] == [1, 2]
+    assert [called("match", phrase, tmp_path).returncode for phrase in ("2G", "7G")] == [1, 2]
 
 
 def test_a_simulated_model_is_still_named_in_a_ranking(tmp_path):

@@ -2,7 +2,7 @@ import shutil
 
 from testbed.experiments.comparing.trend import trend_of
 from tests.support.histories import usage
-from tests.support.runs import command
+from tests.support.runs import called
 from tests.support.saved_runs import DOUBT, HOSTILE, NAIVE, saved
 
 
@@ -41,7 +41,7 @@ def test_doubted_damaged_copied_and_unlike_runs_cause_no_drift(tmp_path):
         [False],
     ]
     assert [one.run for one in trend.left_out] == [str(tmp_path / "4"), str(tmp_path / "copy")]
-    shown = command("trend", tmp_path)
+    shown = called("trend", tmp_path)
     assert shown.returncode == 0 and shown.stdout.count("WORSE") == 1
     assert "\x1b" not in shown.stdout and "<script>alert(1)</script>" in shown.stdout
 
