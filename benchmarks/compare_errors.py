@@ -15,7 +15,7 @@ from testbed.experiments.comparing.pairs import PAIRED_METRICS, Pairs
 from testbed.faults.occurrence import Fault
 from testbed.faults.outage import Outage
 from testbed.plan import Condition
-from testbed.scoring import metrics
+from testbed.scoring.metrics import formula
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.result import Scores
 from testbed.spec.load import Load
@@ -25,6 +25,7 @@ DEADLINE = 5.0
 MOST_FALSE_ALARMS = 0.05
 LAYOUT = [("at", "f8"), ("latency", "f8"), ("outcome", "u1"), ("score", "f8"), ("marked", "?")]
 LAYOUT += [("site", "u2")]
+COMPARED = [name for name in PAIRED_METRICS if not name.startswith("ttft")]
 LOAD = Load.model_construct(deadline=DEADLINE)
 
 
@@ -99,8 +100,7 @@ def play(system: System, at: np.ndarray, hard: np.ndarray, random: np.random.Gen
 
 
 def scores(table: np.ndarray) -> Scores:
-    found = metrics.rates(table, True) | metrics.latencies(table)
-    found["quality"] = found["success_rate"]
+    found = {name: formula(name).over(table) for name in COMPARED}
     return Scores(
         requests=len(table),
         outcomes={},
@@ -123,7 +123,7 @@ def trial(baseline: System, candidate: System, runs: int, random: np.random.Gene
         pairs.append(Pairs(*tables, condition))
     tested = []
     sides = [[pair.baseline for pair in pairs], [pair.candidate for pair in pairs]]
-    for during, names in ((None, PAIRED_METRICS), ("blackout", ["success_rate"])):
+    for during, names in ((None, COMPARED), ("blackout", ["success_rate"])):
         scored = [
             [scores(t[abs(t["at"] % 60 - 32.5) < 7.5] if during else t) for t in side] for side in sides
         ]

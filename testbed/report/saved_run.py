@@ -8,9 +8,8 @@ from testbed.plan import STRESSED, Plan
 from testbed.report import words
 from testbed.report.text import format_metric, interval_of
 from testbed.scoring import sample_size
-from testbed.scoring.result import ConditionResult, Verdict
+from testbed.scoring.result import ConditionResult, Suitability, Verdict
 from testbed.scoring.run import ScoredRun
-from testbed.scoring.suitability import Suitability
 from testbed.spec.gates import Gate
 
 

@@ -12,8 +12,7 @@ from testbed.report import tables, words
 from testbed.report.strip import legend
 from testbed.report.text import plain
 from testbed.scoring.remark import Remark
-from testbed.scoring.result import ConditionResult, Result
-from testbed.scoring.suitability import Suitability
+from testbed.scoring.result import ConditionResult, Result, Suitability
 
 _MOST_REMARKS = 20
 

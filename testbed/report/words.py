@@ -6,8 +6,7 @@ from testbed.plan import REFERENCE, STRESSED
 from testbed.report.text import clipped, counted, interval_of, metric_of
 from testbed.scoring.device_result import SiteResult
 from testbed.scoring.remark import Remark
-from testbed.scoring.result import ConditionResult, GateResult, Result
-from testbed.scoring.suitability import Suitability
+from testbed.scoring.result import ConditionResult, GateResult, Result, Suitability
 from testbed.scoring.verdict import failed_starts
 from testbed.spec.quantities import format_duration, format_size
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from testbed.grading.tasks.words import words
 from testbed.history.manifest import ARM_CHECK, ArmCheck
 from testbed.scoring.device_result import ArmCheckResult
-from testbed.scoring.findings import service_findings
+from testbed.scoring.findings.services import service_findings
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
 
@@ -20,7 +20,7 @@ def score_arm_check(
     ]
     if check.skipped is not None:
         found.append(Remark(kind="arm_skipped", text=f"the ARM check was skipped: {check.skipped}"))
-    if replay is not None and replay.status != "not_run":
+    if replay is not None and replay.timeline.status != "not_run":
         result = _replayed(check, replay, natives, found)
     elif check.missing:
         summary = f"no {check.arch} build of {', '.join(check.missing)}"
@@ -34,14 +34,16 @@ def _replayed(
     check: ArmCheck, replay: Recording, natives: Sequence[Recording], found: list[Remark]
 ) -> ArmCheckResult:
     mishaps = list(service_findings(replay))
-    crashed = sorted({e["service"] for e in replay.services if e.get("cause") == "emulator_crash"})
+    crashed = sorted({e["service"] for e in replay.sites.services if e.get("cause") == "emulator_crash"})
     found += mishaps
     for service in crashed:
         text = f"qemu crashed while running {service}; that is the emulator's fault, not the build's"
         found.append(Remark(kind="emulator_crash", text=text, service=service))
 
-    native = {key: answer for recording in reversed(natives) for key, answer in recording.answers.items()}
-    pairs = [(answer, native[key]) for key, answer in replay.answers.items() if key in native]
+    native = {
+        key: answer for recording in reversed(natives) for key, answer in recording.requests.answers.items()
+    }
+    pairs = [(answer, native[key]) for key, answer in replay.requests.answers.items() if key in native]
     matching = sum(words(ours) == words(theirs) for ours, theirs in pairs)
     requests, build = len(replay.requests), f"the {check.arch} build"
     result = ArmCheckResult(
@@ -51,9 +53,11 @@ def _replayed(
         requests=requests,
         compared=len(pairs),
         matching=matching,
-        methods=next((limits["methods"] for limits in replay.limits.values() if limits["emulated"]), {}),
+        methods=next(
+            (limits["methods"] for limits in replay.sites.limits.values() if limits["emulated"]), {}
+        ),
     )
-    detail = f": {replay.detail}" if replay.detail else ""
+    detail = f": {replay.timeline.detail}" if replay.timeline.detail else ""
     culprits = _proved_broken(replay, mishaps, excused=bool(crashed))
     if culprits:
         result.status = "failed"
@@ -61,15 +65,17 @@ def _replayed(
         found.append(Remark(kind="arm_failed", text=summary + detail))
     elif crashed:
         summary = f"qemu crashed, which says nothing of {build}"
-    elif replay.status != "complete" or not replay.answers:
+    elif replay.timeline.status != "complete" or not replay.requests.answers:
         stage = {"start_failed": "did not start", "complete": "gave no normal answer"}
-        summary = f"{build} {stage.get(replay.status, 'was not played to the end')} under qemu"
+        summary = f"{build} {stage.get(replay.timeline.status, 'was not played to the end')} under qemu"
         caveat = "; qemu is slower than the device and uses memory of its own, so this proves nothing"
         found.append(Remark(kind="arm_unproven", text=summary + caveat + detail))
     else:
         result.status = "ran"
         agreed = f"{matching} of {len(pairs)} match the native build's" if pairs else "none could be compared"
-        summary = f"{build} gave {len(replay.answers)} normal answers to {requests} requests; {agreed}"
+        summary = (
+            f"{build} gave {len(replay.requests.answers)} normal answers to {requests} requests; {agreed}"
+        )
         if matching < len(pairs):
             text = (
                 f"{len(pairs) - matching} of {len(pairs)} answers differ between {build} and the native one"
@@ -81,8 +87,10 @@ def _replayed(
 
 def _proved_broken(replay: Recording, mishaps: list[Remark], excused: bool) -> list[str]:
     """Services whose ARM build died, where neither qemu nor its memory can be the cause."""
-    emulated = {site for site, limits in replay.limits.items() if limits["emulated"]}
-    on_arm = {event["service"] for event in replay.services if not emulated or event["site"] in emulated}
+    emulated = {site for site, limits in replay.sites.limits.items() if limits["emulated"]}
+    on_arm = {
+        event["service"] for event in replay.sites.services if not emulated or event["site"] in emulated
+    }
     excused = excused or any(mishap.kind == "oom_kill" for mishap in mishaps)
     proofs = ("illegal_instruction",) if excused else ("illegal_instruction", "exited")
     return sorted({m.service for m in mishaps if m.kind in proofs and m.service and m.service in on_arm})

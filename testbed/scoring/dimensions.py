@@ -1,13 +1,11 @@
 """The five dimensions of suitability, each from 0 to 1, with the arithmetic that gave it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from testbed.scoring.result import ConditionResult, Scores
 from testbed.spec.quantities import format_duration, format_share, format_size
 from testbed.spec.topology import DEVICE
-
-if TYPE_CHECKING:
-    from testbed.scoring.result import ConditionResult, Scores
 
 
 class Targets(NamedTuple):
@@ -22,20 +20,20 @@ class Reading(NamedTuple):
 
 class Rule(NamedTuple):
     formula: str  # `{wait}` and `{data}` are the application's targets.
-    read: Callable[["ConditionResult", Targets], Reading]
+    read: Callable[[ConditionResult, Targets], Reading]
 
 
 _NO_FAULT = Reading(None, "no request met a fault")
 
 
-def _quality(condition: "ConditionResult", _: Targets) -> Reading:
+def _quality(condition: ConditionResult, _: Targets) -> Reading:
     quality = condition.metrics["quality"]
     if quality is None:
         return Reading(None, condition.unmeasured["quality"])
     return Reading(quality, f"a mean task score of {format_share(quality)}")
 
 
-def _in_worst_fault(condition: "ConditionResult", read: Callable[["Scores"], tuple[float, str]]) -> Reading:
+def _in_worst_fault(condition: ConditionResult, read: Callable[[Scores], tuple[float, str]]) -> Reading:
     """The worst, since a long harmless fault would otherwise dilute a short fatal one."""
     readings = [(*read(scores), name) for name, scores in condition.during.items() if scores.requests]
     if not readings:
@@ -44,20 +42,20 @@ def _in_worst_fault(condition: "ConditionResult", read: Callable[["Scores"], tup
     return Reading(value, f"{working} during {name}")
 
 
-def _resilience(condition: "ConditionResult", _: Targets) -> Reading:
-    def read(scores: "Scores") -> tuple[float, str]:
+def _resilience(condition: ConditionResult, _: Targets) -> Reading:
+    def read(scores: Scores) -> tuple[float, str]:
         right = scores.outcomes["ok"] + scores.outcomes["fallback"]
         return right / scores.requests, f"{right} ÷ {scores.requests}"
 
     return _in_worst_fault(condition, read)
 
 
-def silent_failures(scores: "Scores") -> int:
+def silent_failures(scores: Scores) -> int:
     return round((scores.metrics["silent_failure_rate"] or 0) * scores.requests)
 
 
-def _failure_handling(condition: "ConditionResult", _: Targets) -> Reading:
-    def read(scores: "Scores") -> tuple[float, str]:
+def _failure_handling(condition: ConditionResult, _: Targets) -> Reading:
+    def read(scores: Scores) -> tuple[float, str]:
         silent, outcomes = silent_failures(scores), scores.outcomes
         bad, poor = outcomes["timeout"] + silent, outcomes["error"] + outcomes["wrong"] - silent
         return 1 - (bad + poor / 2) / scores.requests, f"1 − ({bad} + ½ × {poor}) ÷ {scores.requests}"
@@ -67,7 +65,7 @@ def _failure_handling(condition: "ConditionResult", _: Targets) -> Reading:
     return _in_worst_fault(condition, read)
 
 
-def _responsiveness(condition: "ConditionResult", targets: Targets) -> Reading:
+def _responsiveness(condition: ConditionResult, targets: Targets) -> Reading:
     if condition.emulated:
         return Reading(None, "timing under qemu is not the device's")
     if condition.metrics["latency_p95"] is None:
@@ -80,7 +78,7 @@ def _responsiveness(condition: "ConditionResult", targets: Targets) -> Reading:
     return Reading(targets.wait / max(wait, targets.wait), working)
 
 
-def _footprint(condition: "ConditionResult", targets: Targets) -> Reading:
+def _footprint(condition: ConditionResult, targets: Targets) -> Reading:
     parts = [part for part in (_spare_memory(condition), _data(condition, targets)) if part is not None]
     if not parts:
         return Reading(None, "neither the device's spare memory nor the uplink's data was measured")
@@ -88,7 +86,7 @@ def _footprint(condition: "ConditionResult", targets: Targets) -> Reading:
     return Reading(sum(v for v, _ in parts) / len(parts), working + " alone" * (len(parts) == 1))
 
 
-def _spare_memory(condition: "ConditionResult") -> tuple[float, str] | None:
+def _spare_memory(condition: ConditionResult) -> tuple[float, str] | None:
     limits = [s.memory - s.reserved for s in condition.sites.values() if s.group == DEVICE and s.memory]
     peak = condition.metrics["peak_memory"]
     if not limits or peak is None or condition.emulated:
@@ -98,7 +96,7 @@ def _spare_memory(condition: "ConditionResult") -> tuple[float, str] | None:
     return max(0, 1 - peak / min(limits)), f"1 − {format_size(peak)} ÷ {format_size(min(limits))}"
 
 
-def _data(condition: "ConditionResult", targets: Targets) -> tuple[float, str] | None:
+def _data(condition: ConditionResult, targets: Targets) -> tuple[float, str] | None:
     data = condition.metrics["bytes_per_request"]
     if data is None:
         return None

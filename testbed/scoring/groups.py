@@ -4,16 +4,17 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from testbed.scoring.recording import Recording, Table
+from testbed.scoring.recording import Recording
+from testbed.scoring.recording.tables import Table
 from testbed.scoring.result import Scores, WorstGroup
 from testbed.spec.fields import NO_VALUE
 
 
 def split(recording: Recording, field: str) -> Iterator[tuple[str, Table]]:
     """In order of value. A load is left out if none of its rows has the field."""
-    membership, requests = recording.membership, recording.requests
-    column = membership.fields.index(field)
-    values = [combination[column] for combination in membership.combinations]
+    subgroups, requests = recording.subgroups, recording.requests.table
+    column = subgroups.fields.index(field)
+    values = [combination[column] for combination in subgroups.combinations]
     names = sorted({value or NO_VALUE for value in values})
     places = {name: place for place, name in enumerate(names)}
     has_field = np.array([value is not None for value in values], bool)[requests["group"]]
@@ -29,7 +30,7 @@ def split(recording: Recording, field: str) -> Iterator[tuple[str, Table]]:
 def unplayed(recording: Recording, field: str, played: Collection[str]) -> list[str]:
     """The groups that exist, but sent no request."""
     condition = recording.condition
-    known = {value for event in recording.others["unplayed"] for value in event["fields"].get(field, ())}
+    known = set(recording.subgroups.unplayed.get(field, ()))
     built_in = {
         "load": {load.name for load in condition.loads},
         "site": {

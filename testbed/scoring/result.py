@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from testbed.errors import ExitCode
 from testbed.scoring.device_result import ArmCheckResult, SiteResult
 from testbed.scoring.remark import Prose, Remark
-from testbed.scoring.suitability import Suitability
+from testbed.spec.card import Application
 from testbed.spec.profile import Profile
 
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -85,6 +85,29 @@ class GateResult(BaseModel):
     at_least: float | None = None
     reason: str | None = None
     voided_by: list[str] = []  # The kinds of the doubts that it rests on, which make it inconclusive.
+
+
+class Dimension(BaseModel):
+    score: int | None  # None: unmeasured.
+    weight: float
+    formula: str
+    working: Prose  # The formula with this run's numbers, or why it is unmeasured.
+
+
+class Suitability(BaseModel):
+    """Scores run from 0 to 100, rounded down. They compare only within an application and a profile."""
+
+    score: int  # The lesser of `mean` and `ceiling`.
+    mean: int  # Over the measured dimensions, by weight.
+    ceiling: int  # The share of requests that succeeded.
+    application: Application
+    failed_gates: int
+    trusted: bool  # False where the run has a doubt.
+    dimensions: dict[str, Dimension]
+
+    @property
+    def unmeasured(self) -> list[str]:
+        return [name for name, dimension in self.dimensions.items() if dimension.score is None]
 
 
 class Result(BaseModel):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.plan import Condition
-from testbed.scoring.recording import Table
+from testbed.scoring.recording.tables import Table
 
 # Requests further apart than this, in seconds, say too little of when something happened between them.
 LONGEST_GAP = 2.0
@@ -34,3 +34,10 @@ def sender_name(condition: Condition, sender: int) -> str:
 
 def is_sparse(requests: int, seconds: float) -> bool:
     return requests < ANSWERS_IN_A_ROW or seconds > LONGEST_GAP * requests
+
+
+def first_run(normal: NDArray[np.bool_]) -> int | None:
+    """Where the first five normal answers in a row begin."""
+    counts = np.concatenate(([0], np.cumsum(normal)))
+    runs = np.flatnonzero(counts[ANSWERS_IN_A_ROW:] - counts[:-ANSWERS_IN_A_ROW] == ANSWERS_IN_A_ROW)
+    return int(runs[0]) if len(runs) else None

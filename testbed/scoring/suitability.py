@@ -1,18 +1,12 @@
 """The suitability score: five dimensions of the stressed condition, weighted by application."""
 
 import math
-from typing import TYPE_CHECKING
-
-from pydantic import BaseModel
 
 from testbed.plan import STRESSED, Plan
 from testbed.scoring.dimensions import RULES, Targets
-from testbed.scoring.remark import Prose
+from testbed.scoring.result import Dimension, Result, Suitability
 from testbed.spec.card import Application, Weights
 from testbed.spec.quantities import format_duration, format_size
-
-if TYPE_CHECKING:
-    from testbed.scoring.result import Result
 
 # Both tables are judgements, which docs/card.md explains. Weights are in the order of `RULES`.
 WEIGHTS: dict[Application, tuple[float, ...]] = {
@@ -31,30 +25,7 @@ TARGETS: dict[Application, Targets] = {
 _LEAST_MEASURED = 0.5
 
 
-class Dimension(BaseModel):
-    score: int | None  # None: unmeasured.
-    weight: float
-    formula: str
-    working: Prose  # The formula with this run's numbers, or why it is unmeasured.
-
-
-class Suitability(BaseModel):
-    """Scores run from 0 to 100, rounded down. They compare only within an application and a profile."""
-
-    score: int  # The lesser of `mean` and `ceiling`.
-    mean: int  # Over the measured dimensions, by weight.
-    ceiling: int  # The share of requests that succeeded.
-    application: Application
-    failed_gates: int
-    trusted: bool  # False where the run has a doubt.
-    dimensions: dict[str, Dimension]
-
-    @property
-    def unmeasured(self) -> list[str]:
-        return [name for name, dimension in self.dimensions.items() if dimension.score is None]
-
-
-def suitability(result: "Result", plan: Plan) -> Suitability | None:
+def suitability(result: Result, plan: Plan) -> Suitability | None:
     """None unless the stressed condition was played to its end, and half of the weight was measured."""
     condition = result.conditions.get(STRESSED)
     if condition is None or condition.status != "complete" or not condition.requests:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from testbed.plan import REFERENCE
-from testbed.scoring.failures.writes import were_still_arriving
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark, some_of
 from testbed.scoring.result import GateResult, Result, Verdict
@@ -44,7 +43,7 @@ def _rests_on(gate: GateResult, doubt: Remark, recording: Recording) -> bool:
         compares = Need.REFERENCE in metric.needs or (is_graded_by_it and Basis.GRADES in metric.rests_on)
         return doubt.condition == REFERENCE and compares
     bases = metric.rests_on
-    if Need.VERIFY in metric.needs and were_still_arriving(recording):
+    if Need.VERIFY in metric.needs and recording.writes.were_still_arriving:
         bases |= Basis.SPEED  # At full speed, the missing ones might have come in time.
     return doubt.kind not in _QUESTIONS or _QUESTIONS[doubt.kind] in bases
 

@@ -10,13 +10,20 @@ from numpy.typing import NDArray
 
 from testbed.faults.occurrence import Fault
 from testbed.plan import Condition
-from testbed.scoring.measure import Span, merged
+from testbed.scoring.spans import Span, merged
 
 WHOLE_RUN: list[Span] = [(-math.inf, math.inf)]
 
 
 def span_of(fault: Fault) -> Span:
     return fault.start, math.inf if fault.end is None else fault.end
+
+
+def by_name(faults: Sequence[Fault]) -> dict[str, list[Fault]]:
+    occurrences = defaultdict(list)
+    for fault in faults:
+        occurrences[fault.name].append(fault)
+    return occurrences
 
 
 def copy_hit(condition: Condition, fault: Fault) -> str | None:

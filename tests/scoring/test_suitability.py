@@ -64,7 +64,7 @@ def test_there_is_no_score_for_a_condition_that_did_not_finish(tmp_path):
 
 
 def test_a_failed_gate_a_doubt_and_an_oom_kill_go_with_the_score(tmp_path):
-    extra = [*LEAN, service("oom_killed", 5), {"type": "doubt", "t": 1, "kind": "odd", "detail": "odd"}]
+    extra = [*LEAN, service("oom_killed", 5), {"type": "doubt", "t": 1, "kind": "uncompared", "detail": "x"}]
     score = scored(tmp_path, lambda at: "ok", extra, expect=["latency_p95 <= 100ms"])
     assert (score.failed_gates, score.trusted, score.dimensions["footprint"].score) == (1, False, 50)
 

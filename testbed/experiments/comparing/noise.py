@@ -111,26 +111,19 @@ def against_earlier(value: float, earlier: Sequence[float], least_spread: float 
 
 
 def _student(distance: float, error: float, freedom: int) -> Evidence:
+    from scipy.special import stdtr
+
     if abs(distance) < 1e-12:
         return Evidence(0, 1.0)
-    return Evidence(int(np.sign(distance)), student_p(distance / error if error else math.inf, freedom))
-
-
-def student_p(t: float, freedom: int) -> float:
-    """The two tails beyond `t`. With t = sqrt(freedom) * tan(angle), the density is a power of a cosine."""
-    start = math.atan(abs(t) / math.sqrt(freedom))
-    angles = start + (math.pi / 2 - start) * (np.arange(2000) + 0.5) / 2000
-    scale = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(math.pi)
-    return min(1.0, 2 * scale * (math.pi / 2 - start) * float((np.cos(angles) ** (freedom - 1)).mean()))
+    t = abs(distance) / error if error else math.inf
+    return Evidence(int(np.sign(distance)), 2 * float(stdtr(freedom, -t)))
 
 
 def mean_interval(values: Sequence[float]) -> tuple[float, float]:
     """Student's interval for the mean, at 95%."""
-    low, high = 0.0, 20.0
-    while high - low > 1e-6:
-        middle = (low + high) / 2
-        low, high = (middle, high) if student_p(middle, len(values) - 1) > ALPHA else (low, middle)
-    half = high * stdev(values) / math.sqrt(len(values))
+    from scipy.special import stdtrit
+
+    half = float(stdtrit(len(values) - 1, 1 - ALPHA / 2)) * stdev(values) / math.sqrt(len(values))
     return fmean(values) - half, fmean(values) + half
 
 

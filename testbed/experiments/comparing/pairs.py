@@ -1,6 +1,6 @@
 """Pairs two runs' requests by load and id, and turns a metric into one difference a request."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,30 +14,17 @@ from testbed.faults.occurrence import Fault
 from testbed.history.events import Event
 from testbed.history.folder import RunFolder
 from testbed.plan import Condition
-from testbed.scoring.failures import infer_fallbacks
-from testbed.scoring.metrics import count_outcomes
-from testbed.scoring.outcomes import Outcome
-from testbed.scoring.pairing import reference_answers
-from testbed.scoring.recording import Recording, Table
+from testbed.scoring.metrics import formula
+from testbed.scoring.metrics.per_request import Percentile, Share
+from testbed.scoring.recording import read_recording
+from testbed.scoring.recording.requests import count_outcomes
+from testbed.scoring.recording.tables import Table
+from testbed.scoring.reference import reference_answers
 from testbed.scoring.windows import Window
+from testbed.spec.metrics import METRICS
 
-
-def _share_of(*outcomes: Outcome) -> Callable[[Table], NDArray[Any]]:
-    return lambda requests: np.isin(requests["outcome"], outcomes)
-
-
-_MEANS: dict[str, Callable[[Table], NDArray[Any]]] = {
-    "success_rate": _share_of(Outcome.OK, Outcome.FALLBACK),
-    "fallback_rate": _share_of(Outcome.FALLBACK),
-    "declined_rate": _share_of(Outcome.DECLINED),
-    "wrong_rate": _share_of(Outcome.WRONG),
-    "error_rate": _share_of(Outcome.ERROR),
-    "timeout_rate": _share_of(Outcome.TIMEOUT),
-    "silent_failure_rate": lambda requests: (requests["outcome"] == Outcome.WRONG) & ~requests["marked"],
-    "quality": lambda requests: requests["score"],
-}
-_PERCENTILES = {"latency_p50": 50, "latency_p95": 95, "ttft_p50": 50, "ttft_p95": 95}
-PAIRED_METRICS = (*_MEANS, *_PERCENTILES)
+_PER_REQUEST = {name: how for name in METRICS if isinstance(how := formula(name), Share | Percentile)}
+PAIRED_METRICS = [name for name in _PER_REQUEST if METRICS[name].is_compared]
 
 
 class Unpaired(Exception):
@@ -54,8 +41,11 @@ class Pairs:
 
     def differences(self, metric: str, during: str | None = None) -> Differences:
         at = self.baseline["at"]
-        values = _MEANS[metric](self.candidate).astype(float) if metric in _MEANS else None
-        values = self._beyond(metric) if values is None else values - _MEANS[metric](self.baseline)
+        how = _PER_REQUEST[metric]
+        if isinstance(how, Share):
+            values = how.of(self.candidate).astype(float) - how.of(self.baseline)
+        else:
+            values = self._beyond(how)
         inside = np.full(len(at), during is None)
         inside[self._positions([fault for fault in self.condition.faults if fault.name == during])] = True
         kept = inside & ~np.isnan(values)
@@ -74,26 +64,16 @@ class Pairs:
     def _positions(self, faults: list[Fault], grace: float = 0) -> NDArray[np.intp]:
         return Window(self.condition, faults).positions(self.baseline["at"], self.baseline["site"], grace)
 
-    def _beyond(self, metric: str) -> NDArray[np.float64]:
+    def _beyond(self, how: Percentile) -> NDArray[np.float64]:
         """Which run took longer than the percentile of both together. A timeout needs no value for that."""
-        waits = np.stack([_waits(side, metric) for side in (self.baseline, self.candidate)])
+        sides = map(how.of, (self.baseline, self.candidate))
+        waits = np.stack([np.where(side.cut_short, np.inf, side.times) for side in sides])
         counted = np.all(~np.isnan(waits), axis=0)
         if not counted.any():
             return np.full(len(self.baseline), np.nan)
-        cut = np.percentile(waits[:, counted], _PERCENTILES[metric], method="inverted_cdf")
+        cut = np.percentile(waits[:, counted], how.percent, method="inverted_cdf")
         beyond = ((waits > cut) | np.isinf(waits)).astype(float)
         return np.where(counted, beyond[1] - beyond[0], np.nan)
-
-
-def _waits(requests: Table, metric: str) -> NDArray[np.float64]:
-    """Infinite where the deadline came first, and NaN for a request that the metric leaves out."""
-    timed_out = requests["outcome"] == Outcome.TIMEOUT
-    if metric.startswith("ttft"):
-        return np.where(
-            requests["streamed"] & timed_out & np.isnan(requests["ttft"]), np.inf, requests["ttft"]
-        )
-    is_refused = np.isin(requests["outcome"], (Outcome.DECLINED, Outcome.ERROR))
-    return np.select([timed_out, is_refused], [np.inf, np.nan], requests["latency"])
 
 
 def pair_requests(baseline: SavedRun, candidate: SavedRun, condition: str) -> Pairs:
@@ -119,9 +99,8 @@ def _requests(run: SavedRun, condition: str) -> tuple[NDArray[Any], Table]:
                         seen.append((at, loads[load], f"{load}/{name}"))
             yield event
 
-    recording = Recording(plan, noting_ids(), (), reference_answers(folder, run.plan)[condition])
-    infer_fallbacks(recording)
-    requests = recording.requests
+    recording = read_recording(plan, noting_ids(), (), reference_answers(folder, run.plan)[condition])
+    requests = recording.requests.table
     if len(seen) != len(requests) or count_outcomes(requests) != run.result.conditions[condition].outcomes:
         raise Unpaired(f"{run.path}: {condition}/history.jsonl is missing, or does not give its result.json")
     seen.sort(key=lambda entry: entry[:2])  # As a recording orders its rows.

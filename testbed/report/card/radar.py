@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from testbed.scoring.dimensions import RULES
-from testbed.scoring.suitability import Suitability
+from testbed.scoring.result import Suitability
 
 RADIUS = 62
 Point = tuple[float, float]

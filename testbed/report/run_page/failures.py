@@ -13,9 +13,9 @@ import numpy as np
 
 from testbed.history.folder import RunFolder
 from testbed.history.requests import RequestEvent
-from testbed.scoring.measure import merged
 from testbed.scoring.outcomes import OUTCOMES, Outcome
 from testbed.scoring.recording import Recording
+from testbed.scoring.spans import merged
 
 MOST_SHOWN = 40
 _LOG_MARGIN = 1.0
@@ -73,7 +73,7 @@ def sample_failures(folder: RunFolder, recording: Recording) -> list[Failure]:
 
 def _choose(recording: Recording) -> list[int]:
     """Each outcome gets a fair share of the places, spread evenly over its requests."""
-    outcomes = recording.requests["outcome"]
+    outcomes = recording.requests.table["outcome"]
     kinds = sorted((np.flatnonzero(outcomes == o) for o in Outcome if o > Outcome.FALLBACK), key=len)
     chosen: list[int] = []
     for done, positions in enumerate(kinds):
@@ -84,7 +84,7 @@ def _choose(recording: Recording) -> list[int]:
 
 def _read(folder: RunFolder, recording: Recording, positions: list[int]) -> Iterator[Failure]:
     """Parses only the lines that may be wanted, which is several times quicker than parsing all."""
-    table, loads = recording.requests, recording.condition.loads
+    table, loads = recording.requests.table, recording.condition.loads
     wanted = {
         (float(table["at"][p]), loads[table["load"][p]].name, float(table["latency"][p])): p
         for p in positions
@@ -113,7 +113,7 @@ def _add_log(folder: RunFolder, recording: Recording, service: str, failures: li
     ]
     edges = [edge for span in merged([(start, end) for _, start, end in concerned]) for edge in span]
     for number, (t, text) in enumerate(folder.read_log(condition.name, service) if concerned else ()):
-        at = t - recording.zero
+        at = t - recording.timeline.zero
         for failure, start, end in concerned if bisect_right(edges, at) % 2 else ():
             if start <= at <= end:
                 if service not in failure.logs:

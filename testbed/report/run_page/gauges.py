@@ -69,20 +69,20 @@ def gauges(recording: Recording, samples: Samples, x: Scale) -> Iterator[Gauge]:
     condition = recording.condition
     for name, title in _first_copies({n: link.group for n, link in condition.links.items()}, UPLINK):
         for way in ("down", "up"):
-            if (columns := samples.columns(name, way, recording.zero)) is not None:
+            if (columns := samples.columns(name, way, recording.timeline.zero)) is not None:
                 yield _link(title, way, columns, x)
     for name, title in _first_copies({n: site.group for n, site in condition.sites.items()}, DEVICE):
-        if (columns := samples.columns(name, "site", recording.zero)) is not None:
+        if (columns := samples.columns(name, "site", recording.timeline.zero)) is not None:
             yield _cpu(title, name, recording, columns, x)
             yield _memory(title, name, recording, columns, x)
 
 
 def success(recording: Recording, x: Scale) -> Gauge:
     """For crowded runs, in which a few failures drawn on top would seem to be most of the requests."""
-    slices = min(_MOST_STEPS, len(recording.at) // 50)
-    is_right = recording.requests["outcome"] <= Outcome.FALLBACK
-    counts, edges = np.histogram(recording.at, slices, (x.low, x.high))
-    right, _ = np.histogram(recording.at[is_right], edges)
+    slices = min(_MOST_STEPS, len(recording.requests.at) // 50)
+    is_right = recording.requests.table["outcome"] <= Outcome.FALLBACK
+    counts, edges = np.histogram(recording.requests.at, slices, (x.low, x.high))
+    right, _ = np.histogram(recording.requests.at[is_right], edges)
     y = Scale(0, 1, HEIGHT, 0)
     shares = right / np.maximum(counts, 1)
     return Gauge("Requests", "share that succeeded", _ticks(y, format_share), _area(x, y, edges, shares))
@@ -139,7 +139,7 @@ def _link(title: str, way: str, columns: Numbers, x: Scale) -> Gauge:
 
 def _cpu(title: str, site: str, recording: Recording, columns: Numbers, x: Scale) -> Gauge:
     edges, busy = _rate(columns[0], columns[1])
-    limits = recording.limits.get(site)
+    limits = recording.sites.limits.get(site)
     cores = limits["cores"] if limits else None
     if limits and cores:
         busy = busy * (limits["slowdown"] or 1) / cores
@@ -153,7 +153,7 @@ def _memory(title: str, site: str, recording: Recording, columns: Numbers, x: Sc
     times, _, memory, _ = columns
     at = _edges(times)
     held = np.maximum.reduceat(memory[1:], at[:-1])
-    limits = recording.limits.get(site)
+    limits = recording.sites.limits.get(site)
     limit = limits["memory"] - limits.get("reserved", 0) if limits and limits["memory"] else None
     peak = max(float(held.max()), 2**20)
     # A limit far above what was used would flatten the line, and hide a leak.
@@ -161,8 +161,8 @@ def _memory(title: str, site: str, recording: Recording, columns: Numbers, x: Sc
     top = drawn or 2 ** math.ceil(math.log2(peak))
     y = Scale(0, top, HEIGHT, 0)
     mishaps = {
-        round(x(event["t"] - recording.zero)): f"{_MISHAPS[event['event']]} of {event['service']}"
-        for event in reversed(recording.services)
+        round(x(event["t"] - recording.timeline.zero)): f"{_MISHAPS[event['event']]} of {event['service']}"
+        for event in reversed(recording.sites.services)
         if event["site"] == site and event["event"] in _MISHAPS
     }
     return Gauge(

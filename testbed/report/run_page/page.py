@@ -11,7 +11,7 @@ from testbed.report.run_page.failures import Failure, sample_failures
 from testbed.report.run_page.gauges import Samples
 from testbed.report.run_page.timeline import Timeline, timeline
 from testbed.report.saved_run import SavedRun
-from testbed.scoring.recording import Table
+from testbed.scoring.recording.tables import Table
 
 _LAST_LINES = 20
 _MOST_LAST_LOGS = 8
@@ -39,7 +39,7 @@ def _played(run: SavedRun) -> Iterator[tuple[str, Played]]:
     for name in run.played:
         recording = run.recordings[name]
         chart = timeline(recording, Samples(run.folder, name))
-        yield name, Played(recording.requests, chart, sample_failures(run.folder, recording))
+        yield name, Played(recording.requests.table, chart, sample_failures(run.folder, recording))
 
 
 def _last_lines(run: SavedRun, name: str) -> dict[str, list[str]]:

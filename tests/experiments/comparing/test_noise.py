@@ -15,7 +15,9 @@ def p_of(*runs):
     ("t", "freedom", "p"), [(12.706, 1, 0.05), (4.604, 4, 0.01), (2.042, 30, 0.05), (0, 3, 1)]
 )
 def test_students_tails_match_the_tables(t, freedom, p):
-    assert noise.student_p(t, freedom) == pytest.approx(p, rel=2e-3)
+    spread = np.r_[1, -1, np.zeros(freedom - 1)]
+    error = spread.std(ddof=1) / np.sqrt(freedom + 1)
+    assert noise.paired_runs(spread + t * error).p == pytest.approx(p, rel=2e-3)
 
 
 def test_the_interval_of_a_mean():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-Span = tuple[float, float]
+from testbed.scoring.intervals import Interval
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,11 @@ class Measure:
     at_least: float | None = None  # Set where the true value is known only to be no less than this.
     reason: str | None = None  # Why the value is missing, or only a bound.
     low: float | None = None  # Set where the true value lies between this and `value`.
+    interval: Interval | None = None  # Where chance may have moved it.
+
+
+NO_REQUESTS = Measure(reason="no request was scheduled")
+NO_FAULT = Measure(reason="the condition has no fault")
 
 
 def worst(measures: Sequence[Measure]) -> Measure:
@@ -26,14 +31,3 @@ def worst(measures: Sequence[Measure]) -> Measure:
 
 def _floor(measure: Measure) -> float:
     return (measure.value or measure.at_least or 0.0) if measure.low is None else measure.low
-
-
-def merged(spans: Sequence[Span]) -> list[Span]:
-    """The stretches of time that any of the spans covers, in order."""
-    covered: list[Span] = []
-    for start, end in sorted(spans):
-        if covered and start <= covered[-1][1] + 1e-9:
-            covered[-1] = (covered[-1][0], max(end, covered[-1][1]))
-        else:
-            covered.append((start, end))
-    return covered

@@ -13,12 +13,12 @@ _MISS, _DRIFT, _UNTRUSTED_DRIFT = 0.15, 1.25, 2.0
 
 def _calibration(recording: Recording, site: str) -> Calibration | None:
     hardware = recording.condition.sites[site].hardware
-    is_paced = site in recording.limits and not recording.limits[site]["emulated"]
+    is_paced = site in recording.sites.limits and not recording.sites.limits[site]["emulated"]
     return hardware.calibration if hardware and is_paced else None
 
 
 def achieved_slowdown(recording: Recording, site: str) -> float | None:
-    usage, limits = recording.usage.get(site), recording.limits.get(site)
+    usage, limits = recording.sites.usage.get(site), recording.sites.limits.get(site)
     if usage is None or limits is None or (limits["slowdown"] or 1) <= 1:
         return None
     counted = (usage["t"][1:] > 0) & (usage["slowdown"][:-1] == limits["slowdown"])
@@ -34,7 +34,7 @@ def slowdown_range(recording: Recording, site: str) -> tuple[float, float] | Non
 
 
 def host_speed(recording: Recording, site: str) -> float | None:
-    calibration, usage = _calibration(recording, site), recording.usage.get(site)
+    calibration, usage = _calibration(recording, site), recording.sites.usage.get(site)
     if calibration is None or usage is None:
         return None
     probes = usage["probe"][(usage["t"] > 0) & (usage["probe"] > 0)]
@@ -50,8 +50,8 @@ def _drift(speed: float | None, limit: float) -> str | None:
     )
 
 
-def describe_pace(recording: Recording, site: str) -> Iterator[str]:
-    wanted = recording.limits[site]["slowdown"] or 1
+def describe(recording: Recording, site: str) -> Iterator[str]:
+    wanted = recording.sites.limits[site]["slowdown"] or 1
     if (achieved := achieved_slowdown(recording, site)) is not None:
         why = ""
         if achieved < wanted * (1 - _MISS):

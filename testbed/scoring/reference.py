@@ -9,7 +9,9 @@ import numpy as np
 from testbed.history.folder import RunFolder
 from testbed.plan import REFERENCE, Plan
 from testbed.scoring.outcomes import Judge, Outcome
-from testbed.scoring.recording import Answers, Recording
+from testbed.scoring.recording import Recording
+from testbed.scoring.recording.request_reader import Answers
+from testbed.scoring.recording.requests import Requests
 from testbed.scoring.remark import Remark
 from testbed.spec.load import Load
 from testbed.spec.quantities import format_share
@@ -49,7 +51,7 @@ def reference_answers(folder: RunFolder, plan: Plan) -> dict[str, Answers]:
 def pair_with_reference(recording: Recording, reference: Recording) -> None:
     """Fills each request's `reference` with the reference's mean score on the same row."""
     theirs = {_rows_of(load): index for index, load in enumerate(reference.condition.loads)}
-    requests, played = recording.requests, reference.requests
+    requests, played = recording.requests.table, reference.requests.table
     for index, load in enumerate(recording.condition.loads):
         mine = requests["load"] == index
         if _rows_of(load) not in theirs or not mine.any():
@@ -63,11 +65,11 @@ def pair_with_reference(recording: Recording, reference: Recording) -> None:
         requests["reference"][mine] = means[rows]
 
 
-def partly_paired(recording: Recording) -> Iterator[str]:
+def partly_paired(requests: Requests) -> Iterator[str]:
     """A short reference shares only the first rows, which may miss a fault or lie wholly inside one."""
-    scores = recording.requests["score"]
+    scores = requests.table["score"]
     labelled = ~np.isnan(scores)
-    paired = labelled & ~np.isnan(recording.requests["reference"])
+    paired = labelled & ~np.isnan(requests.table["reference"])
     if 0 < paired.sum() < (1 - _MOST_UNCOMPARED) * labelled.sum():
         yield (
             f"quality_retention covers only the {paired.sum()} of {labelled.sum()} requests whose rows the"
@@ -81,7 +83,7 @@ def uncompared(recording: Recording) -> Iterator[tuple[bool, Remark]]:
     indexes = [i for i, load in enumerate(recording.condition.loads) if load.against == "reference"]
     if not indexes:
         return
-    requests = recording.requests[np.isin(recording.requests["load"], indexes)]
+    requests = recording.requests.table[np.isin(recording.requests.table["load"], indexes)]
     count = int((np.isnan(requests["score"]) & (requests["outcome"] <= Outcome.FALLBACK)).sum())
     if count:
         share = count / len(requests)

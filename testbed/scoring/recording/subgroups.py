@@ -1,11 +1,14 @@
 """Which subgroups each request is in."""
 
+from collections import defaultdict
+
+from testbed.history.events import UnplayedEvent
 from testbed.history.requests import RequestEvent
 from testbed.plan import Condition
 from testbed.spec.fields import PERTURBED, group_of, plain_name
 
 
-class Membership:
+class Subgroups:
     """Numbers each combination of values that occurs, so that a request needs one small column."""
 
     def __init__(self, condition: Condition) -> None:
@@ -13,9 +16,14 @@ class Membership:
         named += [gate.for_each for gate in condition.gates if gate.for_each]
         self.fields = list(dict.fromkeys(map(plain_name, named)))
         self.combinations: dict[tuple[str | None, ...], int] = {}  # None: the row has no such field.
+        self.unplayed: dict[str, set[str]] = defaultdict(set)  # By field, values that no schedule reached.
         self._of_row: dict[tuple[str, str, int | None], int] = {}
 
-    def __call__(self, request: RequestEvent) -> int:
+    def add_unplayed(self, event: UnplayedEvent) -> None:
+        for field, values in event["fields"].items():
+            self.unplayed[field].update(values)
+
+    def number_of(self, request: RequestEvent) -> int:
         key = (request["load"], request["site"], request["row"])
         number = self._of_row.get(key)
         if number is None:

@@ -1,4 +1,4 @@
-"""Signs, in a system's answers and memory, of a failure path that is missing or broken."""
+"""Signs, in a system's answers, of a failure path that is missing or broken."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,31 +7,25 @@ from numpy.typing import NDArray
 
 from testbed.faults.occurrence import Fault
 from testbed.plan import Condition
-from testbed.scoring.failures.calls import dependencies
-from testbed.scoring.failures.unmarked import inferred_mask
 from testbed.scoring.outcomes import Outcome
-from testbed.scoring.recording import Recording, Table
-from testbed.scoring.recovery import first_run
+from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark, some_of
-from testbed.scoring.senders import ANSWERS_IN_A_ROW, by_sender, sender_name, senders_of
+from testbed.scoring.senders import ANSWERS_IN_A_ROW, by_sender, first_run, sender_name, senders_of
 from testbed.scoring.windows import Window, copy_hit, span_of
-from testbed.spec.quantities import format_duration, format_size
+from testbed.spec.quantities import format_duration
 from testbed.spec.topology import paths_from
-
-_LEAST_GROWTH = 5 * 2**20
-_FEWEST_SAMPLES = 6
 
 
 def _met(recording: Recording, faults: Sequence[Fault]) -> NDArray[np.bool_]:
-    mask = np.zeros(len(recording.at), bool)
-    mask[Window(recording.condition, faults).positions(recording.at, recording.requests["site"])] = True
+    mask = np.zeros(len(recording.requests.at), bool)
+    mask[
+        Window(recording.condition, faults).positions(recording.requests.at, recording.requests.table["site"])
+    ] = True
     return mask
 
 
 def _fell_back(recording: Recording) -> NDArray[np.bool_]:
-    mask = inferred_mask(recording)
-    mask |= recording.requests["marked"]
-    return mask
+    return np.asarray(recording.unmarked_fallbacks.mask | recording.requests.table["marked"])
 
 
 def _ways_in(condition: Condition) -> Iterator[tuple[str, list[str], str]]:
@@ -64,11 +58,11 @@ def _are_behind_the_entry(condition: Condition, faults: Sequence[Fault]) -> bool
 
 def missing_timeout(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
     first = faults[0]
-    if first.spec.competes_for_resources or recording.emulated or not dependencies(recording):
+    if first.spec.competes_for_resources or recording.sites.emulated or not recording.calls.dependencies:
         return
-    before = recording.between(0, first.start)
+    before = recording.requests.between(0, first.start)
     ended_before = before[before["at"] + before["latency"] < first.start]
-    timeouts = int(np.sum(recording.requests["outcome"][_met(recording, faults)] == Outcome.TIMEOUT))
+    timeouts = int(np.sum(recording.requests.table["outcome"][_met(recording, faults)] == Outcome.TIMEOUT))
     slow_anyway = np.sum(ended_before["outcome"] == Outcome.TIMEOUT) > len(ended_before) / 10
     if timeouts >= 3 and not slow_anyway and _are_behind_the_entry(recording.condition, faults):
         yield Remark(
@@ -79,7 +73,7 @@ def missing_timeout(recording: Recording, name: str, faults: Sequence[Fault]) ->
 
 
 def empty_replies(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
-    requests = recording.requests
+    requests = recording.requests.table
     is_empty = (requests["outcome"] == Outcome.WRONG) & ~requests["normal"] & ~_fell_back(recording)
     if empty := int(np.sum(is_empty & _met(recording, faults))):
         yield Remark(
@@ -91,7 +85,7 @@ def empty_replies(recording: Recording, name: str, faults: Sequence[Fault]) -> I
 
 def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
     """Only after a site's last fault: before another, the system may merely not have had the time."""
-    condition, requests = recording.condition, recording.requests
+    condition, requests = recording.condition, recording.requests.table
     window = Window(condition, condition.faults)
     avoided = _fell_back(recording) | (requests["outcome"] == Outcome.DECLINED)
 
@@ -102,7 +96,9 @@ def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
     for copy, spans in window.spans.items():
         if not spans:
             continue
-        after = np.flatnonzero((recording.at >= spans[-1][1] - 1e-9) & window.sent_by(copy, requests["site"]))
+        after = np.flatnonzero(
+            (recording.requests.at >= spans[-1][1] - 1e-9) & window.sent_by(copy, requests["site"])
+        )
         own = by_sender(requests[after], senders_of(requests[after[avoided[after]]]))
         stuck = {sender_name(condition, sender): after[at] for sender, at in own if is_stuck(after[at])}
         if not stuck and not is_stuck(after):  # Together, quiet phones may show what none does alone.
@@ -112,8 +108,10 @@ def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
         shown = next(iter(stuck.values()), after)
         dropped = [
             f"; {d.caller} no longer called {d.service}"
-            for d in dependencies(recording)
-            if len(d.calls) and d.calls[0] < last.start and d.calls[-1] < recording.at[shown[len(shown) // 2]]
+            for d in recording.calls.dependencies
+            if len(d.calls)
+            and d.calls[0] < last.start
+            and d.calls[-1] < recording.requests.at[shown[len(shown) // 2]]
         ]
         whom = f" for {some_of(list(stuck))}" if any(stuck) else ""
         yield Remark(
@@ -125,30 +123,11 @@ def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
         return
 
 
-def memory_growth(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
-    if faults[0].spec.competes_for_resources or faults[0].spec.stops_processes:
-        return
-    window = Window(recording.condition, faults)
-    for site, usage in recording.usage.items():
-        spans = [(start, min(end, recording.horizon)) for start, end in window.spans_at(site)]
-        start, end = max(spans, key=lambda span: span[1] - span[0], default=(0, 0))
-        inside = usage[(usage["t"] >= start) & (usage["t"] <= end)]
-        before = usage[(usage["t"] >= max(0, 2 * start - end)) & (usage["t"] < start)]
-        if len(inside) < _FEWEST_SAMPLES:
-            continue
-        growth = inside["memory"][-1] - inside["memory"][0]
-        # A queue with a bound fills and then levels off; the danger is one that is still growing.
-        halves = [_slope(half) for half in np.array_split(inside, 2)]
-        if growth < _LEAST_GROWTH or min(halves) < max(_slope(inside) / 2, 3 * _slope(before)):
-            continue
-        text = f"during {name}, the memory of {site} grew by {format_size(growth)} and was still growing"
-        if limit := site in recording.limits and recording.limits[site]["memory"]:
-            lasts = end - start + (limit - inside["memory"][-1]) / halves[1]
-            text += f"; at that rate, it runs out after about {format_duration(round(lasts))} of such a fault"
-        yield Remark(kind="memory_growth", text=text)
-
-
-def _slope(usage: Table) -> float:
-    if len(usage) < 3 or usage["t"][0] == usage["t"][-1]:
-        return 0
-    return float(np.polyfit(usage["t"], usage["memory"], 1)[0])
+def unmarked_fallback(recording: Recording) -> Iterator[Remark]:
+    found = recording.unmarked_fallbacks
+    if count := int(found.mask.sum()):
+        names = " or ".join(found.services)
+        text = f"{count} of the answers came from {names}, a fallback that the system does not mark"
+        if unsure := found.uncertain:
+            text += f"; for {unsure} of them several requests were waiting, so it may have been another's"
+        yield Remark(kind="unmarked_fallback", text=text)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbed.plan import Condition
+from testbed.scoring.cpu_speed import drift_doubts
 from testbed.scoring.gates import compare
-from testbed.scoring.memory import escape_doubts
-from testbed.scoring.pace import drift_doubts
-from testbed.scoring.recording import Recording, Table
+from testbed.scoring.recording import Recording
+from testbed.scoring.recording.sites import Sites
+from testbed.scoring.recording.tables import Table
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import GateResult
 from testbed.spec.metrics import METRICS
@@ -54,59 +55,71 @@ class Allowance:
 
 
 def doubts(recording: Recording, gates: Sequence[GateResult]) -> list[Remark]:
-    found = [(r["kind"], r["detail"]) for r in recording.remarks if r["type"] == "doubt"]
+    found = [(r["kind"], r["detail"]) for r in recording.timeline.remarks if r["type"] == "doubt"]
     found += _record(recording)
     allowance = Allowance.of(recording.condition)
     found += _generator(recording, allowance)
     found += _faults(recording, allowance)
-    if recording.status == "complete":
+    if recording.timeline.status == "complete":
         found += [*_counts(recording), *_limits(recording), *_starvation(recording, allowance)]
-        found += [*escape_doubts(recording), *drift_doubts(recording)]
+        found += [*_escaped_memory(recording.sites), *drift_doubts(recording)]
         for name, traffic in recording.traffic.items():
             found += _link(name, traffic, allowance)
+    for failure in recording.requests.scorer_failures:
+        found.append(
+            ("scorer_failed", f"{failure}; the answers that it could not score are counted as wrong")
+        )
     name = recording.condition.name
     remarks = [Remark(kind=kind, text=text, condition=name) for kind, text in dict.fromkeys(found)]
     return [*remarks, *_gates_failed_by_late_faults(recording, gates)]
 
 
 def _record(recording: Recording) -> Iterator[Doubt]:
-    if text := UNFINISHED.get(recording.status):
-        yield recording.status, f"{text}: {recording.detail}" if recording.detail else text
-    if recording.unreadable_lines:
-        yield "history_damaged", f"{recording.unreadable_lines} of the history's lines are not valid events"
-    if unjudged := int(recording.requests["unjudged"].sum()):
+    if text := UNFINISHED.get(recording.timeline.status):
+        yield (
+            recording.timeline.status,
+            f"{text}: {recording.timeline.detail}" if recording.timeline.detail else text,
+        )
+    if recording.timeline.unreadable_lines:
+        yield (
+            "history_damaged",
+            f"{recording.timeline.unreadable_lines} of the history's lines are not valid events",
+        )
+    if unjudged := int(recording.requests.table["unjudged"].sum()):
         yield (
             "truncated",
             f"{unjudged} of the replies were too long to record whole and could not be judged; "
             "those in which no right answer could be read are counted as wrong",
         )
-    died = any(event["event"] in ("exited", "oom_killed") for event in recording.services)
-    if recording.status == "start_failed" and recording.emulated and not died:
+    died = any(event["event"] in ("exited", "oom_killed") for event in recording.sites.services)
+    if recording.timeline.status == "start_failed" and recording.sites.emulated and not died:
         yield "emulated_start", "the system was not ready in time under qemu, which is slower than the device"
-    for event in recording.services:
+    for event in recording.sites.services:
         if event.get("cause") == "emulator_crash":
             yield "emulator_crash", f"qemu crashed while running {event['service']}, which is not to blame"
 
 
 def _counts(recording: Recording) -> Iterator[Doubt]:
     loads = recording.condition.loads
-    if recording.scheduled is None:
+    if recording.timeline.scheduled is None:
         yield "requests_missing", "the history does not say what was scheduled"
         return
-    for load, count in zip(loads, np.bincount(recording.requests["load"], minlength=len(loads)), strict=True):
-        planned = recording.scheduled.get(load.name, 0)
+    for load, count in zip(
+        loads, np.bincount(recording.requests.table["load"], minlength=len(loads)), strict=True
+    ):
+        planned = recording.timeline.scheduled.get(load.name, 0)
         if count != planned:
             kind = "requests_missing" if count < planned else "requests_surplus"
             yield kind, f"{load.name} scheduled {planned} requests, but {count} were recorded"
-    if not len(recording.requests) and not any(recording.scheduled.values()):
+    if not len(recording.requests) and not any(recording.timeline.scheduled.values()):
         yield "no_requests", "no request was scheduled; raise the rate or the duration"
 
 
 def _generator(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
-    if faults := recording.generator_faults:
+    if faults := recording.requests.generator_faults:
         cause = faults.most_common(1)[0][0]
         yield "generator_fault", f"the load generator itself failed {faults.total()} of its requests: {cause}"
-    lag = recording.requests["lag"]
+    lag = recording.requests.table["lag"]
     late = int(np.sum(lag > allowance.request))
     if late > max(_LATE_REQUESTS, _LATE_SHARE * len(lag)) or lag.max(initial=0) > allowance.stall:
         yield (
@@ -120,7 +133,7 @@ def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
     duration = recording.condition.duration
     for fault in recording.condition.faults:
         label = f"{fault.name} at {format_duration(fault.start)}"
-        if failed := recording.faults.get((fault.id, "failed")):
+        if failed := recording.timeline.faults.get((fault.id, "failed")):
             yield "fault_failed", f"{label} failed: {failed.get('detail', 'no reason was recorded')}"
             continue
         end = duration if fault.end is None else min(fault.end, duration)
@@ -130,12 +143,12 @@ def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
         if end < duration:
             edges.append(("end", "lifted", end, allowed + fault.spec.lifting_takes))
         for edge, verb, planned, limit in edges:
-            event = recording.faults.get((fault.id, edge))
+            event = recording.timeline.faults.get((fault.id, edge))
             if event is None:
-                if recording.status == "complete":
+                if recording.timeline.status == "complete":
                     yield "fault_failed", f"{label} was never {verb}"
                 break
-            if (late := event["t"] - recording.zero - planned) > limit:
+            if (late := event["t"] - recording.timeline.zero - planned) > limit:
                 yield "fault_late", f"{label} was {verb} {format_duration(late)} late"
 
 
@@ -145,10 +158,10 @@ def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateRes
         if result.verdict != "fail" or (edge := METRICS[gate.metric].timed_from) is None:
             continue
         for fault in recording.condition.faults:
-            event, planned = recording.faults.get((fault.id, edge)), getattr(fault, edge)
+            event, planned = recording.timeline.faults.get((fault.id, edge)), getattr(fault, edge)
             if event is None or gate.during not in (None, fault.name) or planned is None:
                 continue
-            late = event["t"] - recording.zero - planned
+            late = event["t"] - recording.timeline.zero - planned
             if planned < recording.horizon and late > _PROMPT_ENOUGH:
                 without = max(0, (result.value or result.at_least or 0) - late)
                 if compare(gate, without, None) == "pass":
@@ -159,11 +172,11 @@ def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateRes
 
 
 def _limits(recording: Recording) -> Iterator[Doubt]:
-    busy = {event["site"] for event in recording.services}
+    busy = {event["site"] for event in recording.sites.services}
     for name, site in recording.condition.sites.items():
         if site.hardware is None or name not in busy:
             continue
-        limits, wanted = recording.limits.get(name), site.hardware.memory
+        limits, wanted = recording.sites.limits.get(name), site.hardware.memory
         if limits is None:
             yield "limit_not_enforced", f"the limits of {name} were never read back"
         elif wanted is not None and abs((limits["memory"] or 0) - wanted) > wanted / 100:
@@ -178,7 +191,7 @@ def _since_zero(table: Table, column: str) -> Table:
 
 def _starvation(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
     condition = recording.condition
-    for name, usage in recording.usage.items():
+    for name, usage in recording.sites.usage.items():
         if name not in condition.sites or condition.sites[name].hardware is None:
             continue
         starved = float(_since_zero(usage, "starved").sum())
@@ -203,3 +216,14 @@ def _link(name: str, traffic: Table, allowance: Allowance) -> Iterator[Doubt]:
     if overrun > max(_OVERRUN_PACKETS, _OVERRUN_SHARE * offered):
         share = format_share(overrun / (overrun + offered))
         yield "link_overrun", f"the link {name} could not keep up, and lost {overrun:.0f} packets ({share})"
+
+
+def _escaped_memory(sites: Sites) -> Iterator[Doubt]:
+    for site, budget, usage in sites.memory_budgets():
+        over = usage["uncharged"][(usage["uncharged"] > 0) & (usage["memory"] > budget)]
+        if len(over) > 1:
+            yield (
+                "memory_escaped",
+                f"{site} held more than its {format_size(budget)}, since {format_size(over.max())} of mapped "
+                "files were charged to something else: stop whatever else has them open, or use a copy",
+            )

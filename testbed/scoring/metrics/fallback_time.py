@@ -5,9 +5,13 @@ import math
 import numpy as np
 
 from testbed.faults.occurrence import Fault
-from testbed.scoring.measure import Measure, worst
+from testbed.scoring.metrics.measure import NO_FAULT, Measure, worst
+from testbed.scoring.metrics.rates import lacks_fallback_rule
+from testbed.scoring.metrics.stretch import Stretch
+from testbed.scoring.once import once
 from testbed.scoring.outcomes import Outcome
-from testbed.scoring.recording import Recording, Table
+from testbed.scoring.recording import Recording
+from testbed.scoring.recording.tables import Table
 from testbed.scoring.senders import LONGEST_GAP, by_sender, is_sparse, sender_name, senders_of
 from testbed.scoring.windows import copy_hit, span_of
 from testbed.spec.quantities import format_duration
@@ -15,14 +19,28 @@ from testbed.spec.quantities import format_duration
 _DISTURBED = 0.2  # Of a sender's requests in the fault. Fewer may be strays, which call for no fallback.
 
 
-def time_to_fallback(recording: Recording, fault: Fault) -> Measure | None:
+def time_to_fallback(stretch: Stretch) -> Measure:
+    if lack := lacks_fallback_rule(stretch):
+        return lack
+    by_fault = _by_fault(stretch.recording)
+    if measures := [measure for fault in stretch.faults if (measure := by_fault[fault.id]) is not None]:
+        return worst(measures)
+    return Measure(reason="no request was scheduled during a fault") if stretch.faults else NO_FAULT
+
+
+@once
+def _by_fault(recording: Recording) -> dict[int, Measure | None]:
+    return {fault.id: _after(recording, fault) for fault in recording.condition.faults}
+
+
+def _after(recording: Recording, fault: Fault) -> Measure | None:
     """None where no request met the fault. One that was in flight when it began did meet it."""
     condition = recording.condition
     start, end = span_of(fault)
-    requests = recording.between(start - condition.longest_deadline, end)
+    requests = recording.requests.between(start - condition.longest_deadline, end)
     kept = np.isin(requests["load"], [i for i, load in enumerate(condition.loads) if load.fallback])
     if (copy := copy_hit(condition, fault)) is not None:
-        kept &= requests["site"] == recording.site_numbers[copy]
+        kept &= requests["site"] == list(condition.sites).index(copy)
     requests = requests[kept & (requests["at"] + requests["latency"] >= start)]
     inside = requests["at"] >= start - 1e-9
     lasted = round(max(0.0, min(end, recording.horizon) - start), 9)

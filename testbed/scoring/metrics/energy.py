@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbed.scoring.device_result import EnergyEstimate
-from testbed.scoring.measure import Measure, Span
-from testbed.scoring.metrics import NO_REQUESTS
-from testbed.scoring.recording import Recording, Table
-from testbed.scoring.windows import Window
+from testbed.scoring.metrics.measure import NO_REQUESTS, Measure
+from testbed.scoring.metrics.stretch import Stretch
+from testbed.scoring.recording import Recording
+from testbed.scoring.recording.tables import Table
+from testbed.scoring.spans import Span
 from testbed.spec.topology import DEVICE, UPLINK
 
 # From attdevsupport/VideoOptimzer, b826417, i997.conf and lte.conf: watts in each state, and joules a byte.
@@ -37,7 +38,7 @@ def _gained(table: Table, column: str, spans: Sequence[Span]) -> float:
 
 def _within_run(recording: Recording, spans: Sequence[Span]) -> list[Span]:
     """Work that outlasts the run is paid for too, up to the end of the last request."""
-    requests = recording.requests
+    requests = recording.requests.table
     last = max(recording.horizon, float((requests["at"] + requests["latency"]).max(initial=0)))
     return [(max(start, 0), min(end, last)) for start, end in spans if start < last]
 
@@ -46,7 +47,7 @@ def _why_not(recording: Recording, site: str) -> str | None:
     hardware = recording.condition.sites[site].hardware
     if hardware is None or hardware.power is None:
         return "no figure for this device's power has a source"
-    if site in recording.limits and recording.limits[site]["emulated"]:
+    if site in recording.sites.limits and recording.sites.limits[site]["emulated"]:
         return "CPU time under qemu says nothing of the device's"
     return None
 
@@ -66,15 +67,16 @@ def _radio(recording: Recording, site: str, spans: Sequence[Span]) -> float | No
 def _joules(recording: Recording, site: str, spans: Sequence[Span]) -> _Joules:
     hardware = recording.condition.sites[site].hardware
     assert hardware is not None and hardware.power is not None
-    cpu = _gained(recording.usage[site], "cpu", spans) if site in recording.usage else 0
+    cpu = _gained(recording.sites.usage[site], "cpu", spans) if site in recording.sites.usage else 0
     # A hot chip takes longer over the same work at less power, so its own factor is left out.
-    slowdown = recording.limits[site]["slowdown"] or 1 if site in recording.limits else 1
+    slowdown = recording.sites.limits[site]["slowdown"] or 1 if site in recording.sites.limits else 1
     idle = hardware.power.idle * sum(end - start for start, end in spans)
     return _Joules(idle, hardware.power.core * cpu * slowdown, _radio(recording, site, spans))
 
 
-def energy_per_request(recording: Recording, window: Window, requests: int) -> Measure:
+def energy_per_request(stretch: Stretch) -> Measure:
     """All that the device drew in that time, its idle power included, over the requests."""
+    recording, window, requests = stretch.recording, stretch.window, len(stretch.requests)
     sites = [name for name, site in recording.condition.sites.items() if site.group == DEVICE]
     if reason := _why_not(recording, sites[0]):
         return Measure(reason=reason)
@@ -98,10 +100,3 @@ def site_energy(recording: Recording, site: str) -> EnergyEstimate | None:
         radio_watts=None if joules.radio is None else joules.radio / seconds,
         battery_hours=battery * seconds / joules.total / 3600 if battery and joules.total else None,
     )
-
-
-def describe_energy(energy: EnergyEstimate) -> str:
-    radio = "no radio" if energy.radio_watts is None else f"{energy.radio_watts:.2f} W for the radio"
-    parts = f"{energy.idle_watts:.2f} W idle, {energy.cpu_watts:.2f} W for the cores, {radio}"
-    battery = f"; its battery would last about {energy.battery_hours:.3g} h" if energy.battery_hours else ""
-    return f"an estimate from published watts: {energy.watts:.2f} W under this load ({parts}){battery}"

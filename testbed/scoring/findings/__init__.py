@@ -1,0 +1,36 @@
+"""What a condition showed about the system, in plain words. No finding changes a verdict."""
+
+from testbed.plan import REFERENCE
+from testbed.scoring.findings import memory, retries, symptoms
+from testbed.scoring.findings.requests import request_findings
+from testbed.scoring.findings.services import service_findings
+from testbed.scoring.findings.writes import write_findings
+from testbed.scoring.recording import Recording
+from testbed.scoring.remark import Remark
+from testbed.scoring.result import ConditionResult
+from testbed.scoring.windows import by_name
+
+# These need a condition that was played to its end.
+_OF_EACH_FAULT = (
+    symptoms.missing_timeout,
+    symptoms.empty_replies,
+    retries.retry_findings,
+    memory.memory_growth,
+)
+_OF_THE_WHOLE = (symptoms.stuck_on_fallback, symptoms.unmarked_fallback, write_findings)
+
+
+def findings(recording: Recording, result: ConditionResult) -> list[Remark]:
+    condition = recording.condition
+    found = [*service_findings(recording), *memory.thrashing(recording.sites)]
+    if result.status == "start_failed":
+        is_reference = condition.name == REFERENCE
+        how = "even with no limits, shaping or faults" if is_reference else "within the profile's limits"
+        text = f"the system could not start {how}: {result.detail or 'no reason was recorded'}"
+        found.insert(0, Remark(kind="start_failed", text=text))
+    found += [Remark(kind=kind, text=text) for kind, text in request_findings(recording.requests, result)]
+    if result.status == "complete":
+        for name, faults in by_name(condition.faults).items():
+            found += [remark for find in _OF_EACH_FAULT for remark in find(recording, name, faults)]
+        found += [remark for find in _OF_THE_WHOLE for remark in find(recording)]
+    return [remark.model_copy(update={"condition": condition.name}) for remark in found]

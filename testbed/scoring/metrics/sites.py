@@ -1,0 +1,117 @@
+"""The metrics of sites. Over several, counts are added, and memory and start-up are the worst site's."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from testbed.history.events import ServiceEvent
+from testbed.scoring.metrics.measure import Measure
+from testbed.scoring.metrics.stretch import Stretch
+from testbed.scoring.once import once
+from testbed.scoring.recording.tables import Table
+from testbed.scoring.spans import Span
+from testbed.scoring.windows import WHOLE_RUN
+from testbed.spec.topology import DEVICE
+
+# A killed service is started again when its fault ends, which takes a container engine a moment.
+RESTART_ALLOWANCE = 3.0
+
+
+def peak_memory(stretch: Stretch) -> Measure:
+    usage = stretch.recording.sites.usage
+    spans = [(usage[site], span) for site, own in _spans(stretch).items() if site in usage for span in own]
+    peaks = [peak for samples, span in spans if (peak := _peak(samples, span)) is not None]
+    return _unused(stretch) or (Measure(max(peaks)) if peaks else Measure(reason="memory was not sampled"))
+
+
+def oom_kills(stretch: Stretch) -> Measure:
+    return _unused(stretch) or Measure(sum(event["event"] == "oom_killed" for event in _inside(stretch)))
+
+
+def restarts(stretch: Stretch) -> Measure:
+    unplanned = [e for e in _inside(stretch) if e["event"] == "restarted" and e.get("cause") != "fault"]
+    return _unused(stretch) or Measure(len(unplanned))
+
+
+def startup_time(stretch: Stretch) -> Measure:
+    events, spans = _events(stretch), _spans(stretch)
+    is_whole = WHOLE_RUN in spans.values()
+    waits = (
+        _first_starts(events) if is_whole else _later_starts(events, spans, stretch.recording.timeline.zero)
+    )
+    return _unused(stretch) or _slowest(waits)
+
+
+@once
+def _spans(stretch: Stretch) -> dict[str, list[Span]]:
+    """The stretch's sites, and when it holds for each."""
+    sites = [stretch.site] if stretch.site else stretch.recording.condition.sites_named(DEVICE)
+    return {site: stretch.window.spans_at(site) for site in sites}
+
+
+@once
+def _events(stretch: Stretch) -> list[ServiceEvent]:
+    spans = _spans(stretch)
+    return [event for event in stretch.recording.sites.services if event["site"] in spans]
+
+
+@once
+def _inside(stretch: Stretch) -> list[ServiceEvent]:
+    spans, zero = _spans(stretch), stretch.recording.timeline.zero
+    return [e for e in _events(stretch) if any(a <= e["t"] - zero < b for a, b in spans[e["site"]])]
+
+
+def _unused(stretch: Stretch) -> Measure | None:
+    is_used = _events(stretch) or any(site in stretch.recording.sites.usage for site in _spans(stretch))
+    return None if is_used else Measure(reason="no service ran on the site")
+
+
+def _peak(usage: Table, span: Span) -> float | None:
+    first, last = np.searchsorted(usage["t"], span)
+    if first == last:
+        return None
+    # The running peak also catches a spike between samples, but is this span's only if it rose in it.
+    before = usage["peak"][first - 1] if first else 0
+    reached = usage["peak"][first:last].max()
+    return float(max(usage["memory"][first:last].max(), reached if reached > before else 0))
+
+
+def _first_starts(events: list[ServiceEvent]) -> list[float]:
+    """For each service, from the first start on its site until it was ready; infinite if it never was."""
+    began: dict[str, float] = {}
+    waits: dict[tuple[str, str], float] = {}
+    for event in events:
+        site, key = event["site"], (event["site"], event["service"])
+        if event["event"] == "started":
+            began.setdefault(site, event["t"])
+            waits[key] = math.inf
+        elif _is_up(event) and waits.get(key) == math.inf:
+            waits[key] = event["t"] - began[site]
+    return list(waits.values())
+
+
+def _later_starts(
+    events: list[ServiceEvent], sites: Mapping[str, Sequence[Span]], zero: float
+) -> list[float]:
+    waits, waiting = [], dict[tuple[str, str], float]()
+    for event in events:
+        key, at = (event["site"], event["service"]), event["t"] - zero
+        if event["event"] == "restarted" and any(a <= at < b + RESTART_ALLOWANCE for a, b in sites[key[0]]):
+            waiting.setdefault(key, at)
+        elif _is_up(event) and key in waiting:
+            waits.append(at - waiting.pop(key))
+    return waits + [math.inf] * len(waiting)
+
+
+def _is_up(event: ServiceEvent) -> bool:
+    """A job that has done its work, such as a migration, counts as ready."""
+    return event["event"] == "ready" or (event["event"] == "exited" and event.get("exit_code") == 0)
+
+
+def _slowest(waits: list[float]) -> Measure:
+    if not waits:
+        return Measure(reason="no service started in that time")
+    if math.inf in waits:
+        return Measure(reason="a service was never seen to be ready")
+    return Measure(round(max(waits), 9))

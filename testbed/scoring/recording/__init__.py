@@ -1,0 +1,82 @@
+"""One condition's history, read once into compact parts. Their times count from the scenario's time zero."""
+
+import struct
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from testbed.history.events import Event
+from testbed.plan import Condition
+from testbed.scoring.recording.attribution import UnmarkedFallbacks, infer_fallbacks
+from testbed.scoring.recording.calls import CallReader, Calls
+from testbed.scoring.recording.request_reader import Answers, RequestReader
+from testbed.scoring.recording.requests import RequestId, Requests
+from testbed.scoring.recording.sites import SiteReader, Sites
+from testbed.scoring.recording.subgroups import Subgroups
+from testbed.scoring.recording.tables import Table
+from testbed.scoring.recording.timeline import Timeline
+from testbed.scoring.recording.traffic import TrafficReader
+from testbed.scoring.recording.writes import WriteReader, Writes
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    condition: Condition
+    timeline: Timeline
+    requests: Requests
+    subgroups: Subgroups
+    sites: Sites
+    traffic: dict[str, Table]  # By link.
+    calls: Calls
+    writes: Writes
+    unmarked_fallbacks: UnmarkedFallbacks
+
+    @property
+    def horizon(self) -> float:
+        """The time up to which requests were scheduled."""
+        if self.timeline.status == "complete":
+            return self.condition.duration
+        return float(self.requests.at[-1]) if len(self.requests) else 0.0
+
+
+def read_recording(
+    condition: Condition,
+    events: Iterable[Event],
+    answers_of: Collection[RequestId] | None = (),
+    reference_answers: Answers | None = None,
+) -> Recording:
+    """Keeps the normal-path answers of the requests in `answers_of`, or of all if that is None."""
+    timeline, subgroups = Timeline(), Subgroups(condition)
+    requests = RequestReader(condition, subgroups, answers_of, reference_answers or {})
+    sites, traffic, calls, writes = SiteReader(), TrafficReader(), CallReader(condition), WriteReader()
+    readers: dict[str, Callable[[Any], None]] = {
+        "unplayed": subgroups.add_unplayed,
+        **dict.fromkeys(("service", "limits", "usage", "phase"), sites.add),
+        "traffic": traffic.add,
+        "calls": calls.add,
+        "writes": writes.add,
+    }
+    for event in events:
+        try:
+            if event["type"] == "request":
+                requests.add(event)
+                continue
+            timeline.add(event)
+            if reader := readers.get(event["type"]):
+                reader(event)
+        except (KeyError, TypeError, ValueError, AttributeError, struct.error):
+            timeline.unreadable_lines += 1
+
+    zero = timeline.zero
+    graded, called = requests.finish(), calls.finish(zero)
+    return Recording(
+        condition=condition,
+        timeline=timeline,
+        requests=graded,
+        subgroups=subgroups,
+        sites=sites.finish(zero),
+        traffic=traffic.finish(zero),
+        calls=called,
+        writes=writes.finish(zero),
+        unmarked_fallbacks=infer_fallbacks(condition, graded, called),
+    )

@@ -1,0 +1,88 @@
+"""Grades each request as it is read, and packs it into a row. No body is kept."""
+
+import struct
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from testbed.history.causes import kind_of
+from testbed.history.requests import RequestEvent
+from testbed.plan import Condition
+from testbed.scoring.outcomes import Judge, Outcome, final_protocol
+from testbed.scoring.recording.requests import COLUMNS, RequestId, Requests
+from testbed.scoring.recording.subgroups import Subgroups
+
+Answers = Mapping[str, Mapping[int | None, str]]  # By load, then by row.
+
+_LAYOUT = np.dtype([(name, f"={code}") for name, code in COLUMNS.items()])
+_PACK = struct.Struct("=" + "".join(COLUMNS.values())).pack
+_MOST_CAUSES = 100
+_ERROR = Outcome.ERROR  # Looking up an enum's member is slow, a million times over.
+_UNKNOWN = float("nan")
+_NO_CONTENT = (_UNKNOWN, 0, 0.0, 0.0)
+
+
+class RequestReader:
+    def __init__(
+        self,
+        condition: Condition,
+        subgroups: Subgroups,
+        answers_of: Collection[RequestId] | None,
+        reference_answers: Answers,
+    ) -> None:
+        self._condition, self._subgroups, self._answers_of = condition, subgroups, answers_of
+        self._loads = {
+            load.name: (
+                i,
+                Judge(load, reference_answers.get(load.name, {})),
+                final_protocol(load).endswith("-chat"),
+            )
+            for i, load in enumerate(condition.loads)
+        }
+        self._sites = {name: number for number, name in enumerate(condition.sites)}
+        self._rows = bytearray()
+        self._answers: dict[RequestId, str] = {}
+        self._error_causes: Counter[str] = Counter()
+        self._generator_faults: Counter[str] = Counter()
+
+    def add(self, request: RequestEvent) -> None:
+        at, row = request["at"], request["row"]
+        if at < 0:
+            return
+        index, judge, streamed = self._loads[request["load"]]
+        judgement = judge(request)
+        group = self._subgroups.number_of(request) if self._subgroups.fields else 0
+        content = _NO_CONTENT
+        if "ttft" in request:
+            streamed = True
+            lasted, stall = request.get("streamed_for", 0.0), request.get("stall", 0.0)
+            content = (request["ttft"], request.get("tokens", 0), lasted, stall)
+        site = self._sites[request["site"]]
+        sent = (at, request["lag"], request["latency"], -1 if row is None else row, index, site)
+        self._rows += _PACK(*sent, *judgement, _UNKNOWN, group, streamed, *content)
+        if judgement.outcome is _ERROR:
+            cause = kind_of(request.get("error", ""), self._condition.loads[index].locustfile is not None)
+            cause = cause or f"status {request.get('status')}"
+            causes = self._generator_faults if request.get("generator_fault") else self._error_causes
+            causes[cause if cause in causes or len(causes) < _MOST_CAUSES else "other"] += 1
+        elif judgement.normal and self._answers_of != ():
+            key = (request["load"], request["id"])
+            if self._answers_of is None or key in self._answers_of:
+                self._answers[key] = judge.answer(request)
+
+    def finish(self) -> Requests:
+        rows = np.frombuffer(self._rows, _LAYOUT)
+        table = rows.take(np.lexsort((rows["load"], rows["at"])))
+        judges = {name: judge for name, (_, judge, _) in self._loads.items()}
+        return Requests(
+            table=table,
+            at=np.ascontiguousarray(table["at"]),
+            answers=self._answers,
+            error_causes=self._error_causes,
+            generator_faults=self._generator_faults,
+            correct={name: judge.correct for name, judge in judges.items()},
+            scorer_failures=list(
+                dict.fromkeys(j.scorer_failure for j in judges.values() if j.scorer_failure)
+            ),
+        )

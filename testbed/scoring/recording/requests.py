@@ -1,0 +1,61 @@
+"""The graded requests of a condition."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from testbed.scoring.outcomes import OUTCOMES
+from testbed.scoring.recording.tables import Table, Times
+
+RequestId = tuple[str, str]  # The load's name, and the request's `id`.
+
+# Each column, and its code for `struct` and NumPy alike.
+COLUMNS = {
+    # As it was sent. `row` is -1 with no dataset; `load` and `site` are places in the condition's lists.
+    "at": "d",
+    "lag": "d",
+    "latency": "d",
+    "row": "i",
+    "load": "H",
+    "site": "H",
+    # A Judgement.
+    "outcome": "B",
+    "score": "d",
+    "errors": "i",
+    "words": "i",
+    "marked": "?",
+    "normal": "?",
+    "unjudged": "?",
+    "reference": "d",  # The reference's mean score on the same row, or NaN.
+    "group": "i",  # The number that Subgroups gave it.
+    "streamed": "?",
+    "ttft": "d",
+    "tokens": "q",
+    "streamed_for": "d",
+    "stall": "d",
+}
+
+
+@dataclass(frozen=True)
+class Requests:
+    table: Table  # In order of `at`, and then of `load`. Warm-up is left out.
+    at: Times  # That column again, in one piece, so that searching it copies nothing.
+    answers: dict[RequestId, str]  # Only those that were asked for.
+    error_causes: Counter[str]
+    generator_faults: Counter[str]
+    correct: dict[str, str]  # By load, the task scores that counted as right.
+    scorer_failures: list[str]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def between(self, start: float, end: float) -> Table:
+        """Those scheduled from `start` up to, but not at, `end`."""
+        first, last = np.searchsorted(self.at, [start - 1e-9, end - 1e-9])
+        return self.table[first:last]
+
+
+def count_outcomes(requests: Table) -> dict[str, int]:
+    counts = np.bincount(requests["outcome"], minlength=len(OUTCOMES))
+    return dict(zip(OUTCOMES, counts.tolist(), strict=True))

@@ -1,0 +1,60 @@
+"""What happened on each site: its services' starts and ends, its limits, and what it used."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from testbed.history.devices import LimitsEvent, UsageEvent
+from testbed.history.events import PhaseEvent, ServiceEvent
+from testbed.scoring.recording.tables import SampleTables, Table
+
+_OPTIONAL = ("reread", "uncharged", "busy", "slowdown", "probe")
+_USAGE = ("t", "memory", "peak", "anon", "major_faults", "cpu", "starved", *_OPTIONAL)
+
+
+@dataclass(frozen=True)
+class Sites:
+    services: list[ServiceEvent]  # Up to the teardown, which stops them all.
+    limits: dict[str, LimitsEvent]
+    usage: dict[str, Table]
+
+    @property
+    def emulated(self) -> bool:
+        return any(limits["emulated"] for limits in self.limits.values())
+
+    def memory_budgets(self) -> Iterator[tuple[str, int, Table]]:
+        """Each sampled site that has a limit, what its services may hold, and its usage."""
+        for site, limits in self.limits.items():
+            if limits["memory"] and site in self.usage:
+                yield site, limits["memory"] - limits.get("reserved", 0), self.usage[site]
+
+
+def under_load(usage: Table, column: str) -> Table:
+    """What a counter gained in each sample after time zero."""
+    gains: Table = np.diff(usage[column], prepend=usage[column][0])[usage["t"] > 0]
+    return gains
+
+
+class SiteReader:
+    def __init__(self) -> None:
+        self._services: list[ServiceEvent] = []
+        self._limits: dict[str, LimitsEvent] = {}
+        self._usage = SampleTables(_USAGE)
+        self._stopping = False
+
+    def add(self, event: ServiceEvent | LimitsEvent | UsageEvent | PhaseEvent) -> None:
+        if event["type"] == "usage":
+            sample = [event["t"], event["memory"], event["memory_peak"], event["memory_anon"]]
+            sample += [event["major_faults"], event["cpu"], event["starved"]]
+            self._usage.add(event["site"], sample + [cast(float, event.get(name, 0)) for name in _OPTIONAL])
+        elif event["type"] == "limits":
+            self._limits[event["site"]] = event
+        elif event["type"] == "phase":
+            self._stopping = event["phase"] == "stopping"
+        elif not self._stopping or event["event"] == "oom_killed":
+            self._services.append(event)
+
+    def finish(self, zero: float) -> Sites:
+        return Sites(self._services, self._limits, self._usage.finish(zero))
