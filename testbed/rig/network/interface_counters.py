@@ -1,6 +1,5 @@
 """What the kernel has counted on a namespace's interfaces."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 from testbed.rig.network.namespace import Namespace
@@ -15,6 +14,6 @@ class InterfaceCounters(NamedTuple):
 
 
 def interface_counters(namespace: Namespace) -> dict[str, InterfaceCounters]:
-    with namespace.entered():
-        rows = [line.split() for line in Path("/proc/thread-self/net/dev").read_text().splitlines()[2:]]
+    with namespace.entered(), open("/proc/thread-self/net/dev", "rb", buffering=0) as table:
+        rows = [line.split() for line in table.read().decode().splitlines()[2:]]
     return {row[0].rstrip(":"): InterfaceCounters(*(int(row[i]) for i in (1, 2, 9, 10, 12))) for row in rows}
