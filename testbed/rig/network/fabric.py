@@ -2,6 +2,7 @@
 
 import errno
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -28,6 +29,7 @@ _ROUTER_SETTINGS = _QUIET | {
     "ipv4.icmp_ratelimit": 0,
 }
 _LINK_SCOPE = 253
+_CARRIER_DEADLINE = 30
 _STEERING = 30_000  # A rule's priority: before the main table's.
 
 
@@ -75,16 +77,16 @@ class Fabric(ExitStack):
         number = address.rpartition(".")[2]
         namespace.configure(_HOST_SETTINGS)
         peer: dict[str, Any] = {"ifname": "eth0", "net_ns_fd": namespace.descriptor}
-        with self.routers[site].netlink() as route:
-            route.link("add", ifname=f"host{number}", kind="veth", peer=peer)
-            port = raise_interface(route, f"host{number}")
-            route.route("add", dst=f"{address}/32", oif=port, scope=_LINK_SCOPE)
-        with namespace.netlink() as route:
+        with self.routers[site].netlink() as router, namespace.netlink() as route:
+            router.link("add", ifname=f"host{number}", kind="veth", peer=peer)
+            port = raise_interface(router, f"host{number}")
+            router.route("add", dst=f"{address}/32", oif=port, scope=_LINK_SCOPE)
             route.link("set", index=1, state="up")
             index = raise_interface(route, "eth0")
             route.addr("add", index=index, address=address, prefixlen=32)
             route.route("add", dst=f"{self.gateway(site)}/32", oif=index, scope=_LINK_SCOPE)
             self._add_routes(route, site)
+            await_carrier(router, f"host{number}")
         self.hosts.append(Host(site, address, namespace, port))
         return self.hosts[-1]
 
@@ -160,3 +162,12 @@ def raise_interface(route: Any, name: str, **settings: int) -> int:
     index: int = route.link("get", ifname=name)[0]["index"]
     route.link("set", index=index, state="up", **settings)
     return index
+
+
+def await_carrier(route: Any, name: str) -> None:
+    """The end of a veth pair that was raised first drops what it sends, until the kernel sees its peer."""
+    deadline = time.monotonic() + _CARRIER_DEADLINE
+    while route.link("get", ifname=name)[0].get("operstate") != "UP":
+        if time.monotonic() > deadline:
+            raise RigError(f"the kernel did not bring up the interface {name}")
+        time.sleep(0.002)
