@@ -1,9 +1,10 @@
 """How late a fault lands on 199 copies of a site. Needs root; `toxic` needs Toxiproxy, and `tc` netem.
 
-Arguments choose among the faults. Lateness runs to the history's record of the fault, which follows the
-last copy's change and its read-back.
+Arguments choose among the faults, and COPIES=40 sets another count. Lateness runs to the history's record
+of the fault, which follows the last copy's change and its read-back.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -13,14 +14,23 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.support.runs import play
 
-COPIES, STARTS, LENGTH, MOST_LATE = 199, (1.1, 4.2, 7.3), 1.5, 0.5
+COPIES = int(os.environ.get("COPIES", "199"))
+STARTS, LENGTH, MOST_LATE = (1.1, 4.2, 7.3), 1.5, 0.5
 FAULTS = {
     "outage": {"fault": "outage"},
     "mtu": {"fault": "link", "mtu": 1280},
     "tc": {"fault": "outage"},
     "http": {"fault": "http", "service": "app", "status": 503},
     "toxic": {"fault": "toxic", "service": "app", "type": "latency", "attributes": {"latency": 100}},
+    "dns": {"fault": "dns"},
+    "kill": {"fault": "kill", "service": "idle"},
+    "pause": {"fault": "pause", "service": "idle"},
+    "power_cut": {"fault": "power_cut"},
+    "memory": {"fault": "pressure", "memory": "1MB"},
+    "cpu": {"fault": "pressure", "cpu": "1%"},
+    "slowdown": {"fault": "pressure", "slowdown": 2},
 }
+ON_DEVICES = ("kill", "pause", "power_cut", "pressure")
 
 
 def lateness(name):
@@ -30,11 +40,14 @@ def lateness(name):
     scenario = {
         "sites": {"device": {"count": COPIES}},
         "links": {"uplink": {"rtt": "20ms", "engine": "tc" if name == "tc" else "packet"}},
-        "services": {"app": server | {"site": "device" if "service" in FAULTS[name] else "cloud"}},
+        "services": {"app": server | {"site": "device" if name in ("http", "toxic") else "cloud"}},
         "load": {"url": "http://app:8000/", "rate": "0.2/s", "deadline": "1s"},
         "duration": "10s",
         "timeline": timeline,
     }
+    if FAULTS[name]["fault"] in ON_DEVICES:
+        scenario["services"]["idle"] = {"command": "sleep 1000"}
+        scenario["sites"]["device"]["hardware"] = {"memory": "256MB", "cores": 1}
     with tempfile.TemporaryDirectory() as folder:
         run = play(Path(folder), scenario, seconds=1800)
         edges = (

@@ -7,7 +7,7 @@ from pyroute2.netlink.rtnl import RTM_NEWQDISC
 
 
 class FakeNetlink:
-    """A netlink socket that reports the queues that it was sent. `log` gets "set" or "read" for each request."""
+    """A netlink socket that reports the queues that it was sent. `log` gets each "set" and "read"."""
 
     def __init__(self, log=None):
         self.log = [] if log is None else log

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from testbed.errors import RigError
 from testbed.history.traffic import DirectionCounters, LinkCounters
-from testbed.rig.network.fabric import Fabric, raise_interface
+from testbed.rig.network.fabric import Fabric, await_carrier, raise_interface
 from testbed.rig.network.interface_counters import InterfaceCounters, interface_counters
 from testbed.rig.network.link_state import LinkState
 from testbed.rig.network.namespace import Namespace
@@ -90,6 +90,9 @@ class TcChain(ExitStack):
                     route.link("set", index=index, flags=_NO_ARP, change=_NO_ARP)
                     route.route("add", dst="0.0.0.0/0", oif=index, table=table, scope=_LINK_SCOPE)
                     route.rule("add", iifname=_OPPOSITE[direction], table=table, priority=table)
+        for router in self._routers.values():
+            with router.netlink() as route:
+                await_carrier(route, self.interface)
 
     def _along(self, direction: str) -> list[Namespace]:
         return self._hops if direction == "up" else self._hops[::-1]
@@ -140,9 +143,8 @@ class TcChain(ExitStack):
     def _count_refused(self, counters_of: Counters) -> None:
         """The far router refuses what was already on its way when the MTU fell."""
         for direction, counted in self._refused.items():
-            refused = self._refused[direction] = counters_of(self._along(direction)[-1])[
-                direction
-            ].unsent_packets
+            last_hop = self._along(direction)[-1]
+            refused = self._refused[direction] = counters_of(last_hop)[direction].unsent_packets
             self._dropped[direction]["mtu" if self._narrow else "overrun"] += refused - counted
 
     def read(self, counters_of: Counters) -> LinkCounters:
