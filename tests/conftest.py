@@ -1,6 +1,8 @@
-"""Sorts the tests into two tiers: those that need a rig, and the rest."""
+"""Sorts the tests into two tiers: those that need a rig, and the rest. Holds what both share."""
 
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -20,3 +22,10 @@ def pytest_runtest_setup(item):
         pytest.skip("local processes need root, for their namespaces")
     if item.get_closest_marker("needs_docker") and (reason := why_no_docker()):
         pytest.skip(reason)
+
+
+@pytest.fixture
+def open_folder():
+    """Like `tmp_path`, but a user who is not root can reach it."""
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)

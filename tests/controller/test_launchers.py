@@ -4,12 +4,10 @@ import io
 import json
 import os
 import select
-import shutil
 import socket
 import subprocess
 import sysconfig
 import tarfile
-import tempfile
 import threading
 from contextlib import suppress
 from importlib.metadata import distributions
@@ -22,19 +20,18 @@ from testbed.controller.placement import engine
 from tests.support.host import run_id_of, traces_of
 from tests.support.runs import (
     BASE_IMAGE,
+    NOBODY,
     REPOSITORY,
     TESTBED,
-    Run,
+    as_docker_group_member,
     contained,
     local,
     needs_docker,
     play,
-    write_scenario,
 )
 
 pytestmark = needs_docker
 
-NOBODY = 65534
 SCENARIO = {
     "profile": "3G",
     "sites": {"device": {"hardware": {"memory": "300MB", "slowdown": 2}}},
@@ -64,37 +61,21 @@ def assert_it_played(run):
     assert traces_of(run_id_of(run.folder)) == []
 
 
-@pytest.mark.skipif(
-    os.geteuid() == 0 and not shutil.which("setpriv"), reason="setpriv is needed to leave root"
-)
-def test_a_user_who_is_not_root():
-    user, become = os.geteuid() or NOBODY, []
-    if os.geteuid() == 0:
-        # It may still read root's files, among which this Python may be.
-        reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
-        docker_group = os.stat(engine().socket).st_gid
-        become = ["setpriv", f"--reuid={user}", f"--regid={user}", f"--groups={docker_group}", *reading]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "question.json").write_text("{}")
-        os.chown(folder, user, -1)
-        services = SCENARIO["services"] | {
-            "who": {"command": ["sh", "-c", "echo $GREETING $(id -u); sleep 99"]}
-        }
-        del services["model"]  # It would be this Python, which the user may be unable to run.
-        timeline = [*SCENARIO["timeline"], {"at": "4.8s", "for": "1s", "fault": "dns"}]
-        path = write_scenario(folder, SCENARIO | {"services": services, "timeline": timeline})
-        done = subprocess.run(
-            [*become, *TESTBED, "run", path, "--out", folder / "run"],
-            env=os.environ | {"HOME": name, "GREETING": "hello"},
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
-        run = Run(done.returncode, done.stdout + done.stderr, folder / "run")
-        assert_it_played(run)
-        assert f"hello {user}" in run.log("who")
-        assert {path.stat().st_uid for path in run.folder.rglob("*")} == {user}
+def test_a_user_who_is_not_root(open_folder):
+    user = os.geteuid() or NOBODY
+    (open_folder / "question.json").write_text("{}")
+    services = SCENARIO["services"] | {"who": {"command": ["sh", "-c", "echo $GREETING $(id -u); sleep 99"]}}
+    del services["model"]  # It would be this Python, which the user may be unable to run.
+    timeline = [*SCENARIO["timeline"], {"at": "4.8s", "for": "1s", "fault": "dns"}]
+    run = play(
+        open_folder,
+        SCENARIO | {"services": services, "timeline": timeline},
+        become=as_docker_group_member(open_folder),
+        env=os.environ | {"HOME": str(open_folder), "GREETING": "hello"},
+    )
+    assert_it_played(run)
+    assert f"hello {user}" in run.log("who")
+    assert {path.stat().st_uid for path in run.folder.rglob("*")} == {user}
 
 
 @pytest.fixture

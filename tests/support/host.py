@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from testbed.rig.files.mount_table import mount_table
 from testbed.rig.hardware.cgroups import hierarchies
 from testbed.rig.hardware.qemu import BINFMT
 from testbed.rig.leftovers import scratch_root
@@ -26,11 +27,12 @@ def run_id_of(folder):
 
 
 def traces_of(run_id):
-    """Containers, volumes, cgroups, binfmt entries, folders and rig processes."""
+    """Containers, volumes, cgroups, binfmt entries, folders, mounts and rig processes."""
     prefix = f"testbed_{run_id}_"
     found = [
         str(path) for place in (*hierarchies(), BINFMT, scratch_root()) for path in place.glob(f"{prefix}*")
     ]
+    found += [f"mount {point}" for point in mount_table() if prefix in str(point)]
     found += [
         f"process {p.pid}" for p in psutil.process_iter(["cmdline"]) if run_id in (p.info["cmdline"] or [])
     ]

@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import shutil
 import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
@@ -13,6 +15,7 @@ import pytest
 import yaml
 
 from testbed.cli import execute
+from testbed.controller.placement import engine
 from testbed.errors import RigError
 from testbed.rig.engine import connect
 
@@ -20,6 +23,7 @@ REPOSITORY = Path(__file__).parents[2]
 SERVICES = Path(__file__).parent / "services"
 TESTBED = [sys.executable, "-m", "testbed"]
 BASE_IMAGE = "testbed-base"
+NOBODY = 65534
 
 
 @cache
@@ -83,8 +87,22 @@ def write_scenario(folder, scenario):
     return path
 
 
-def command(*arguments, seconds=300, **options):
-    arguments = [*TESTBED, *map(str, arguments)]
+def as_docker_group_member(folder):
+    """Gives `folder` to a user who is not root, and returns the words that run a command as that user."""
+    if os.geteuid() != 0:
+        return []
+    if not shutil.which("setpriv"):
+        pytest.skip("setpriv is needed to leave root")
+    for path in (folder, *folder.rglob("*")):
+        os.chown(path, NOBODY, NOBODY, follow_symlinks=False)
+    # It may still read root's files, among which this Python may be.
+    reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    docker_group = os.stat(engine().socket).st_gid
+    return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", f"--groups={docker_group}", *reading]
+
+
+def command(*arguments, seconds=300, become=(), **options):
+    arguments = [*become, *TESTBED, *map(str, arguments)]
     return subprocess.run(
         arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=seconds, **options
     )
