@@ -22,12 +22,13 @@ SCENARIO = {
     "profile": "3G",
     "sites": {"device": {"hardware": {"memory": "300MB", "slowdown": 2}}},
     "services": {
-        "app": contained("answers.py", volumes=["data:/data"]),
+        "app": contained("answers.py", volumes=["data:/data", ".:/app"]),
         "llm": contained("answers.py", site="cloud", ready={"port": 8000}),
         "helper": local("answers.py"),
     },
     "load": {"url": "http://app:8000/", "rate": "10/s", "deadline": "1s"},
     "duration": "2s",
+    "reference": {"duration": "1s"},  # Which is played on overlay mounts.
     "timeline": [
         {"at": "0s", "for": "1.5s", "fault": "pause", "service": "llm"},
         {"at": "0.2s", "for": "1s", "fault": "http", "service": "llm", "status": 500},

@@ -13,7 +13,7 @@ import psutil
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.limits import Limits
 from testbed.rig.leftovers import remove_leftovers
-from testbed.rig.owner import new_run_id, tag_of
+from testbed.rig.owner import made_by, new_run_id, tag_of
 
 
 @dataclass(frozen=True)
@@ -40,4 +40,4 @@ def paced(slowdown: float, cores: int, *, as_slice: bool = False) -> Iterator[Pa
             yield Paced(group, psutil.Process(pacer.pid))
         finally:
             pacer.kill()
-            remove_leftovers(None, lambda found: found == tag)
+            remove_leftovers(None, made_by(tag))
