@@ -42,6 +42,7 @@ class Observer:
 
     say: Callable[[str], None] = lambda message: None
     watch: Callable[[Condition], AbstractContextManager[Listener | None]] = lambda condition: nullcontext()
+    interrupted: Callable[[], None] = lambda: None  # Also when it came too late to cut the run short.
 
 
 def run_plan(
@@ -71,6 +72,8 @@ def run_plan(
         folder.write("manifest.json", manifest.model_dump_json(indent=2))
         scored = score_run(folder)
         write_reports(scored)
+    if recorder.is_interrupted:
+        observer.interrupted()
     return folder, scored.result
 
 

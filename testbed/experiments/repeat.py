@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from testbed.controller.session import Observer, run_plan
@@ -27,7 +28,8 @@ def run_repeats(
         raise InputError(f"{out} already exists, and a run is never overwritten; choose another --out")
     folder = series_folder(out, f"{plans[0].name[:40]}-repeat")
     played: list[tuple[str, Result]] = []
-    codes = []
+    codes: list[ExitCode] = []
+    observer = replace(observer, interrupted=lambda: codes.append(ExitCode.INTERRUPTED))
     try:
         for number, plan in enumerate(plans, start=1):
             with host_lock(observer.say):
@@ -38,7 +40,7 @@ def run_repeats(
                 )
             played.append((run.path.name, result))
             codes.append(result.exit_code)
-            if result.status != "complete":
+            if result.status != "complete" or ExitCode.INTERRUPTED in codes:
                 break
     except KeyboardInterrupt:
         codes.append(ExitCode.INTERRUPTED)

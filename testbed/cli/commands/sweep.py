@@ -63,7 +63,7 @@ def sweep(
     with Sweep.open(spec, out) as opened:
         resume = f"To resume, give the same command with --out {opened.folder}"
         try:
-            opened.play(Local() if scheduler is None else Cluster(scheduler, say), say)
+            opened.play(Local(say) if scheduler is None else Cluster(scheduler, say), say)
         finally:
             if opened.record.runs:
                 RunFolder(opened.folder).write("sweep.html", sweep_page(opened.record, metric))

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from testbed.errors import InputError, RigError
-from testbed.experiments.sweep.task import Task, play
+from testbed.experiments.sweep.task import Task
+from testbed.experiments.sweep.task_process import play_in_child
 
 LONGEST_WITHOUT_WORKERS = 120
 _CONNECT_DEADLINE = 15
@@ -35,7 +36,7 @@ def play_on_worker(task_json: str, their_version: str) -> bytes:
     with tempfile.TemporaryDirectory(prefix="testbed-sweep-") as scratch:
         out = Path(scratch, "run")
         try:
-            play(Task.model_validate_json(task_json), out, is_abandoned)
+            play_in_child(Task.model_validate_json(task_json), out, is_abandoned)
         except (InputError, RigError) as error:
             raise type(error)(f"{where}: {error}") from None
         if is_abandoned():
@@ -103,7 +104,7 @@ class Cluster:
             retries=1,
         )
 
-    def finished(self, should_stop: Callable[[], bool]) -> list[Path]:
+    def finished(self, stop: Callable[[], None]) -> list[Path]:
         time.sleep(0.25)
         self._look()
         for out, future in self._running.items():

@@ -65,7 +65,7 @@ class Sweep:
                         running[out := self._new_path(cell, list(running))] = cell
                         say(f"Playing {describe(cell)}")
                         runner.start(task, out.resolve())
-                for done in runner.finished(lambda: self.interrupted):
+                for done in runner.finished(self._interrupt):
                     out = self.folder / done.name
                     self._add(running.pop(out), out, say)
                     wanted = self._save(since)

@@ -30,6 +30,7 @@ class Played(BaseModel):
     emulated: bool
     host: Prose
     images: dict[str, str]
+    left_files: bool = False  # Among the user's, in a place that the host could not isolate.
 
 
 class Found(Bracket):
@@ -89,6 +90,11 @@ class Record(BaseModel):
             found.append("An image was not the same in every run; sweep.json has the ids.")
         if any(run.emulated for run in self.runs):
             found.append("Some runs were emulated by qemu: their timing is not the device's.")
+        if left := next((run for run in self.runs if run.left_files), None):
+            found.append(
+                f"{left.run} changed files of yours that its host could not isolate, and later runs "
+                "there started from them; its result.json names them."
+            )
         return found
 
 
@@ -120,4 +126,5 @@ def played(cell: Cell, run: SavedRun) -> Played:
         emulated=scores.emulated,
         host=f"{run.manifest.host.get('cpu', 'unknown')}, {run.manifest.host.get('cores', '?')} cores",
         images={name: image for name, image in ids.items() if name and image},
+        left_files=bool(result.files_left),
     )

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
+from testbed.controller.interrupts import on_interrupt, raise_interrupt
+from testbed.controller.session import Observer
 from testbed.experiments.sweep.task import Task, play
 
 
@@ -12,15 +14,18 @@ class Runner(Protocol):
 
     def start(self, task: Task, out: Path) -> None: ...
 
-    def finished(self, should_stop: Callable[[], bool]) -> list[Path]:
-        """Waits a while, and gives the folders of the runs that have ended."""
+    def finished(self, stop: Callable[[], None]) -> list[Path]:
+        """Waits a while, and gives the folders of the runs that have ended. Calls `stop` on a Ctrl-C."""
 
     def close(self) -> None:
         """Stops the runs that have not."""
 
 
 class Local:
-    def __init__(self) -> None:
+    """Plays in this process, as `testbed run` does."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
         self._next: tuple[Task, Path] | None = None
 
     def has_room(self) -> bool:
@@ -29,11 +34,15 @@ class Local:
     def start(self, task: Task, out: Path) -> None:
         self._next = task, out
 
-    def finished(self, should_stop: Callable[[], bool]) -> list[Path]:
+    def finished(self, stop: Callable[[], None]) -> list[Path]:
         if self._next is None:
             return []
         (task, out), self._next = self._next, None
-        play(task, out, should_stop)
+        try:
+            with on_interrupt(raise_interrupt):  # The wait for the lock, or a build, cannot be asked to stop.
+                play(task, out, Observer(self._say, interrupted=stop))
+        except KeyboardInterrupt:
+            stop()
         return [out]
 
     def close(self) -> None:

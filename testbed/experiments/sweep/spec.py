@@ -91,13 +91,6 @@ class Spec(BaseModel):
             as_processes=self.runtime == "process",
         ).only(self.only)
 
-    def arguments(self, cell: Cell, out: Path) -> list[str]:
-        """The same, for `testbed run`."""
-        options = {"out": out, "profile": cell.get(PROFILE), "seed": self.seed, "only": self.only}
-        given = [f"--{name}={value}" for name, value in options.items() if value is not None]
-        settings = [f"--set={setting}" for setting in self._settings(cell)]
-        return ["run", self.scenario, f"--runtime={self.runtime}", *given, *settings]
-
 
 def describe(cell: Cell) -> str:
     return ", ".join(value if key == PROFILE else f"{key}={value}" for key, value in cell.items())

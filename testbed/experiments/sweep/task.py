@@ -1,22 +1,14 @@
-"""One run of a sweep, played in a process of its own, here or on a Dask worker."""
+"""One run of a sweep, here or on a Dask worker."""
 
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from testbed.errors import ExitCode, InputError, RigError
-from testbed.experiments.host_lock import LONGEST_WAIT
+from testbed.controller.session import Observer, run_plan
+from testbed.errors import InputError, RigError, StartError
+from testbed.experiments.host_lock import host_lock
 from testbed.experiments.sweep.fingerprint import digest
 from testbed.experiments.sweep.spec import Cell, Spec, describe
-
-_TEARDOWN_DEADLINE = 300
-_OVERHEAD = 6 * 3600  # Builds, downloads and slow starts. Each has a tighter deadline inside the run.
 
 
 class Task(BaseModel):
@@ -26,39 +18,19 @@ class Task(BaseModel):
     digest: str
 
 
-def play(task: Task, out: Path, should_stop: Callable[[], bool]) -> None:
-    """Leaves a scored run in `out`, unless it is stopped first."""
-    plan = task.spec.plan(task.probe)
-    if digest(plan) != task.digest:
-        variables = f", or a variable ({', '.join(plan.variables)})" if plan.variables else ", or a variable"
-        raise InputError(f"{task.spec.scenario}, its data{variables} is not as it was when the sweep began")
-    conditions = task.spec.plan(task.cell).conditions.values()
-    deadline = time.monotonic() + LONGEST_WAIT + _OVERHEAD + sum(c.warmup + c.duration for c in conditions)
-    command = [sys.executable, "-P", "-m", "testbed.cli.sweep_run", *task.spec.arguments(task.cell, out)]
-    with tempfile.TemporaryFile() as errors:
-        # In its own session, a Ctrl-C reaches it once, and through its input alone.
-        child = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors, start_new_session=True
-        )
+def play(task: Task, out: Path, observer: Observer) -> None:
+    """Leaves a scored run in `out`, and the user's files as they were, for the next cell to start from."""
+    spec = task.spec
+    with host_lock(observer.say):
+        probed = spec.plan(task.probe)
+        if digest(probed) != task.digest:
+            named = f" ({', '.join(probed.variables)})" if probed.variables else ""
+            raise InputError(
+                f"{spec.scenario}, its data, or a variable{named} is not as it was when the sweep began"
+            )
         try:
-            while child.poll() is None and not should_stop() and time.monotonic() < deadline:
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(0.2)
-        finally:
-            _end(child)
-        errors.seek(0)
-        message = errors.read().decode(errors="replace").strip().removeprefix("error: ")[-2000:]
-    if should_stop() or (out / "result.json").exists():
-        return
-    kind = InputError if child.returncode == ExitCode.BAD_INPUT else RigError
-    raise kind(f"{describe(task.cell)}: {message or f'the run ended with code {child.returncode}'}")
-
-
-def _end(child: "subprocess.Popen[bytes]") -> None:
-    assert child.stdin is not None
-    child.stdin.close()
-    try:
-        child.wait(_TEARDOWN_DEADLINE)
-    except subprocess.TimeoutExpired:
-        child.kill()
-        child.wait(10)
+            run_plan(spec.plan(task.cell), Path(spec.scenario), out, observer, discard_writes=True)
+        except InputError as error:
+            raise InputError(f"{describe(task.cell)}: {error}") from error
+        except (RigError, StartError, OSError) as error:  # A cell that only fails has a result instead.
+            raise RigError(f"{describe(task.cell)}: {error}") from error

@@ -6,17 +6,21 @@ import pytest
 import yaml
 
 from testbed.cli.console import console
+from testbed.controller.session import Observer
 from testbed.errors import InputError, RigError
 from testbed.experiments.comparing.match import match_runs
+from testbed.experiments.comparing.saved import read_run
 from testbed.experiments.sweep.driver import Sweep
 from testbed.experiments.sweep.heat_map import SHADES, grid_of, print_sweep, sweep_page
+from testbed.experiments.sweep.record import played
 from testbed.experiments.sweep.runners import Local
 from testbed.experiments.sweep.search import parse_search
 from testbed.experiments.sweep.spec import Spec, parse_axes
 from testbed.experiments.sweep.task import Task, play
+from testbed.history.folder import RunFolder
 from testbed.spec.profile import Profile
 from tests.support.histories import BLACKOUT, LOAD
-from tests.support.runs import write_scenario
+from tests.support.runs import called, write_scenario
 from tests.support.saved_runs import DOUBT, HOSTILE, NAIVE, saved
 
 GATES = ["success_rate >= 90%"]
@@ -30,10 +34,10 @@ PLAYS = {
 
 class MadeUp(Local):
     def __init__(self, how):
-        super().__init__()
+        super().__init__(print)
         self.how = how
 
-    def finished(self, should_stop):
+    def finished(self, stop):
         (task, out), self._next = self._next, None
         saved(out, expect=GATES, **self.how(task.cell))
         return [out]
@@ -42,6 +46,7 @@ class MadeUp(Local):
 @pytest.fixture
 def scenario(tmp_path, monkeypatch):
     monkeypatch.setenv("TOKEN", "hunter2")
+    monkeypatch.setattr("testbed.experiments.host_lock._LOCK", tmp_path / "lock")
     (tmp_path / "rows.jsonl").write_text('{"input": "a"}\n')
     keys = {"name": HOSTILE, "duration": "60s", "timeline": [BLACKOUT], "expect": GATES}
     services = {"app": {"image": "app", "environment": {"TOKEN": "${TOKEN}"}}}
@@ -114,7 +119,7 @@ def test_a_change_is_refused_on_resuming_and_between_runs(scenario, monkeypatch,
     with pytest.raises(InputError, match="choose another --out"):
         swept(scenario, axes=spec.axes, seed=spec.seed)
     with pytest.raises(InputError, match="not as it was"):
-        play(task, scenario.parent / "never", lambda: True)
+        play(task, scenario.parent / "never", Observer())
     assert (scenario.parent / "out/sweep.json").read_text() == before
 
 
@@ -147,6 +152,41 @@ def test_a_search_that_was_saved_with_no_hard_end_resumes(scenario):
     assert record["spec"]["search"].pop("harder") == "higher"
     path.write_text(json.dumps(record))
     assert swept(scenario, lambda cell: {}, search=search).runs == first.runs
+
+
+def test_a_run_whose_reports_are_missing_is_not_counted(scenario, monkeypatch):
+    def run_plan(plan, path, out, observer, **options):
+        saved(out, expect=GATES)
+        raise RigError("cannot write junit.xml")
+
+    monkeypatch.setattr("testbed.experiments.sweep.task.run_plan", run_plan)
+    done = called("sweep", scenario, "--vary", f"{MODE}=a", "--out", scenario.parent / "out")
+    assert done.returncode == 4 and f"error: {MODE}=a: cannot write junit.xml" in done.stdout
+    assert json.loads((scenario.parent / "out/sweep.json").read_text())["runs"] == []
+
+
+def test_a_ctrl_c_that_comes_while_a_run_is_scored_still_ends_the_series(scenario, monkeypatch):
+    def run_plan(plan, path, out, observer, **options):
+        result = read_run(saved(out, expect=GATES)).result
+        observer.interrupted()
+        return RunFolder(out), result
+
+    for module, options in {
+        "sweep.task": ["sweep", "--vary", "seed=1,2"],
+        "repeat": ["run", "--repeat=2"],
+    }.items():
+        monkeypatch.setattr(f"testbed.experiments.{module}.run_plan", run_plan)
+        assert called(*options, scenario, "--out", scenario.parent / module).returncode == 130
+        assert len(list((scenario.parent / module).glob("*/result.json"))) == 1
+
+
+def test_files_that_could_not_be_discarded_are_noted(scenario):
+    record = swept(scenario, axes={MODE: ["good"]})
+    assert record.cautions == []
+    run = read_run(scenario.parent / "out/001-good")
+    run.result.files_left.append("/srv/cache")
+    record.runs = [played({MODE: "good"}, run)]
+    assert "001-good changed files of yours" in record.cautions[0]
 
 
 def test_a_host_that_breaks_twice_ends_the_sweep(scenario):

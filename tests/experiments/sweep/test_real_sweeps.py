@@ -1,6 +1,7 @@
 """Sweeps and repeats on the real rig, through the command line."""
 
 import json
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,19 +13,20 @@ import pytest
 
 from testbed.experiments.host_lock import host_lock
 from testbed.spec.quantities import parse_size
-from tests.support.runs import TESTBED, command, local, needs_root, write_scenario
+from tests.support.runs import TESTBED, called, command, local, needs_root, write_scenario
 
 pytestmark = needs_root
 NEED = 100
+KEYS = {
+    "load": {"url": "http://app:8000/", "rate": "5/s", "arrivals": "even"},
+    "duration": "400ms",
+    "expect": ["success_rate >= 100%"],
+}
 
 
 @pytest.fixture
 def scenario(tmp_path):
-    load = {"url": "http://app:8000/", "rate": "5/s", "arrivals": "even"}
-    keys = {"duration": "400ms", "expect": ["success_rate >= 100%"]}
-    return write_scenario(
-        tmp_path, keys | {"services": {"app": local("needs_memory.py", NEED)}, "load": load}
-    )
+    return write_scenario(tmp_path, KEYS | {"services": {"app": local("needs_memory.py", NEED)}})
 
 
 @contextmanager
@@ -68,7 +70,8 @@ def trusted_runs(folder):
 
 def test_a_known_memory_need_is_found_across_a_ctrl_c(scenario, tmp_path):
     out = tmp_path / "out"
-    arguments = ["sweep", scenario, "--find", "sites.device.hardware.memory=32MB..512MB", "--out", out]
+    arguments = ["sweep", scenario, "--find", "sites.device.hardware.memory=64MB..256MB", "--out", out]
+    arguments += ["--within", "50%"]
     with started(*TESTBED, *arguments, log=tmp_path / "log") as sweep:
         until(lambda: (out / "sweep.json").exists() and trusted_runs(out))
         rigs, first = until(lambda: rigs_of(sweep)), trusted_runs(out)
@@ -79,8 +82,18 @@ def test_a_known_memory_need_is_found_across_a_ctrl_c(scenario, tmp_path):
     done = command(*arguments)
     assert done.returncode == 0, done.stdout
     (point,) = json.loads((out / "sweep.json").read_text())["breaking_points"]
-    assert NEED <= parse_size(point["passes"]) / 2**20 <= NEED * 1.1
-    assert trusted_runs(out)[: len(first)] == first and len(trusted_runs(out)) <= 7
+    assert parse_size(point["fails"]) < NEED * 2**20 < parse_size(point["passes"])
+    assert trusted_runs(out)[: len(first)] == first and len(trusted_runs(out)) == 2
+
+
+def test_each_cell_starts_from_the_same_files_and_leaves_none(tmp_path):
+    serve = shlex.join(local("needs_memory.py", 20)["command"])
+    script = f"mkdir only-once && echo x > only-once/note && exec {serve}"
+    path = write_scenario(tmp_path, KEYS | {"services": {"app": {"command": ["sh", "-c", script]}}})
+    done = command("sweep", path, "--vary", "seed=1,2", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["runs", "scenario.yaml"]
+    assert len(list(tmp_path.glob("runs/*/*/stressed/files/only-once/note"))) == 2
 
 
 def test_repeats_wait_their_turn_and_each_has_its_seed(scenario, tmp_path):
@@ -95,7 +108,7 @@ def test_repeats_wait_their_turn_and_each_has_its_seed(scenario, tmp_path):
     summary = json.loads((out / "repeat.json").read_text())
     assert [(run["run"], run["seed"]) for run in summary["runs"]] == [("seed-7", 7), ("seed-8", 8)]
     assert summary["conditions"]["stressed"]["success_rate"]["mean"]["value"] == 1
-    assert command("compare", out, out / "seed-8").returncode == 0
+    assert called("compare", out, out / "seed-8").returncode == 0
 
 
 def test_a_sweep_on_two_dask_workers_survives_losing_one(scenario, tmp_path):
