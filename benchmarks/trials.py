@@ -1,7 +1,7 @@
 """What it costs to get from one trial to the next, and whether the hundredth trial is like the first.
 
-Local processes are held to a second. Containers are timed beside Compose's `down` and `up --wait`, which needs
-a current Compose, as `docker compose` or `docker-compose`.
+Local processes are held to a second. Containers are timed beside Compose's `down` and `up --wait`, which
+needs a current Compose, as `docker compose` or `docker-compose`.
 """
 
 import os
