@@ -7,6 +7,7 @@ a request's `at` and a fault's planned times count from it. Counters are totals 
 from typing import Literal, NotRequired, TypedDict
 
 from testbed.history.devices import LimitsEvent, UsageEvent
+from testbed.history.names import LookupsEvent, UndeclaredAddressEvent
 from testbed.history.requests import RequestEvent
 from testbed.history.traffic import TrafficEvent
 
@@ -119,6 +120,8 @@ Event = (
     | UsageEvent
     | TrafficEvent
     | CallsEvent
+    | LookupsEvent
+    | UndeclaredAddressEvent
     | WritesEvent
     | UnplayedEvent
     | RemarkEvent
