@@ -1,5 +1,6 @@
 """Opens or resumes a sweep's folder, and plays what is left."""
 
+import json
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -133,8 +134,19 @@ def _record(path: Path, spec: Spec, name: str, digests: dict[str, str]) -> Recor
         )
     if not record.spec.asks_the_same(spec):
         raise InputError(f"{path.parent} holds a sweep with other options (see `spec` in {FILE}); {anew}")
-    if record.fingerprint != sealed(digests.values(), record.salt):
+    is_unchanged = record.fingerprint == sealed(digests.values(), record.salt)
+    if not is_unchanged and not _only_testbed_changed(record, spec, path.parent):
         raise InputError(
             f"the scenario, its data, a --set or a variable has changed since {path.parent} began; {anew}"
         )
     return record.model_copy(update={"spec": spec})
+
+
+def _only_testbed_changed(record: Record, spec: Spec, folder: Path) -> bool:
+    """A later version's plans have more keys. The first run's manifest shows which there were then."""
+    try:
+        earlier = json.loads((folder / record.runs[0].run / "manifest.json").read_bytes())["plan"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    digests = [digest(spec.plan(probe), earlier) for cell in spec.cells() for probe in spec.probes(cell)]
+    return record.fingerprint == sealed(digests, record.salt)

@@ -18,6 +18,7 @@ from testbed.experiments.sweep.search import parse_search
 from testbed.experiments.sweep.spec import Spec, parse_axes
 from testbed.experiments.sweep.task import Task, play
 from testbed.history.folder import RunFolder
+from testbed.plan import Plan
 from testbed.spec.profile import Profile
 from tests.support.histories import BLACKOUT, LOAD
 from tests.support.runs import called, write_scenario
@@ -187,6 +188,27 @@ def test_files_that_could_not_be_discarded_are_noted(scenario):
     run.result.files_left.append("/srv/cache")
     record.runs = [played({MODE: "good"}, run)]
     assert "001-good changed files of yours" in record.cautions[0]
+
+
+def test_a_sweep_resumes_in_a_version_whose_plans_have_more_keys(scenario, monkeypatch):
+    axes, dump = {MODE: ["good"]}, Plan.model_dump
+
+    def earlier_dump(plan, **options):
+        keys = dump(plan, **options)
+        for condition in keys["conditions"].values():
+            condition["services"]["app"].pop("user", None)
+            condition["loads"][0].pop("ramp", None)
+        return keys
+
+    with monkeypatch.context() as then:
+        then.setattr(Plan, "model_dump", earlier_dump)
+        plan = Spec(scenario=str(scenario)).plan({MODE: "good"}).model_dump(mode="json")
+        first = swept(scenario, axes=axes)
+    (scenario.parent / "out/001-good/manifest.json").write_text(json.dumps({"plan": plan}))
+    assert swept(scenario, axes=axes).runs == first.runs
+    scenario.write_text(scenario.read_text().replace("image: app", "image: app\n    user: nobody"))
+    with pytest.raises(InputError, match="has changed"):
+        swept(scenario, axes=axes)
 
 
 def test_a_host_that_breaks_twice_ends_the_sweep(scenario):
