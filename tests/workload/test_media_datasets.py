@@ -79,7 +79,8 @@ def test_a_table_of_files_by_usual_or_given_names(tmp_path):
         ("file\ncut.png", {"columns": {"expected": "lable"}}, r"q\.csv:2: columns: .*'lable'"),
     ],
 )
-def test_bad_rows_are_named(tmp_path, table, keys, cause):
+def test_bad_rows_are_named(tmp_path, monkeypatch, table, keys, cause):
+    monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", True)  # As another library may leave it.
     make(tmp_path, {"q.csv": table, "cut.flac": None, "cut.png": None})
     for path in tmp_path.glob("cut.*"):
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])

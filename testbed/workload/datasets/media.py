@@ -86,8 +86,10 @@ def read_clip(path: Path) -> Clip:
 
 def read_image(path: Path) -> "Image":
     require("PIL", "reading images")
-    from PIL import Image
+    from PIL import Image, ImageFile
 
+    # Importing WeasyPrint, among others, tells Pillow to accept a file that is cut short.
+    was_lenient, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
     try:
         with (
             warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
@@ -96,4 +98,6 @@ def read_image(path: Path) -> "Image":
             image.load()
     except Exception as error:  # Pillow's decoders raise many kinds, SyntaxError among them.
         raise ValueError(f"{path} cannot be read as an image: {error}") from error
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = was_lenient
     return image
