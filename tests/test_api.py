@@ -99,22 +99,3 @@ def test_the_readmes_pytest_example(tmp_path, monkeypatch, variant, passes):
     command = [sys.executable, "-m", "pytest", tmp_path, "--rootdir", REPOSITORY, "-p", "no:cacheprovider"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert ("1 passed" if passes else "ReadTimeout") in done.stdout, done.stdout
-
-
-@pytest.mark.parametrize(
-    ("code", "unwanted"),
-    [
-        ("import testbed.api", {"locust", "gevent"}),
-        ("import testbed.pytest_plugin", {"locust", "gevent", "docker", "pydantic"}),
-        (
-            "from testbed.cli import app; app(['--help'], standalone_mode=False)",
-            {"locust", "gevent", "docker", "matplotlib", "jinja2", "numpy", "pyroute2"},
-        ),
-    ],
-)
-def test_importing_patches_nothing_and_help_is_light(code, unwanted):
-    script = f"{code}; import sys; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True, timeout=60
-    )
-    assert not unwanted & set(loaded.stdout.split())

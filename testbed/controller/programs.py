@@ -6,7 +6,7 @@ from contextlib import suppress
 from testbed.errors import RigError
 from testbed.plan import Plan
 from testbed.rig.engine import connect
-from testbed.rig.proxies.toxiproxy import MISSING, PROGRAM, official_image
+from testbed.rig.proxies.toxiproxy_program import MISSING, PROGRAM, official_image
 
 
 def has_toxiproxy(elsewhere: bool) -> bool:

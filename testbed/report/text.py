@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from testbed.scoring.result import Scores
 from testbed.spec.metrics import METRICS
 from testbed.spec.quantities import format_duration, format_share, format_size
+
+if TYPE_CHECKING:  # Every command prints through this file, and most score nothing.
+    from testbed.scoring.result import Scores
 
 # Control characters but the line feed, marks that reorder text, and what neither UTF-8 nor XML can hold.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -55,11 +58,11 @@ def format_metric(metric: str, value: float | None, at_least: float | None = Non
     return "<1 ms" if text == "0 ms" else text
 
 
-def metric_of(scores: Scores, metric: str) -> str:
+def metric_of(scores: "Scores", metric: str) -> str:
     return format_metric(metric, scores.metrics.get(metric), scores.at_least.get(metric))
 
 
-def interval_of(scores: Scores, metric: str) -> str:
+def interval_of(scores: "Scores", metric: str) -> str:
     """Such as "83-95%", rounded outward; empty where there is none."""
     if metric not in scores.intervals or metric in scores.at_least:
         return ""

@@ -14,16 +14,6 @@ MAY_NAME = {
     "cli/fault_prompt.py": {"outage"},
     "controller/system.py": {"outage"},
 }
-# These have yet to ask a fault for its `Needs`. Take a file out when it does, and add none.
-NOT_YET_FREED = (
-    "controller/held.py",
-    "controller/programs.py",
-    "rig/hardware/device.py",
-    "rig/network/resolver.py",
-    "rig/proxies/front.py",
-    "rig/proxies/toxiproxy.py",
-    "rig/storage/sites.py",
-)
 
 
 def kinds_named(tree):
@@ -61,7 +51,7 @@ def test_only_a_kinds_own_two_files_name_it():
     found = {}
     for path in SOURCE.rglob("*.py"):
         name = path.relative_to(SOURCE).as_posix()
-        if name.startswith(("faults/", "rig/faults/", *NOT_YET_FREED)):
+        if name.startswith(("faults/", "rig/faults/")):
             continue
         if named := set(kinds_named(ast.parse(path.read_text()))) - MAY_NAME.get(name, set()):
             found[name] = named

@@ -5,14 +5,18 @@ from contextlib import contextmanager
 
 from testbed.faults.toxic import Toxic
 from testbed.rig.faults.injection import Injection
-from testbed.rig.proxies.toxiproxy_client import set_toxic
+from testbed.rig.proxies.toxiproxy_client import ToxicSettings, set_toxic
 from testbed.rig.stage import Stage
+
+
+def settings_of(spec: Toxic) -> ToxicSettings:
+    return ToxicSettings(spec.type, spec.stream, spec.toxicity, spec.attributes)
 
 
 def rehearse(stage: Stage, spec: Toxic) -> None:
     """An older server lacks some toxics. The copies' servers are all the same program."""
     server = stage.fronts.with_toxiproxy(spec)[0].toxiproxy
-    set_toxic([server], "rehearsal", spec)
+    set_toxic([server], "rehearsal", settings_of(spec))
     set_toxic([server], "rehearsal", None)
 
 
@@ -21,7 +25,7 @@ def apply(injection: Injection, spec: Toxic) -> Iterator[None]:
     fronts, name = injection.stage.fronts.with_toxiproxy(spec), f"fault{injection.fault.id}"
     servers = [front.toxiproxy for front in fronts]
     before = sum(front.packets() for front in fronts)
-    set_toxic(servers, name, spec)
+    set_toxic(servers, name, settings_of(spec))
     yield
     injection.touched["packets"] = sum(front.packets() for front in fronts) - before
     set_toxic(servers, name, None)

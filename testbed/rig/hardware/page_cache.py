@@ -11,16 +11,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from testbed.spec.services import Service
+if TYPE_CHECKING:  # The pacer imports this file, and has no other use for the schema.
+    from testbed.spec.services import Service
 
 _LARGE = 2**20
 _MOST_ENTRIES = 20_000  # Under each folder, the shallowest first.
 _RSS_FILE = re.compile(r"RssFile:\s+(\d+) kB")
 
 
-def readable_by(service: Service, image: str | None, folder: str, api: Any) -> list[str]:
+def readable_by(service: "Service", image: str | None, folder: str, api: Any) -> list[str]:
     """The host's files and folders from which a service is likely to load a model."""
     if image is None:
         words = [*(service.command or []), *service.environment.values()]

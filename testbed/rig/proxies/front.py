@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from testbed.errors import RigError
+from testbed.faults.base import FaultKind
 from testbed.faults.needs import Needs, ServicePort
-from testbed.faults.proxied import Proxied
 from testbed.plan import Layout
 from testbed.rig.control import Control
 from testbed.rig.engine import connect
@@ -15,8 +15,9 @@ from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.fabric import Host
 from testbed.rig.network.network import Network
 from testbed.rig.proxies.http_proxies import HttpProxies
-from testbed.rig.proxies.toxiproxy import MISSING, find_server, start_server
+from testbed.rig.proxies.toxiproxy import start_server
 from testbed.rig.proxies.toxiproxy_client import ToxiproxyClient
+from testbed.rig.proxies.toxiproxy_program import MISSING, find_server
 
 
 class Front:
@@ -49,17 +50,18 @@ class Fronts(ExitStack):
             if port not in self._fronts:
                 self._fronts[port] = self._build(*port, http=port in http, toxics=port in toxics)
 
-    def with_toxiproxy(self, spec: Proxied) -> list[Front]:
+    def with_toxiproxy(self, spec: FaultKind) -> list[Front]:
         fronts = self.before(spec)
         if not all(hasattr(front, "toxiproxy") for front in fronts):
             raise RigError(MISSING)
         return fronts
 
-    def before(self, spec: Proxied) -> list[Front]:
+    def before(self, spec: FaultKind) -> list[Front]:
         """A held system may be asked for a port that nothing had named. It gets all that could be wanted."""
-        port = frozenset([(spec.service, spec.port or 0)])
+        needs = spec.needs()
+        port = needs.http_proxies | needs.toxiproxies
         toxics = any(hasattr(front, "toxiproxy") for front in self._fronts.values())
-        self.start(Needs(http_proxies=port, toxiproxies=port if toxics else spec.needs().toxiproxies))
+        self.start(Needs(http_proxies=port, toxiproxies=port if toxics else needs.toxiproxies))
         return [self._fronts[copy] for copy in self._copies(port)]
 
     def _build(self, name: str, port: int, *, http: bool, toxics: bool) -> Front:

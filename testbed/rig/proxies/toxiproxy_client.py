@@ -4,13 +4,13 @@ The library keeps one host and port for the whole process, sets no timeout, and 
 It sends everything through the name `requests` in one of its modules, so that is where this steps in.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import requests
@@ -18,7 +18,6 @@ import toxiproxy
 from toxiproxy.exceptions import ProxyExists
 
 from testbed.errors import RigError
-from testbed.faults.toxic import Toxic
 
 DEADLINE = 10
 _PROXY = "service"
@@ -35,6 +34,15 @@ def _send(method: str, url: str, **options: Any) -> requests.Response:
 toxiproxy.api.requests = SimpleNamespace(
     get=partial(_send, "GET"), post=partial(_send, "POST"), delete=partial(_send, "DELETE")
 )
+
+
+class ToxicSettings(NamedTuple):
+    """By Toxiproxy's own names."""
+
+    type: str
+    stream: str
+    toxicity: float
+    attributes: Mapping[str, object]
 
 
 class ToxiproxyClient:
@@ -83,15 +91,15 @@ class ToxiproxyClient:
         with self._addressed():
             self._proxy = toxiproxy.Toxiproxy().create(upstream, _PROXY, listen, enabled=True)
 
-    def add(self, name: str, toxic: Toxic) -> None:
+    def add(self, name: str, toxic: ToxicSettings) -> None:
         with self._addressed():
-            self._proxy.add_toxic(name=name, **_settings(toxic))
+            self._proxy.add_toxic(name=name, **toxic._asdict())
 
     def remove(self, name: str) -> None:
         with self._addressed():
             self._proxy.destroy_toxic(name)
 
-    def read_back(self, name: str, toxic: Toxic | None) -> None:
+    def read_back(self, name: str, toxic: ToxicSettings | None) -> None:
         """Raises unless the server holds this toxic under that name, or for None, holds none."""
         with self._addressed():
             held = self._proxy.get_toxic(name)
@@ -102,11 +110,7 @@ class ToxiproxyClient:
             raise RigError(f"Toxiproxy did not take the {toxic.type} toxic as it was given")
 
 
-def _settings(toxic: Toxic) -> dict[str, object]:
-    return toxic.model_dump(include={"type", "stream", "toxicity", "attributes"})
-
-
-def _is_as_given(held: toxiproxy.toxic.Toxic, toxic: Toxic) -> bool:
+def _is_as_given(held: toxiproxy.toxic.Toxic, toxic: ToxicSettings) -> bool:
     return (
         (held.type, held.stream) == (toxic.type, toxic.stream)
         and abs(held.toxicity - toxic.toxicity) < 1e-6  # The server keeps 32 bits of it.
@@ -114,7 +118,7 @@ def _is_as_given(held: toxiproxy.toxic.Toxic, toxic: Toxic) -> bool:
     )
 
 
-def set_toxic(clients: Sequence[ToxiproxyClient], name: str, toxic: Toxic | None) -> None:
+def set_toxic(clients: Sequence[ToxiproxyClient], name: str, toxic: ToxicSettings | None) -> None:
     """Adds a toxic to all these servers, or for None removes it.
 
     Toxiproxy has no call for many, so the calls go side by side, and no read-back delays any of them.

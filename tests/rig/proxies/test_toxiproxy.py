@@ -12,9 +12,10 @@ import toxiproxy
 
 from testbed.errors import RigError
 from testbed.faults.toxic import Toxic
+from testbed.rig.faults.toxic import settings_of
 from testbed.rig.proxies import toxiproxy_client
-from testbed.rig.proxies.toxiproxy import PROGRAM, official_image
 from testbed.rig.proxies.toxiproxy_client import ToxiproxyClient, set_toxic
+from testbed.rig.proxies.toxiproxy_program import PROGRAM, official_image
 from tests.support.runs import connect, local, needs_root, play, why_no_docker
 
 LATENCY = {
@@ -70,7 +71,7 @@ def start_mock():
 
 
 def toxic(**keys):
-    return Toxic.from_typed(LATENCY | keys, Path())
+    return settings_of(Toxic.from_typed(LATENCY | keys, Path()))
 
 
 def test_the_requests_that_are_sent(start_mock, monkeypatch):
