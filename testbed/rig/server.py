@@ -48,7 +48,7 @@ class Server:
             try:
                 line = self._waiting.get(timeout=_LOOK_AT_HELD_TRIAL)
             except queue.Empty:
-                if self._trial is not None and self._trial.has_failed_while_held:
+                if self._trial is not None and self._trial.has_failed_awaiting_orders:
                     self._unclaimed = self._reset(0)
                 continue
             if line is None:

@@ -50,7 +50,7 @@ class RunningTrial:
         return self._on_demand
 
     @property
-    def has_failed_while_held(self) -> bool:
+    def has_failed_awaiting_orders(self) -> bool:
         return self._on_demand is not None and self._control.stopped
 
     def _build(self) -> Stage:
@@ -77,7 +77,7 @@ class RunningTrial:
     def end(self, keep_bytes: int) -> Written:
         """Removes all that the trial made, and writes its last event."""
         control, written = self._control, Written()
-        ending = _ending(self._error or (control.reason if self.has_failed_while_held else None))
+        ending = _ending(self._error or (control.reason if self.has_failed_awaiting_orders else None))
         control.phase("stopping")
         control.stop(Interrupted())
         try:

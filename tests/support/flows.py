@@ -15,7 +15,7 @@ _STAMP = struct.Struct("Id")
 _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 33, 35
 
 
-class Arrival(NamedTuple):
+class ReceivedPacket(NamedTuple):
     number: int
     sent: float
     arrived: float
@@ -49,7 +49,7 @@ class Datagrams:
             while True:
                 data, [(_, _, stamp)], _, _ = self.receiver.recvmsg(2048, 64)
                 seconds, nanoseconds = struct.unpack("qq", stamp)
-                arrivals.append(Arrival(*_STAMP.unpack_from(data), seconds + nanoseconds / 1e9))
+                arrivals.append(ReceivedPacket(*_STAMP.unpack_from(data), seconds + nanoseconds / 1e9))
         return arrivals
 
     def settled(self):

@@ -186,7 +186,7 @@ class Device:
         with ExitStack() as running:
             if memory is not None:
                 size = max(1, min(memory, (self.hardware.budget or 0) - _SPARE))
-                running.enter_context(other_work.held_memory([str(self._other_work.folder("memory"))], size))
+                running.enter_context(other_work.memory_taken([str(self._other_work.folder("memory"))], size))
                 self.sample()  # However short the fault, the meter must see whose memory this is.
             if cpu:
                 # On v1 the spinners stay out of the memory cgroup, and so out of the OOM killer's reach.

@@ -51,7 +51,7 @@ def busy_cores(folders: list[str], cpus: list[int], share: float) -> Iterator[No
 
 
 @contextmanager
-def held_memory(folders: list[str], size: int) -> Iterator[None]:
+def memory_taken(folders: list[str], size: int) -> Iterator[None]:
     """The memory is a file that no process maps, so the OOM killer has no holder to end."""
     with open(os.memfd_create("pressure"), "rb") as file:
         for _ in range(_ATTEMPTS):

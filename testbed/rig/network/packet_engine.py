@@ -118,7 +118,7 @@ class Engine:
             now = time.monotonic()
             for way in list(holding):
                 way.give_out(now)
-                if not way.shaper.held:
+                if not way.shaper.packets_inside:
                     holding.remove(way)
 
     def obey(self, order: EngineOrder, now: float) -> EngineAnswer:

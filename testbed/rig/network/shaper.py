@@ -40,7 +40,7 @@ class Shaper:
         )
 
     @property
-    def held(self) -> int:
+    def packets_inside(self) -> int:
         return len(self._queue) + len(self._flight)
 
     def capacity(self, now: float) -> float | None:

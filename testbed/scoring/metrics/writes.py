@@ -14,11 +14,11 @@ from testbed.scoring.spans import during
 
 
 def lost_writes(stretch: Stretch) -> Measure:
-    return unverified(stretch.recording) or Measure(int(np.sum(_arrivals(stretch) == 0)))
+    return unverified(stretch.recording) or Measure(int(np.sum(_times_delivered(stretch) == 0)))
 
 
 def duplicate_writes(stretch: Stretch) -> Measure:
-    return unverified(stretch.recording) or Measure(int(np.sum(_arrivals(stretch) > 1)))
+    return unverified(stretch.recording) or Measure(int(np.sum(_times_delivered(stretch) > 1)))
 
 
 def sync_time(stretch: Stretch) -> Measure:
@@ -41,7 +41,7 @@ def _lack(recording: Recording) -> str | None:
 
 
 @once
-def _arrivals(stretch: Stretch) -> NDArray[np.int64]:
+def _times_delivered(stretch: Stretch) -> NDArray[np.int64]:
     """How many times each of the stretch's writes arrived."""
     writes = stretch.recording.writes.table
     # When an unacknowledged write was sent is not known here, so it counts only for the whole run.

@@ -104,10 +104,10 @@ def test_through_any_changes_packets_keep_their_order_unless_asked_and_are_all_a
             deliveries += run_until(shaper, now := now + wait)
             shaper.offer(packet(shaper.offered_packets, size), now)
             entered = shaper.offered_packets + shaper.altered["duplicated"]
-            assert entered == len(deliveries) + shaper.dropped.total() + shaper.held
+            assert entered == len(deliveries) + shaper.dropped.total() + shaper.packets_inside
     shaper.change(ShaperSettings(), now)
     deliveries += run_until(shaper)
-    assert (shaper.held, shaper.delivered_packets) == (0, len(deliveries))
+    assert (shaper.packets_inside, shaper.delivered_packets) == (0, len(deliveries))
     assert entered == len(deliveries) + shaper.dropped.total()
     assert shaper.delivered_bytes == sum(size for _, _, size in deliveries)
     if in_order:
