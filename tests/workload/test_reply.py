@@ -1,4 +1,5 @@
 import gzip
+import zlib
 
 import pytest
 
@@ -37,6 +38,44 @@ def test_whole_replies(data, step):
     assert (reply.status, reply.body, reply.truncated) == (200, "sí", False)
 
 
+FORGIVEN = {
+    "line feeds alone": b"HTTP/1.1 200 OK\nContent-Length: 4\n\nfine",
+    "a line feed after a chunk": CHUNKED + b"4\r\nfine\n0\r\n\r\n",
+    "a space after a size": CHUNKED + b"4 \r\nfine\r\n0\r\n\r\n",
+    "a folded header": OK + b"Link: one,\r\n\ttwo\r\nContent-Length: 4\r\n\r\nfine",
+    "a length twice": OK + b"Content-Length: 4\r\ncontent-length: 4\r\n\r\nfine and more",
+    "a list of lengths": OK + b"Content-Length: 4, 4\r\n\r\nfine and more",
+    "a length and chunks": OK + b"Content-Length: 2\r\n" + CHUNKED[len(OK) :] + b"4\r\nfine\r\n0\r\n\r\n",
+    "chunked twice": CHUNKED[:-2] + CHUNKED[len(OK) :] + b"4\r\nfine\r\n0\r\n\r\n",
+    "identity": OK + b"Transfer-Encoding: identity\r\nContent-Length: 4\r\n\r\nfine",
+    "odd names": OK + b"Model Name: a\r\nno colon\r\nContent-Length : 4\r\n\r\nfine and more",
+    "a control character": OK + b"X-Log: \x1b[0m\r\n\r\nfine",
+    "after a hint": b"HTTP/1.1 103 Hints\r\nA b: c\r\n\r\n" + OK + b"\r\nfine",
+    "deflate": OK + b"Content-Encoding: deflate\r\n\r\n" + zlib.compress(b"fine"),
+    "bare deflate": OK + b"Content-Encoding: deflate\r\n\r\n" + zlib.compress(b"fine", wbits=-15),
+    "two codings": OK + b"Content-Encoding: deflate, GZIP\r\n\r\n" + gzip.compress(zlib.compress(b"fine")),
+    "padded gzip": GZIP + gzip.compress(b"fine") + b"\r\n\0",
+}
+
+
+@pytest.mark.parametrize("step", [1, 4096])
+@pytest.mark.parametrize("name", FORGIVEN)
+def test_what_curl_or_a_browser_forgives(name, step):
+    reply = parse(FORGIVEN[name], step=step)
+    assert (reply.status, reply.body) == (200, "fine")
+
+
+def test_what_only_the_generator_cannot_read_is_its_own_fault():
+    for data in (CHUNKED + b"4\nfine\n0\n\n", OK + b"Content-Encoding: br\r\n\r\nfine"):
+        with pytest.raises(Failure) as raised:
+            parse(data)
+        assert raised.value.generator_fault
+
+
+def test_tidied_headers_are_kept():
+    assert parse(FORGIVEN["a folded header"]).headers["link"].split() == ["one,", "two"]
+
+
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
@@ -48,8 +87,11 @@ def test_whole_replies(data, step):
         (GZIP + b"plain", "not valid gzip"),
         (b"SSH-2.0\r\n", "not a valid HTTP reply"),
         (OK + b"X: " + b"x" * 200_000, "headers too long"),
+        (OK + b"Content-Length: 1\r\nContent-Length: 2\r\n\r\nab", "not a valid HTTP reply"),
+        (OK + b"Content-Length: 9\r\nContent-Length: 9\r\n\r\nab", "cut short"),
+        (OK + b"A b: " + b"x" * 200_000, "headers too long"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_broken_replies(data, reason):
     with pytest.raises(Failure, match=reason):

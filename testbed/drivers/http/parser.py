@@ -1,59 +1,18 @@
 """Bytes in, a reply out, in bounded memory. No I/O."""
 
 import re
-import zlib
 
 import httptools
 
 from testbed.drivers.driver import LARGEST_BODY, Reply
+from testbed.drivers.http.body import Body
+from testbed.drivers.http.head import tidied
 from testbed.workload.failures import Failure
 from testbed.workload.protocols.stream import Stream
 
 LONGEST_HEADERS = 128 * 2**10
-_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_CODINGS = ("content-encoding", "transfer-encoding")
 _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
-
-
-class _Body:
-    """Keeps the start of a body, decoded. Past the limit, nothing is decoded or kept."""
-
-    def __init__(self, encoding: str) -> None:
-        self.content = bytearray()
-        self._encoding = encoding.lower()
-        self._inflater: zlib._Decompress | None = None
-
-    @property
-    def truncated(self) -> bool:
-        return len(self.content) > LARGEST_BODY
-
-    @property
-    def unfinished(self) -> bool:
-        return self._inflater is not None and not self._inflater.eof and not self.truncated
-
-    def add(self, data: bytes) -> None:
-        if self._encoding in ("gzip", "x-gzip", "deflate"):
-            self._inflate(data)
-        elif self._encoding in ("br", "zstd"):
-            raise Failure(f"the generator cannot decode {self._encoding}", generator_fault=True)
-        elif not self.truncated:
-            self.content += data
-
-    def take(self) -> bytes:
-        """What has come since the last call."""
-        if self.truncated:
-            raise Failure("a piece of the stream is too large once decoded", generator_fault=True)
-        content, self.content = bytes(self.content), bytearray()
-        return content
-
-    def _inflate(self, data: bytes) -> None:
-        while data and not self.truncated:
-            if self._inflater is None or self._inflater.eof:  # A gzip body may have several members.
-                self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
-            try:
-                self.content += self._inflater.decompress(data, LARGEST_BODY + 1 - len(self.content))
-            except zlib.error as error:
-                raise Failure(f"not valid {self._encoding}") from error
-            data = self._inflater.unused_data
 
 
 class ReplyParser:
@@ -66,10 +25,12 @@ class ReplyParser:
         self.complete = False
         self.reusable = False
         self._method = method
-        self._parser = httptools.HttpResponseParser(self)
+        self._parser = self._new_parser()
+        self._head = b""  # All that has come, until the final reply's headers have.
+        self._is_untidy = False
         self._status = 0
         self._headers: dict[str, str] = {}
-        self._body = _Body("")
+        self._body = Body()
         self._pieces: list[bytes] = []
         self._bytes_without_body = 0
 
@@ -79,10 +40,14 @@ class ReplyParser:
             self._end()
             return
         self.begun = True
+        if not self._status:
+            self._head += data
         try:
-            self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            self._parse(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade, ValueError) as error:
             self.reusable = False
+            if "LF after chunk size" in str(error):  # Browsers accept it, and this parser cannot.
+                raise Failure("the generator cannot read chunk sizes with no CR", True) from error
             if not self.complete:
                 raise Failure("not a valid HTTP reply") from error
         self._bytes_without_body = 0 if self._pieces else self._bytes_without_body + len(data)
@@ -93,6 +58,28 @@ class ReplyParser:
             self._pieces.clear()
             if self._stream is not None:
                 self._stream.feed(self._body.take())
+
+    def _new_parser(self) -> httptools.HttpResponseParser:
+        parser = httptools.HttpResponseParser(self)
+        parser.set_dangerous_leniencies(
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
+        return parser
+
+    def _parse(self, data: bytes) -> None:
+        """Headers that the parser refuses are tidied once they have all come, and tried again."""
+        try:
+            if not self._is_untidy:
+                self._parser.feed_data(data)
+        except httptools.HttpParserError:
+            if self._status:
+                raise
+            self._is_untidy = True
+        if self._is_untidy and (message := tidied(self._head)) is not None:
+            self._is_untidy = False
+            self._parser = self._new_parser()
+            self._parser.feed_data(message)
 
     def reply(self) -> Reply:
         if self.complete:
@@ -131,7 +118,8 @@ class ReplyParser:
         if status >= 200 and not self.complete:
             self._status = status
             self._stream = self._stream if status < 300 else None
-            self._body = _Body(self._headers.get("content-encoding", ""))
+            self._head = b""
+            self._body = Body(*(self._headers.get(key, "") for key in _CODINGS))
             self.reusable = self._parser.should_keep_alive()
             self.complete = self._method == "HEAD"
 
