@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from testbed.rig.control import Control
+from testbed.rig.network.listeners import listening_addresses
+from testbed.rig.network.resolver import ADDRESS as RESOLVER
 from testbed.rig.runtime.supervisor import Supervisor
 from testbed.spec.quantities import format_duration
 from testbed.wire.trials import System
@@ -45,11 +47,13 @@ def await_ready(control: Control, supervisor: Supervisor, system: System) -> Non
                 "readiness", f"{name} did not {probe.expectation}, and was taken as ready; set `ready`"
             )
             break
-        hidden = [p for p in ports if _accepts(supervisor, p, "127.0.0.1") and not _accepts(supervisor, p)]
+        hidden = _out_of_reach(
+            supervisor, ports if service.ready.port is None else [*ports, service.ready.port]
+        )
         if not hidden:
             local_only_since = now
         elif now - local_only_since > min(_PATIENCE_FOR_A_GUESS, service.ready.timeout / 2):
-            raise supervisor.start_error(f"listens on 127.0.0.1:{hidden[0]} only; have it listen on 0.0.0.0")
+            raise supervisor.start_error(f"listens on {hidden} only; have it listen on 0.0.0.0")
         if now - began > service.ready.timeout:
             waited = format_duration(service.ready.timeout)
             raise supervisor.start_error(f"did not {probe.expectation} within {waited} (`ready.timeout`)")
@@ -89,6 +93,17 @@ def _probe(supervisor: Supervisor, ports: list[int]) -> Probe:
         lambda: any(_accepts(supervisor, p) for p in candidates),
         f"listen on port {listed}",
         guessed=not ports,
+    )
+
+
+def _out_of_reach(supervisor: Supervisor, ports: list[int]) -> str:
+    """Where it listens on a port that takes no connection from the network, which is IPv4."""
+    with supervisor.placement.host.namespace.entered():
+        listening = listening_addresses()
+    return " and ".join(
+        f"[{address}]:{port} (IPv6)" if address.version == 6 else f"{address}:{port}"
+        for address, port in listening
+        if port in ports and str(address) not in ("0.0.0.0", RESOLVER) and not _accepts(supervisor, port)
     )
 
 
