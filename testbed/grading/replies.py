@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 import jsonpath
 
+from testbed.grading import reasoning
 from testbed.history.requests import RequestEvent
 from testbed.spec.markers import Marker
 
@@ -40,12 +42,23 @@ def _finder(path: str) -> Callable[[object], list[object]]:
 
 
 def _text(value: object) -> str:
-    """The text that a JSON value holds, without its keys and escapes."""
+    """The text that a JSON value holds, without its keys, its escapes and any reasoning."""
     if isinstance(value, str):
         return value
-    if isinstance(value, dict | list):
-        return " ".join(map(_text, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, dict):
+        value = [inner for key, inner in value.items() if key not in reasoning.KEYS]
+    if isinstance(value, list):
+        return " ".join(map(_text, value))
     return "" if value is None else json.dumps(value)
+
+
+def _parsed(body: str) -> object:
+    try:
+        text = body.strip(" \t\r\n")
+        document, end = _DECODE(text)  # Twice as quick as `loads` on a short body.
+    except (ValueError, RecursionError):
+        return _NOT_JSON
+    return document if end == len(text) else _NOT_JSON
 
 
 def acceptable_answers(request: RequestEvent) -> list[str]:
@@ -60,24 +73,43 @@ class Reply:
         self.truncated = request.get("truncated", False)
         self._headers = request.get("headers", {})
         self._body = request.get("body", "").removeprefix("\ufeff")
-        try:
-            text = self._body.strip(" \t\r\n")
-            document, end = _DECODE(text)  # Twice as quick as `loads` on a short body.
-            self._document = document if end == len(text) else _NOT_JSON
-        except (ValueError, RecursionError):
-            self._document = _NOT_JSON
+        self._document = _parsed(self._body)
+        self._events, self._raw = request.get("events", ()), request.get("raw")
+        if reasoning.may_hold_reasoning(self._body):
+            with suppress(RecursionError):
+                self._drop_reasoning()
 
-    def _find(self, path: str) -> list[object]:
+    def _drop_reasoning(self) -> None:
+        if self._document is _NOT_JSON:
+            self._body = reasoning.without_reasoning(self._body)
+            self._document = _parsed(self._body)
+        elif (document := reasoning.without_reasoning(self._document)) != self._document:
+            spacing = None if '": ' in self._body else (",", ":")  # A `body` rule may spell it out.
+            self._document, self._body = (
+                document,
+                json.dumps(document, ensure_ascii=False, separators=spacing),
+            )
+
+    @property
+    def has_json(self) -> bool:
+        return self._document is not _NOT_JSON or bool(self._events)
+
+    def find(self, path: str, in_every_event: bool = False) -> list[object]:
+        """In the body; failing that, in the first of a stream's events that has it."""
         try:
-            return [] if self._document is _NOT_JSON else _finder(path)(self._document)
+            found = [] if self._document is _NOT_JSON else _finder(path)(self._document)
+            for event in self._events:
+                if in_every_event or not found:
+                    found = found + _finder(path)(event)
         except jsonpath.JSONPathError:
             return []
+        return found
 
     def answer(self, path: str | None) -> str:
         """Empty where there is none, or it cannot be read."""
         try:
             if path is not None:
-                found = self._find(path)
+                found = self.find(path)
                 return _text(found[0] if len(found) == 1 else found).strip()
             is_wrapped = self._document is None or isinstance(self._document, dict | list | str)
             return (_text(self._document) if is_wrapped else self._body).strip()
@@ -95,9 +127,11 @@ class Reply:
         if marker.status is not None:
             return self.status in marker.status
         if marker.body is not None:
+            if self._raw is not None and re.search(marker.body, self._raw):
+                return True
             return bool(re.search(marker.body, self._body) or re.search(marker.body, self.answer(None)))
         if marker.json_path is not None:
-            found = self._find(marker.json_path)
+            found = self.find(marker.json_path, in_every_event=True)
             return bool(found) and any(_satisfies(value, marker) for value in found)
         value = self._headers.get((marker.header or "").lower())
         return value is not None and _satisfies(value, marker)

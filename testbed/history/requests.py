@@ -2,6 +2,9 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+# `unannounced`: its body just ended. `unread`: no answer was recognised, so `body` is its events' data.
+Finish = Literal["stop", "length", "filtered", "unannounced", "unread"]
+
 
 class RequestEvent(TypedDict):
     """One scheduled request, raw. Warm-up requests have a negative `at`."""
@@ -29,3 +32,9 @@ class RequestEvent(TypedDict):
     tokens: NotRequired[int]
     streamed_for: NotRequired[float]  # From the first content to the last.
     stall: NotRequired[float]  # The longest wait for more content, an unfinished stream's last included.
+    arrivals: NotRequired[int]  # How many reads brought content.
+    first_tokens: NotRequired[int]  # Those that came together at the start, if more than one did.
+    finish: NotRequired[Finish]  # Of a whole stream.
+    # What else a stream said, where the load has a rule that may look there. Repetition is left out.
+    events: NotRequired[list[Any]]  # As JSON.
+    raw: NotRequired[str]  # As text.
