@@ -24,6 +24,11 @@ class Grade(NamedTuple):
 UNGRADED = Grade(True, float("nan"))
 
 
+def question_of(row: Mapping[str, Any]) -> str:
+    question = row.get("input")
+    return question if isinstance(question, str) else ""
+
+
 class Grader:
     """Making one is an InputError if its library or its file is missing."""
 
@@ -51,7 +56,8 @@ class Grader:
 
     def __call__(self, answer: str, expected: list[str], row: Mapping[str, Any]) -> Grade:
         """By the acceptable answer that suits it best. May raise ScorerFailed."""
-        key = hash((answer, *expected, self._own is not None and self._own.wants_row and repr(row)))
+        context = self._own.wants_row and repr(row) if self._own else question_of(row)
+        key = hash((answer, context, *expected))
         grade = self._grades.get(key)
         if grade is None:
             if len(self._grades) >= MOST_REMEMBERED:
@@ -66,7 +72,9 @@ class Grader:
             errors, words = word_errors(answer, expected)
             rate = errors / words if task is WER else task.score(answer, expected)
             return Grade(self._threshold.holds(rate), max(0.0, 1 - rate), errors, words)
-        if task:
+        if task and task.score_given_question:
+            score = task.score_given_question(answer, expected, question_of(row))
+        elif task:
             score = task.score(answer, expected)
         else:
             assert self._own is not None

@@ -46,7 +46,7 @@ _STANDS_ALONE = 12  # A shorter value is replaced only as a whole word, which ma
 _WHOLE_WORD = r"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=%\w\w)){}(?![^\W_])"
 _SHORTEST_SAVED = 8
 _RUN = re.compile(r"\d+|[^\W\d_]+")  # Scores compare runs of digits and runs of letters.
-_SCORES_OF_WORDS = ("contains", "exact", "label", "f1", "wer", "bleu")
+_SCORES_OF_WORDS = ("facts", "contains", "exact", "label", "f1", "wer", "bleu")
 
 
 class Secrets:

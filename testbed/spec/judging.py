@@ -11,7 +11,8 @@ from testbed.spec.markers import JsonPath, Markers
 from testbed.spec.perturbations import CodeSwitch, Noise, Perturbations
 from testbed.spec.suggest import unknown
 
-SCORES = ("contains", "exact", "f1", "wer", "cer", "bleu", "chrf", "label")
+DEFAULT_SCORE = "facts"
+SCORES = (DEFAULT_SCORE, "contains", "exact", "f1", "wer", "cer", "bleu", "chrf", "label")
 
 
 def _correct(text: str) -> str:
@@ -40,7 +41,7 @@ class Judging(Model):
     group_by: Annotated[list[Text], BeforeValidator(as_list, str | list[str]), Field(max_length=20)] = []
     answer: JsonPath | None = None
     score: Annotated[str, AfterValidator(_score)] = Field(
-        "contains", description=f"{', '.join(SCORES)}, or file.py:function"
+        DEFAULT_SCORE, description=f"{', '.join(SCORES)}, or file.py:function"
     )
     correct: Annotated[Text, AfterValidator(_correct)] | None = Field(
         None, description="What counts as right under a graded score, as in >= 50%"

@@ -6,7 +6,7 @@ from functools import cache
 from testbed.errors import InputError
 from testbed.plan import Condition
 from testbed.spec.arrivals import Replay
-from testbed.spec.judging import Judging
+from testbed.spec.judging import DEFAULT_SCORE, Judging
 from testbed.spec.load import Load
 from testbed.spec.requests import SetupStep
 from testbed.workload.attachments import check_sizes
@@ -99,7 +99,7 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
 
 
 def _check_judging(load: Load, rows: list[Fields], check: StepCheck) -> None:
-    asks_for_judging = load.score != "contains" or load.correct is not None
+    asks_for_judging = load.score not in (DEFAULT_SCORE, "contains") or load.correct is not None
     if asks_for_judging and not any("expected" in row for row in rows):
         raise InputError(f"load {load.name!r}: `score` and `correct` need a dataset with an `expected` field")
     if not check.fields and any(row.get("expected") for row in rows) and any(row != rows[0] for row in rows):

@@ -1,9 +1,10 @@
 """Task scores, by the name that a load's `score` gives. A new one is a file, a line here, and in SCORES."""
 
-from testbed.grading.tasks import contains, exact, f1, label, transcripts, translations
+from testbed.grading.tasks import contains, exact, f1, facts, label, transcripts, translations
 from testbed.grading.tasks.task import Task
 
 TASKS: dict[str, Task] = {
+    "facts": facts.TASK,
     "contains": contains.TASK,
     "exact": exact.TASK,
     "f1": f1.TASK,

@@ -72,11 +72,17 @@ def _number(token: str) -> str:
     return token
 
 
+def with_whole_numbers(text: str) -> str:
+    return _POINT.sub(".", _THOUSANDS.sub("", text)) if not text.isascii() or "'" in text else text
+
+
+def with_signs_spelt(text: str) -> str:
+    return _SIGN.sub(lambda sign: f" {_SIGN_WORDS.get(sign[0], 'minus')} ", text) if _ANY_SIGN(text) else text
+
+
 def _tokens(text: str) -> list[str]:
     """Never empty: text that is only symbols is one word."""
-    if not text.isascii() or "'" in text:
-        text = _POINT.sub(".", _THOUSANDS.sub("", text))
-    folded = unicodedata.normalize("NFKC", text).casefold()
+    folded = unicodedata.normalize("NFKC", with_whole_numbers(text)).casefold()
     found = _TOKEN.findall(folded.translate(_CHARACTERS))
     return [_number(token) if token[-1].isdigit() else token for token in found] or [folded.strip()]
 
@@ -84,9 +90,7 @@ def _tokens(text: str) -> list[str]:
 @lru_cache(maxsize=256)
 def words(text: str) -> tuple[str, ...]:
     """The words that carry an answer."""
-    if _ANY_SIGN(text):
-        text = _SIGN.sub(lambda sign: f" {_SIGN_WORDS.get(sign[0], 'minus')} ", text)
-    tokens = _tokens(text)
+    tokens = _tokens(with_signs_spelt(text))
     return tuple([token for token in tokens if token not in _ARTICLES] or tokens)
 
 
@@ -97,9 +101,11 @@ def spoken_words(text: str) -> tuple[str, ...]:
     return tuple([_TITLES.get(token, token) for token in _tokens(joined)])
 
 
+def is_unspaced(text: str) -> bool:
+    """Whether it is in a script that puts no spaces between words."""
+    return not text.isascii() and any(unicodedata.name(c, "").startswith(_UNSPACED_SCRIPTS) for c in text)
+
+
 def spoken_text(text: str) -> str:
     """Those words, with spaces between them in the scripts that have spaces."""
-    return "".join(
-        word if word and unicodedata.name(word[0], "").startswith(_UNSPACED_SCRIPTS) else f" {word}"
-        for word in spoken_words(text)
-    ).strip()
+    return "".join(word if is_unspaced(word[:1]) else f" {word}" for word in spoken_words(text)).strip()

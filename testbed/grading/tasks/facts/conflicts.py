@@ -1,0 +1,127 @@
+"""The ways in which an answer that holds the expected words may still say something else."""
+
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+
+from testbed.grading.tasks.facts import vocabulary as known
+from testbed.grading.tasks.facts.alignment import Alignment
+from testbed.grading.tasks.facts.dates import month_and_day, month_at
+from testbed.grading.tasks.facts.spelling import stem
+from testbed.grading.tasks.facts.terms import Term, beside
+
+_RIVALS = {stem(word): {stem(other) for other in group - {word}} for group in known.RIVALS for word in group}
+_NEAR = 3  # Terms.
+
+
+def _opposite_reply(found: Alignment) -> bool:
+    def reply(terms: list[Term]) -> bool | None:
+        is_reply = not beside(terms, 0, 1) or terms[0].word == "yes"
+        return known.REPLIES.get(terms[0].key) if is_reply else None
+
+    return {reply(found.answer.terms), reply(found.expected)} == {True, False}
+
+
+def _opposite_polarity(found: Alignment) -> bool:
+    """The first mention decides. A later "do not give X" counts too, unless it goes on to say to whom."""
+    given = found.answer.terms
+    for index, places in found.places.items():
+        is_denied = found.expected[index].is_denied
+        if places and is_denied is not None and given[places[0]].is_denied is (not is_denied):
+            return True
+        if is_denied is False and any(given[p].is_denied and _is_bare_order(given, p) for p in places):
+            return True
+    denied = [places for index, places in found.places.items() if found.expected[index].is_denied]
+    return bool(denied) and not any(denied)
+
+
+def _is_bare_order(terms: list[Term], place: int) -> bool:
+    return not beside(terms, place, 1) and all(term.is_glue for term in terms[max(0, place - 2) : place])
+
+
+def _other_date(found: Alignment) -> bool:
+    for index, places in found.places.items():
+        if date := month_and_day(found.expected, index).values():
+            given = [
+                other.values() for place in places if (other := month_and_day(found.answer.terms, place))
+            ]
+            if given and not any(all(a == b for a, b in zip(date, other, strict=False)) for other in given):
+                return True
+    return False
+
+
+def _swapped_numbers(found: Alignment) -> bool:
+    """2 adults and 3 children are not 3 adults and 2 children."""
+    for index, term in enumerate(found.expected):
+        for step in (-1, 1) if term.is_number else ():
+            if beside(found.expected, index, step) and not month_at(found.expected, index + step):
+                others = [beside(found.answer.terms, p, -step) for p in found.places.get(index + step, ())]
+                numbers = {
+                    other.key for other in others if other and other.is_number and other.unit == term.unit
+                }
+                if numbers and term.key not in numbers:
+                    return True
+    return False
+
+
+def _rival_word(found: Alignment) -> bool:
+    keys = {term.key for term in found.expected}
+    absent = keys - found.answer.places.keys()
+    return any(rival in found.answer.places for key in absent for rival in _RIVALS.get(key, set()) - keys)
+
+
+def _replaced_word(found: Alignment) -> bool:
+    """Marie Curie may be Curie, but not Pierre Curie."""
+    for index in found.places:
+        term = found.expected[index]
+        if (
+            term.is_number
+            or term.word in known.TITLES
+            or term.key in found.asked
+            or month_at(found.expected, index)
+        ):
+            continue
+        for step in (-1, 1):
+            others = list(_in_its_place(found, index, step))
+            if others and all(other and _is_another(other, term, found) for other in others):
+                if index in found.missing or (term.is_capital and all(o and o.is_capital for o in others)):
+                    return True
+    return False
+
+
+def _in_its_place(found: Alignment, index: int, step: int) -> Iterator[Term | None]:
+    """What stands where the expected term would, at each mention of its neighbour. None if it is near."""
+    given = found.answer.terms
+    neighbour = index + step
+    while 0 <= neighbour < len(found.expected) and neighbour not in found.places:
+        neighbour += step
+    for place in found.places.get(neighbour, ()):
+        if any(abs(own - place) <= _NEAR for own in found.places[index]):
+            yield None
+            continue
+        other = beside(given, place, -step)
+        for skipped in range(1, abs(neighbour - index)):  # Such as the "of" in Bay of Bengal.
+            other = beside(given, place - step * skipped, -step) if other and other.is_glue else None
+        is_name = found.expected[index].is_capital and given[place].is_capital and beside(given, place, -1)
+        yield None if is_name and other and not other.is_capital else other  # "The physicist Curie".
+
+
+def _is_another(other: Term, term: Term, found: Alignment) -> bool:
+    if other.is_glue or other.is_number or other.word in known.TITLES or other.key in found.asked:
+        return False
+    if any(other.key == each.key for each in found.expected):
+        return False
+    if not (other.is_capital and term.is_capital):
+        return True
+    short, long = sorted((other.word, term.word), key=len)
+    is_misspelt = len(long) - len(short) < 2 and SequenceMatcher(None, short, long).ratio() > 0.82
+    return not (long.startswith(short) or is_misspelt)  # An initial, a short form, or a slip in a name.
+
+
+CONFLICTS: tuple[Callable[[Alignment], bool], ...] = (
+    _opposite_reply,
+    _opposite_polarity,
+    _other_date,
+    _swapped_numbers,
+    _rival_word,
+    _replaced_word,
+)

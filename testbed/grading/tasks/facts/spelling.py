@@ -1,0 +1,50 @@
+"""Brings the spellings and the forms of one word together.
+
+There is no edit distance, on purpose: prednisone is not prednisolone, nor Austria Australia.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from testbed.grading.tasks.facts.vocabulary import SYNONYMS, UNITS
+
+_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
+_SHORTEST_STEM = 4
+_PLURAL = re.compile(r"(?<=\w{3})(?:(?<![su])s|(?<=[sx])es)$")
+_ENDING = re.compile(rf"(?<=\w{{{_SHORTEST_STEM}}})(?:ing|ed|ism|ist|ation|ion|ment|ical|ic|al|ly|um|us)$")
+_LAST_VOWEL = re.compile(r"(?<=\w{3})(?:ie|y)$|(?<=\w{4})e$")
+_VARIANTS = [
+    (re.compile(pattern), usual)
+    for pattern, usual in (
+        (r"(?<=\w{3})our", "or"),
+        (r"(?<=\w\w[tb])re$", "er"),
+        (r"(?<=\w{3}[iy])z", "s"),
+        (r"[ao]e(?=\w{3})|oe(?=a)", "e"),
+        (r"ph", "f"),
+        (r"^mac(?=\w{4})", "mc"),
+        (r"(?<=\w\w)([^\Waeiou])\1", r"\1"),
+    )
+]
+
+
+def plain(word: str) -> str:
+    """Without Latin accents, which people leave off. Año keeps its own."""
+    if word.isascii() or word in UNITS:
+        return word
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word))).translate(
+        _STROKED
+    )
+
+
+@lru_cache(maxsize=2**16)
+def stem(word: str) -> str:
+    word = SYNONYMS.get(word, word)
+    if not word.isascii():
+        return word
+    word = _PLURAL.sub("", word)
+    if len(word) > _SHORTEST_STEM:
+        for pattern, usual in _VARIANTS:
+            word = pattern.sub(usual, word)
+    return _LAST_VOWEL.sub(lambda vowel: "" if vowel[0] == "e" else "i", _ENDING.sub("", word))
