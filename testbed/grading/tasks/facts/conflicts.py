@@ -82,9 +82,10 @@ def _replaced_word(found: Alignment) -> bool:
             continue
         for step in (-1, 1):
             others = list(_in_its_place(found, index, step))
-            if others and all(other and _is_another(other, term, found) for other in others):
-                if index in found.missing or (term.is_capital and all(o and o.is_capital for o in others)):
-                    return True
+            is_taken = others and all(other and _is_another(other, term, found) for other in others)
+            is_name = term.is_capital and all(other and other.is_capital for other in others)
+            if is_taken and (index in found.missing or is_name):
+                return True
     return False
 
 

@@ -60,7 +60,7 @@ _AROUND_DIGITS = [
         ),
         (r"(?<=\d)(?::00)? ?([ap])\.?m\b", lambda m: f" {m[1]}m"),
         (r"(?<=\d)(?:-| - )(?=\.?\d)", lambda m: " to "),
-        (r"(?<=[^\W\d])/", lambda m: " per "),
+        (r"(?<=[^\W\d]) ?/", lambda m: " per "),
         (r"\bno\. ?(?=\d)", lambda m: "number "),
         (r"""(?<=["'“=:~\[])(?<!\d.)(?=[-\u2212]\.?\d)""", lambda m: " "),
     )

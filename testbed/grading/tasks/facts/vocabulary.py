@@ -1,8 +1,12 @@
-"""The words that `facts` knows, in English, Spanish and Hindi. They are written as `spelling.plain` leaves them."""
+"""The words that `facts` knows, in English, Spanish and Hindi, as `spelling.plain` leaves them."""
 
 
 def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def _sets(text: str) -> list[frozenset[str]]:
+    return [_set(group) for group in text.split(",")]
 
 
 def _by_first(text: str) -> dict[str, str]:
@@ -19,7 +23,8 @@ GLUE = _set("""
     were be been being am it its this that these those his her their your our my he she they them you we has
     have had do does did will would can could should must may might shall than then also very some such so if
     when which who what where how but per each every please give gives given take takes taken use administer
-    el la los las un una unos unas de del al en por para con y e o u es son era fue su sus se lo le que como cada
+    el la los las un una unos unas de del al en por para con y e o u es son era fue su sus se lo le
+    que como cada
     dar tome tomar administre administrar
     का की के में पर से को ने और या है हैं था थी थे एक द्वारा लिए दें लें
 """)
@@ -28,7 +33,8 @@ AND, OR = _set("and y और"), _set("or o या")
 
 SYNONYMS = _by_first("""
     saint st, mount mt, limited ltd, company co, bc bce, versus vs, television tv, okay ok, yes si हां,
-    oral orally, intravenous intravenously, intramuscular intramuscularly, child children, man men, woman women,
+    oral orally, intravenous intravenously, intramuscular intramuscularly, child children, man men,
+    woman women,
     tooth teeth, mouse mice, goose geese, wolf wolves, leaf leaves, knife knives,
     give given gave, take taken took, gray grey,
     plus positive positivo, minus negative negativo
@@ -71,7 +77,8 @@ BOUNDS = {
     tuple(phrase.split()): bound
     for bound, phrases in {
         "<": "below, under, less than, fewer than, lower than, younger than, menos de, menor de, menores de",
-        ">": "above, over, more than, greater than, higher than, older than, exceed, exceeding, mas de, mayor de, mayores de",
+        ">": "above, over, more than, greater than, higher than, older than, exceed, exceeding,"
+        " mas de, mayor de, mayores de",
         "≤": "atmost, at most, up to, no more than, not more than, maximum, maximum of, hasta, no mas de",
         "≥": "atleast, at least, no less than, not less than, minimum, minimum of, al menos",
     }.items()
@@ -90,7 +97,8 @@ MEASURES = _by_first("""
 """)
 _COUNTED_DOSES = _by_first("""
     iu ui unit units unidad unidades, mmol millimole millimoles, mol, μmol, meq,
-    tablet tablets tab tabs pill pills comprimido comprimidos tableta tabletas pastilla pastillas गोली गोलियां,
+    tablet tablets tab tabs pill pills comprimido comprimidos tableta tabletas pastilla pastillas
+    गोली गोलियां,
     capsule capsules capsula capsulas, drop drops gota gotas बूंद बूंदें, puff puffs, sachet sachets,
     tsp teaspoon teaspoons cucharadita cucharaditas, tbsp tablespoon tablespoons cucharada cucharadas
 """)
@@ -100,7 +108,8 @@ UNITS |= _by_first("""
     mmhg, oz ounce ounces, cup cups taza tazas, pint pints, gallon gallons, ton tons tonne tonnes,
     mm millimetre millimetres millimeter millimeters, cm centimetre centimetres centimeter centimeters,
     km kms kilometre kilometres kilometer kilometers kilometro kilometros किलोमीटर किमी,
-    nm nanometre nanometres nanometer nanometers, μm micrometre micrometres micrometer micrometers micron microns,
+    nm nanometre nanometres nanometer nanometers, μm micrometre micrometres micrometer micrometers
+    micron microns,
     inch inches, ft foot feet, yard yards yd, mile miles mi मील, mph, kph, acre acres, ha hectare hectares,
     ms millisecond milliseconds, sec secs second seconds segundo segundos सेकंड,
     min mins minute minutes minuto minutos मिनट, h hr hrs hour hours hourly hora horas घंटा घंटे घंटों,
@@ -114,7 +123,8 @@ UNITS |= _by_first("""
 SCALES_OF_HEAT = _set("celsius fahrenheit kelvin")
 
 MONTHS = _by_first("""
-    january jan enero जनवरी, february feb febrero फरवरी, march mar marzo मार्च, april apr abril अप्रैल, may mayo मई,
+    january jan enero जनवरी, february feb febrero फरवरी, march mar marzo मार्च, april apr abril
+    अप्रैल, may mayo मई,
     june jun junio जून, july jul julio जुलाई, august aug agosto अगस्त, september sep sept septiembre सितंबर,
     october oct octubre अक्टूबर, november nov noviembre नवंबर, december dec diciembre दिसंबर
 """)
@@ -142,9 +152,7 @@ CLAUSE_OPENERS = CONTRASTS | _set("""
 """)
 
 # No word of a group may stand for another.
-RIVALS = [
-    _set(group)
-    for group in """
+RIVALS = _sets("""
     before after during, antes despues durante, पहले बाद, left right, izquierdo izquierda derecho derecha,
     north south east west, northern southern eastern western, upper lower, high low, up down, inside outside,
     above below, over under, more less, increase decrease reduce, positive negative, plus minus,
@@ -153,7 +161,6 @@ RIVALS = [
     oral intravenous intramuscular rectal topical subcutaneous, bc ad, maximum minimum, adult child,
     red orange yellow green blue black white,
     monday tuesday wednesday thursday friday saturday sunday
-    """.split(",")
-]
+""")
 CHOICES = frozenset().union(*RIVALS)
 REPLIES = {"yes": True, "no": False, "नहीं": False}
