@@ -33,7 +33,7 @@ _KEYED_BY_NAME = ("services", "sites", "links", "conditions")
 _ORIGIN = re.compile(r"(\w+://)([^/?]*@)?([^/?]*)")
 
 _IN_A_REPLY = ("body", "headers", "error", "events", "raw")
-_RECORDED_TEXT = (*_IN_A_REPLY, "line", "detail", "fields", "url", "problem")
+_RECORDED_TEXT = (*_IN_A_REPLY, "line", "detail", "fields", "url", "problem", "routes")
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     quote_plus,
     lambda text: quote(text, ""),

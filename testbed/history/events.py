@@ -6,6 +6,7 @@ a request's `at` and a fault's planned times count from it. Counters are totals 
 
 from typing import Literal, NotRequired, TypedDict
 
+from testbed.history.calls import CallsEvent, UnwatchedEvent
 from testbed.history.devices import LimitsEvent, UsageEvent
 from testbed.history.names import LookupsEvent, UndeclaredAddressEvent
 from testbed.history.requests import RequestEvent
@@ -56,17 +57,6 @@ class FaultEvent(TypedDict):
     event: Literal["start", "end", "failed"]
     touched: NotRequired[dict[str, int]]  # At its end: `packets`, `processes`, `connections`, `calls`...
     detail: NotRequired[str]
-
-
-class CallsEvent(TypedDict):
-    """One service's calls to another since the last such event, by their `t`."""
-
-    type: Literal["calls"]
-    t: float
-    caller: str
-    service: str
-    times: list[float]
-    failures: list[tuple[float, int]]  # Each 429 or 5xx that came back, with its status; 0 is a reset.
 
 
 class WritesEvent(TypedDict):
@@ -122,6 +112,7 @@ Event = (
     | CallsEvent
     | LookupsEvent
     | UndeclaredAddressEvent
+    | UnwatchedEvent
     | WritesEvent
     | UnplayedEvent
     | RemarkEvent

@@ -41,7 +41,7 @@ class RunFolder:
         path = self.path / "manifest.json"
         try:
             data = json.loads(path.read_bytes())
-            if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+            if isinstance(data, dict) and data.get("format", FORMAT) not in range(1, FORMAT + 1):
                 raise InputError(f"{path} has format {data['format']}; upgrade testbed to open it")
             return Manifest.model_validate(data)
         except OSError as error:

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from testbed.plan import Condition, Plan
 
-FORMAT = 1
+FORMAT = 2
 ARM_CHECK = "arm-check"
 
 

@@ -13,6 +13,8 @@ from testbed.rig.writes import Writes
 from testbed.wire.load import Saved
 from testbed.wire.trials import Trial
 
+_LEAD_IN = 1.0
+
 
 def start_system(stage: Stage, workers: Callable[[], Workers]) -> Saved:
     """Returns when every service is ready and `setup` has run, with what that saved."""
@@ -37,6 +39,12 @@ def start_system(stage: Stage, workers: Callable[[], Workers]) -> Saved:
     return saved
 
 
+def _lead_in(stage: Stage, trial: Trial) -> float:
+    """A quiet time before the first request, which shows the calls that services make of their own accord."""
+    names_a_standby = any(marker.service for load in trial.loads for marker in load.fallback)
+    return _LEAD_IN if len(stage.system.services) > 1 and (trial.faults or names_a_standby) else 0
+
+
 def play(made: ExitStack, stage: Stage, trial: Trial, workers: Workers) -> None:
     control, network = stage.control, stage.network
     origins = {
@@ -58,7 +66,7 @@ def play(made: ExitStack, stage: Stage, trial: Trial, workers: Workers) -> None:
     generators.prepare()
     saved = start_system(stage, lambda: workers)
     writes = Writes(control, stage.system, network, trial.loads)
-    zero = control.now() + HEAD_START + trial.warmup
+    zero = control.now() + max(HEAD_START, _lead_in(stage, trial)) + trial.warmup
     scheduled = dict(generators.scheduled)
     control.emit({"type": "timeline", "t": zero, "scheduled": scheduled})
     network.links.restart_traces(zero)

@@ -1,170 +1,127 @@
-"""Watches each service's calls to others, from packets, so that nothing stands in their way.
+"""Records the calls that each service makes and is sent, from packets, so that nothing is in their way."""
 
-A call is an attempt to connect, or a further HTTP/1 request on an open connection. Retransmissions are not.
-"""
-
-import ctypes
 import selectors
 import socket
-import struct
 import time
 from collections import defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import NamedTuple
 
+from testbed.history.calls import Call
 from testbed.rig.control import Control
+from testbed.rig.network.conversations import Conversations, SeenCall
 from testbed.rig.network.fabric import Host
+from testbed.rig.network.tap import Tap
 
-_SYN, _RST, _ACK = 0x02, 0x04, 0x10
-_ALL_PROTOCOLS, _ATTACH_FILTER, _TIMESTAMPS, _FORCE_BUFFER = 3, 26, 35, 33
-_OPENINGS = (b"GET ", b"POST", b"PUT ", b"PATC", b"DELE", b"HEAD", b"OPTI", b"QUER", b"HTTP")
-_MOST_CONNECTIONS = 20_000
+_READING = 0.02  # The kernel stamps each packet, so reading them in batches loses nothing.
 _REPORTING = 0.5
+_ASKING_SHARE = 0.05  # Of the time, at the most, goes on asking whether callers are still waiting.
+_MOST_CALLS = 1_000_000
+_MOST_ROUTES = 64  # Of one service.
 
 
-def _filter() -> bytes:
-    """Classic BPF: TCP that opens or resets a connection, or whose data begins an HTTP message."""
-    accept, drop = "accept", "drop"
-    program: list[tuple[int, int | str, int | str, int]] = [
-        (0x30, 0, 0, 0),  # The first byte: IPv4 with no options.
-        (0x15, 0, drop, 0x45),
-        (0x30, 0, 0, 9),  # The protocol.
-        (0x15, 0, drop, socket.IPPROTO_TCP),
-        (0x30, 0, 0, 33),  # The flags.
-        (0x45, accept, 0, _RST),
-        (0x54, 0, 0, _SYN | _ACK),
-        (0x15, accept, 0, _SYN),
-        (0x30, 0, 0, 32),  # The TCP header's length, and then the first four bytes after it.
-        (0x54, 0, 0, 0xF0),
-        (0x74, 0, 0, 2),
-        (0x07, 0, 0, 0),
-        (0x40, 0, 0, 20),
-        *((0x15, accept, 0, int.from_bytes(opening)) for opening in _OPENINGS),
-        (0x06, 0, 0, 0),
-        (0x06, 0, 0, 96),
-    ]
-    places = {drop: len(program) - 2, accept: len(program) - 1}
-    return b"".join(
-        struct.pack("HBBI", code, *(places[j] - at - 1 if isinstance(j, str) else j for j in jumps), value)
-        for at, (code, *jumps, value) in enumerate(program)
-    )
-
-
-class Segment(NamedTuple):
-    source: tuple[str, int]
-    target: tuple[str, int]
-    sequence: int
-    flags: int
-    data: bytes
-
-    @classmethod
-    def of(cls, packet: bytes) -> "Segment":
-        source, target, from_port, to_port, sequence, size, flags = struct.unpack_from(
-            "!4s4sHHI4xBB", packet, 12
-        )
-        ends = (socket.inet_ntoa(source), from_port), (socket.inet_ntoa(target), to_port)
-        return cls(*ends, sequence, flags, packet[20 + (size >> 4) * 4 :])
-
-
-class Caller:
-    """One service's calls and the failures that came back, by the address that it called."""
-
-    def __init__(self, address: str) -> None:
-        self._address = address
-        self._latest: dict[
-            tuple[int, tuple[str, int]], dict[str, int]
-        ] = {}  # Sequence numbers, by connection.
-        self.calls: dict[str, list[float]] = defaultdict(list)
-        self.failures: dict[str, list[tuple[float, int]]] = defaultdict(list)
-
-    def see(self, segment: Segment, t: float) -> None:
-        if segment.source[0] == self._address:
-            self._sent(segment, t)
-        elif (seen := self._latest.get((segment.target[1], segment.source))) is not None:
-            status = (
-                0 if segment.flags & _RST else int(code) if (code := segment.data[9:12]).isdigit() else 200
-            )
-            if (status in (0, 429) or status >= 500) and seen.get("failure") != segment.sequence:
-                seen["failure"] = segment.sequence
-                self.failures[segment.source[0]].append((t, status))
-
-    def _sent(self, segment: Segment, t: float) -> None:
-        key, sequence = (segment.source[1], segment.target), segment.sequence
-        seen = self._latest.pop(key, None)
-        if segment.flags & _SYN:
-            if seen is None or seen["opening"] != sequence:
-                seen = {"opening": sequence, "request": (sequence + 1) % 2**32}
-                self.calls[segment.target[0]].append(t)
-        elif (
-            seen is not None and not segment.flags & _RST and 0 < (sequence - seen["request"]) % 2**32 < 2**31
-        ):
-            seen["request"] = sequence
-            self.calls[segment.target[0]].append(t)
-        if seen is not None:
-            self._latest[key] = seen
-        if len(self._latest) > _MOST_CONNECTIONS:
-            del self._latest[next(iter(self._latest))]
+class _Watched(NamedTuple):
+    name: str
+    address: bytes
+    tap: Tap
+    conversations: Conversations
 
 
 class CallWatch(ExitStack):
     def __init__(self, control: Control, hosts: dict[str, Host]) -> None:
         super().__init__()
         self._control = control
-        self._names = {host.address: name for name, host in hosts.items()}
-        self._callers = {name: Caller(host.address) for name, host in hosts.items()}
+        self._names = {socket.inet_aton(host.address): name for name, host in hosts.items()}
+        self._routes: dict[str, set[str]] = defaultdict(set)
+        self._recorded, self._next_asking = 0, 0.0
         self._selector = self.enter_context(selectors.DefaultSelector())
-        for name, host in hosts.items():
-            tap = self.enter_context(_open_tap(host))
-            self._selector.register(tap, selectors.EVENT_READ, (tap, self._callers[name]))
-        self.callback(control.spawn(self._watch).join, 2)
+        self._watched = [
+            _Watched(name, address, self.enter_context(Tap(hosts[name].namespace)), Conversations(address))
+            for address, name in self._names.items()
+        ]
+        for watched in self._watched:
+            self._selector.register(watched.tap, selectors.EVENT_READ, watched)
+        self.callback(control.spawn(self._watch).join, 5)
 
     def _watch(self) -> None:
-        reported = 0.0
-        while not self._control.stopped:
-            time.sleep(0.02)  # The kernel stamps each packet, so reading them in batches loses nothing.
+        control, reported, limit = self._control, 0.0, None
+        while not (control.stopped or limit):
+            time.sleep(_READING)
             self._take_in()
-            if self._control.now() - reported > _REPORTING:
-                reported = self._control.now()
+            self._ask_who_waits()
+            if control.now() - reported > _REPORTING:
+                if limit := self._limit_reached():
+                    control.emit({"type": "unwatched", "t": reported, "detail": limit})
+                reported = control.now()
                 self._report()
         self._take_in()
+        for watched in self._watched:
+            watched.tap.close()
+            watched.conversations.finish()
         self._report()
 
+    def _limit_reached(self) -> str | None:
+        if self._recorded > _MOST_CALLS:
+            return f"only the first {_MOST_CALLS:,} calls are recorded"
+        overflowed = [watched.name for watched in self._watched if watched.tap.has_overflowed()]
+        return f"{overflowed[0]}'s packets came too fast for its calls to be followed" if overflowed else None
+
     def _take_in(self) -> None:
-        offset = self._control.now() - time.time()
+        offset = _clock_offset(self._control)
         for key, _ in self._selector.select(0):
-            tap, caller = key.data
-            with suppress(OSError):  # Until it is empty.
-                for _ in range(10_000):
-                    packet, notes, _, _ = tap.recvmsg(96, 64)
-                    seconds, nanoseconds = struct.unpack("ll", notes[0][2])
-                    caller.see(Segment.of(packet), round(seconds + nanoseconds / 1e9 + offset, 5))
+            for segment in key.data.tap.segments(offset):
+                key.data.conversations.see(segment)
+
+    def _ask_who_waits(self) -> None:
+        now, began = self._control.now, time.thread_time()
+        if now() < self._next_asking:
+            return
+        for watched in self._watched:
+            for connection, call in watched.conversations.waiting():
+                asked = now()
+                is_open = watched.tap.is_open(call.ends)
+                if is_open:
+                    call.end = asked
+                elif is_open is not None:
+                    connection.given_up = now()
+        self._next_asking = now() + (time.thread_time() - began) / _ASKING_SHARE
 
     def _report(self) -> None:
-        for name, caller in self._callers.items():
-            for address in sorted((caller.calls.keys() | caller.failures.keys()) & self._names.keys()):
-                self._control.emit(
-                    {
-                        "type": "calls",
-                        "t": self._control.now(),
-                        "caller": name,
-                        "service": self._names[address],
-                        "times": caller.calls[address],
-                        "failures": caller.failures[address],
-                    }
-                )
-            caller.calls.clear()
-            caller.failures.clear()
+        for name, address, _, conversations in self._watched:
+            by_edge: dict[tuple[bytes, bytes, int], list[SeenCall]] = defaultdict(list)
+            for call in conversations.finished if conversations.has_called else ():
+                by_edge[call.ends[0], call.ends[1], call.ends[3]].append(call)
+            conversations.finished.clear()
+            for (source, target, port), calls in by_edge.items():
+                if source != address:
+                    self._emit(self._names.get(source), name, port, calls, is_own=False)
+                elif target in self._names:
+                    self._emit(name, self._names[target], port, calls, is_own=True)
+
+    def _emit(self, caller: str | None, service: str, port: int, seen: list[SeenCall], is_own: bool) -> None:
+        known, places, calls = self._routes[service], dict[str, int](), []
+        for call in seen:
+            place = None
+            if call.route is not None:
+                if len(known) < _MOST_ROUTES:
+                    known.add(call.route)
+                route = call.route if call.route in known else f"{call.route.partition(' ')[0]} *"
+                place = places.setdefault(route, len(places))
+            calls.append(Call(call.start, round(call.end, 5), call.ending, place, call.trace))
+        self._recorded += len(calls)
+        self._control.emit(
+            {
+                "type": "calls" if is_own else "served",
+                "t": self._control.now(),
+                "caller": caller,
+                "service": service,
+                "port": port,
+                "routes": list(places),
+                "calls": calls,
+            }
+        )
 
 
-def _open_tap(host: Host) -> socket.socket:
-    with host.namespace.entered():
-        tap = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0)
-    code = ctypes.create_string_buffer(program := _filter())
-    tap.setsockopt(
-        socket.SOL_SOCKET, _ATTACH_FILTER, struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-    )
-    tap.setsockopt(socket.SOL_SOCKET, _TIMESTAMPS, 1)
-    tap.setsockopt(socket.SOL_SOCKET, _FORCE_BUFFER, 8 * 2**20)
-    tap.bind(("eth0", _ALL_PROTOCOLS))
-    tap.setblocking(False)
-    return tap
+def _clock_offset(control: Control) -> float:
+    """From the wall clock to the trial's. A thread put aside between two readings gets one too low."""
+    return max(control.now() - time.time() for _ in range(3))

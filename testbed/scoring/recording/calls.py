@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.history.events import CallsEvent
+from testbed.history.calls import CallsEvent
+from testbed.history.format_1 import CallTimesEvent
 from testbed.plan import Condition
 from testbed.scoring.recording.tables import Times
 
@@ -42,7 +43,17 @@ class CallReader:
         self._by_copy: dict[_Pair, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         self._received: dict[str, list[float]] = defaultdict(list)
 
-    def add(self, event: CallsEvent) -> None:
+    def add(self, event: CallsEvent | CallTimesEvent) -> None:
+        if "calls" not in event:
+            self._add(event)
+            return
+        seen = event["calls"]  # type: ignore[typeddict-item]
+        endings = [(end, 0 if ending == "reset" else ending) for _, end, ending, *_ in seen]
+        failures = [(t, how) for t, how in endings if isinstance(how, int) and (how in (0, 429) or how > 499)]
+        times = [call[0] for call in seen]
+        self._add(event | {"times": times, "failures": failures})  # type: ignore[arg-type]
+
+    def _add(self, event: CallTimesEvent) -> None:
         caller, service, copies = event["caller"], event["service"], self._condition.copies
         pair, times = (copies.get(caller, caller), copies.get(service, service)), event["times"]
         self._failures[pair] += event["failures"]

@@ -1,0 +1,46 @@
+"""What the history says of the calls that a service made, and of those that it was sent."""
+
+from typing import Literal, NamedTuple, TypedDict
+
+Ending = Literal[
+    "answered",  # In a protocol that cannot be read, so it may have been with an error.
+    "connected",  # And nothing was asked.
+    "reset",  # Or refused.
+    "closed",  # By the service, with no reply.
+    "abandoned",  # By the caller, with no reply.
+    "unknown",  # It was still waiting when last seen.
+]
+
+
+class Call(NamedTuple):
+    """Saved as a list, in this order."""
+
+    start: float
+    end: float  # Of its reply; or else the last moment at which it was seen to be waiting.
+    ending: int | Ending  # An HTTP status, where one could be read.
+    route: int | None  # A place in its event's `routes`.
+    trace: int | None  # A checksum of the trace id in its `traceparent`.
+
+
+class CallsEvent(TypedDict):
+    """Calls to one port that have finished since the last such event.
+
+    `calls` are as their caller saw them, and `served` as the service did. The caller of `served` is a
+    service, or None for a load or a fault's proxy. Only a service that itself makes calls has `served`.
+    """
+
+    type: Literal["calls", "served"]
+    t: float
+    caller: str | None
+    service: str
+    port: int | None
+    routes: list[str]  # Such as "GET /items/*": no query, and no part of a path that could be an id.
+    calls: list[Call]
+
+
+class UnwatchedEvent(TypedDict):
+    """From `t` on, no calls were recorded."""
+
+    type: Literal["unwatched"]
+    t: float
+    detail: str

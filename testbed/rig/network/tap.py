@@ -1,0 +1,112 @@
+"""Listens to a host's TCP without standing in its way."""
+
+import ctypes
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from testbed.rig.network.conversations import FIN, PSH, RST, SYN, Ends, Segment
+from testbed.rig.network.namespace import Namespace
+
+_ALL_PROTOCOLS, _ATTACH_FILTER, _TIMESTAMPS, _FORCE_BUFFER = 3, 26, 35, 33
+_PACKET_LEVEL, _STATISTICS = 263, 6
+_OPENINGS = (b"GET ", b"POST", b"PUT ", b"PATC", b"DELE", b"HEAD", b"OPTI", b"QUER", b"HTTP")
+_TLS_DATA = 0x1703
+_KEPT_BYTES = 2048  # Enough for the headers of most requests.
+_BUFFER = 16 * 2**20
+_BATCH = 10_000
+
+_SOCK_DIAG, _BY_FAMILY, _REQUEST, _DUMP, _ERROR = 4, 20, 0x1, 0x300, 2
+_ESTABLISHED, _SYN_SENT = 1, 2
+
+
+def _filter() -> bytes:
+    """Classic BPF: TCP that opens or closes a connection, ends a write, or begins a message."""
+    accept, drop = "accept", "drop"
+    program: list[tuple[int, int | str, int | str, int]] = [
+        (0x30, 0, 0, 0),  # The first byte: IPv4 with no options.
+        (0x15, 0, drop, 0x45),
+        (0x30, 0, 0, 9),  # The protocol.
+        (0x15, 0, drop, socket.IPPROTO_TCP),
+        (0x30, 0, 0, 33),  # The flags.
+        (0x45, accept, 0, SYN | FIN | RST | PSH),
+        (0x30, 0, 0, 32),  # The TCP header's length, and then the first four bytes after it.
+        (0x54, 0, 0, 0xF0),
+        (0x74, 0, 0, 2),
+        (0x07, 0, 0, 0),
+        (0x40, 0, 0, 20),
+        *((0x15, accept, 0, int.from_bytes(opening)) for opening in _OPENINGS),
+        (0x74, 0, 0, 16),
+        (0x15, accept, 0, _TLS_DATA),
+        (0x06, 0, 0, 0),
+        (0x06, 0, 0, _KEPT_BYTES),
+    ]
+    places = {drop: len(program) - 2, accept: len(program) - 1}
+    return b"".join(
+        struct.pack("HBBI", code, *(places[j] - at - 1 if isinstance(j, str) else j for j in jumps), value)
+        for at, (code, *jumps, value) in enumerate(program)
+    )
+
+
+class Tap(ExitStack):
+    def __init__(self, namespace: Namespace) -> None:
+        super().__init__()
+        with namespace.entered():
+            self._packets = tap = self.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0))
+            self._sockets = self._open_socket_table()
+        code = ctypes.create_string_buffer(program := _filter())
+        attached = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+        tap.setsockopt(socket.SOL_SOCKET, _ATTACH_FILTER, attached)
+        tap.setsockopt(socket.SOL_SOCKET, _TIMESTAMPS, 1)
+        tap.setsockopt(socket.SOL_SOCKET, _FORCE_BUFFER, _BUFFER)
+        tap.bind(("eth0", _ALL_PROTOCOLS))
+        tap.setblocking(False)
+
+    def fileno(self) -> int:
+        return self._packets.fileno()
+
+    def segments(self, offset: float) -> Iterator[Segment]:
+        """Those that have come, at the kernel's own times, which `offset` moves to the trial's clock."""
+        for _ in range(_BATCH):
+            try:
+                packet, notes, _, _ = self._packets.recvmsg(_KEPT_BYTES, 64)
+            except OSError:  # It is empty.
+                return
+            seconds, nanoseconds = struct.unpack("ll", notes[0][2])
+            if len(packet) >= 40:
+                yield Segment.of(packet, round(seconds + nanoseconds / 1e9 + offset, 5))
+
+    def has_overflowed(self) -> bool:
+        """Since it was last asked."""
+        return bool(struct.unpack("II", self._packets.getsockopt(_PACKET_LEVEL, _STATISTICS, 8))[1])
+
+    def _open_socket_table(self) -> socket.socket | None:
+        """None on a kernel without `tcp_diag`, which would say of every socket that it is gone."""
+        try:
+            table = self.enter_context(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _SOCK_DIAG))
+            table.settimeout(1)
+            table.send(_question(_DUMP, 0, bytes(36)))
+            kind, error = struct.unpack_from("=4xH10xi", table.recv(4096))
+        except OSError:
+            return None
+        return None if kind == _ERROR or error else table
+
+    def is_open(self, ends: Ends) -> bool | None:
+        """Whether the host still holds a connection that it made. Giving up in an outage sends no packet."""
+        if self._sockets is None:
+            return None
+        source, target, from_port, to_port = ends
+        try:
+            self._sockets.send(_question(0, 0, struct.pack("!HH16s16s", from_port, to_port, source, target)))
+            kind, state = struct.unpack_from("=4xH11xB", self._sockets.recv(4096))
+        except OSError:
+            self._sockets = None  # A late answer would be taken for the next question's.
+            return None
+        return kind != _ERROR and state in (_ESTABLISHED, _SYN_SENT)
+
+
+def _question(flags: int, states: int, ends: bytes) -> bytes:
+    """An `inet_diag_req_v2`. pyroute2 can only list all sockets, which walks the whole host's table."""
+    body = struct.pack("=BB2xI36sIq", socket.AF_INET, socket.IPPROTO_TCP, states, ends, 0, -1)
+    return struct.pack("=IHHII", 16 + len(body), _BY_FAMILY, _REQUEST | flags, 0, 0) + body
