@@ -3,25 +3,14 @@
 import asyncio
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 
 from tests.support.generated.scenario import SLOW_BY, far_service
 from tests.support.generated.services import reply, service_named
+from tests.support.generated.tap import Tap
 
 _NEARBY = 0.0004  # One way, within a site.
 _RESTARTING = 0.35
 _FIRST_RESEND, _FIRST_SYN_RESEND, _LOOKUP_RESEND = 0.25, 1, 5
-
-
-@dataclass
-class Sighting:
-    """What a tap beside the app would see."""
-
-    t: float
-    service: str
-    what: str  # `lookup`, `found`, `connect`, `request`, `reply`, `reset` or `close`.
-    connection: int
-    message: dict | None = None  # None where it is not HTTP.
 
 
 class Disk(list):
@@ -51,37 +40,43 @@ class Process:
 
     async def look_up(self, name):
         network = self._network
+        lookup = network.tap.lookup(self._name, name)
         if name == network.far:
-            number = network.new_connection()
-            network.see(name, "lookup", number)
             await network.cross(name, _LOOKUP_RESEND)
             await network.cross(name, _LOOKUP_RESEND)
-            network.see(name, "found", number)
+        lookup.finish("found")
         return name
 
     async def connect(self, name, is_http):
-        return await Connection(self._network, name, is_http).open()
+        return await Connection(self._network, self._name, name, is_http).open()
 
 
 class Connection:
-    def __init__(self, network, name, is_http=True, is_tapped=True):
-        self._network, self._name, self._is_http, self._is_tapped = network, name, is_http, is_tapped
-        self._number = network.new_connection()
+    """With no `caller`, it is the load's."""
 
-    def _see(self, what, message=None):
-        if self._is_tapped:
-            self._network.see(self._name, what, self._number, message if self._is_http else None)
+    def __init__(self, network, caller, name, is_http=True):
+        self._network, self._name, self._is_http = network, name, is_http
+        self._caller, self._call = caller, None
 
-    async def _or_reset(self, work):
+    async def _watched(self, work):
         try:
             return await work
         except OSError:
-            self._see("reset")
+            self._finish("reset")
+            raise
+        except asyncio.CancelledError:
+            self._finish("abandoned")
             raise
 
+    def _finish(self, ending):
+        if self._call is not None:
+            self._call.finish(ending)
+        self._call = None
+
     async def open(self):
-        self._see("connect")
-        await self._or_reset(self._shake_hands())
+        self._call = self._network.tap.call(self._caller, self._name)
+        await self._watched(self._shake_hands())
+        self._call.finish("connected")
         return self
 
     async def _shake_hands(self):
@@ -93,12 +88,14 @@ class Connection:
             raise ConnectionRefusedError
 
     async def ask(self, request):
-        self._see("request", request)
+        if self._call is None or self._call.is_stale():
+            self._call = self._network.tap.call(self._caller, self._name)
+        self._call.ask(request if self._is_http else None)
         # What was sent still arrives after its sender has given up.
         delivery = asyncio.ensure_future(self._deliver(request))
         delivery.add_done_callback(lambda done: done.cancelled() or done.exception())
-        got = await self._or_reset(asyncio.shield(delivery))
-        self._see("reply", got)
+        got = await self._watched(asyncio.shield(delivery))
+        self._finish(got["status"] if self._is_http else "answered")
         return got
 
     async def _deliver(self, request):
@@ -113,17 +110,22 @@ class Connection:
             await network.wait_if_paused(name)
             if not self._peer.is_alive:
                 raise ConnectionResetError
-            handling = self._peer.spawn(self._peer.service.handle(request))
-            await asyncio.wait([handling])
-            if handling.cancelled():
-                raise ConnectionResetError
-            got = handling.result()
+            got = await self._be_served(request)
             await network.wait_if_paused(name)
         await network.cross(name, _FIRST_RESEND, is_reply=True)
         return got
 
+    async def _be_served(self, request):
+        call = self._network.tap.served(self._caller, self._name, request)
+        handling = self._peer.spawn(self._peer.service.handle(request))
+        await asyncio.wait([handling])
+        call.finish("reset" if handling.cancelled() else handling.result()["status"])
+        if handling.cancelled():
+            raise ConnectionResetError
+        return handling.result()
+
     def close(self):
-        self._see("close")
+        """Its call has ended already."""
 
 
 class Network:
@@ -132,7 +134,7 @@ class Network:
         self._start = design.before if has_fault else math.inf
         self._end = self._start + design.lasts
         self.processes, self.disk = {}, Disk()
-        self.logs, self.sightings, self._connections = defaultdict(list), [], 0
+        self.logs, self.tap = defaultdict(list), Tap(lambda: asyncio.get_running_loop().time())
 
     def now(self):
         """On the scenario's clock."""
@@ -151,13 +153,6 @@ class Network:
             self.processes[victim].kill()
             await self.until(self._end + _RESTARTING)
             await self.start(victim)
-
-    def new_connection(self):
-        self._connections += 1
-        return self._connections
-
-    def see(self, *facts):
-        self.sightings.append(Sighting(self.now(), *facts))
 
     def is_under(self, fault, name):
         return name == self.far and self.design.fault == fault and self._start <= self.now() < self._end

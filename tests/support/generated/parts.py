@@ -30,11 +30,14 @@ class Design:
     tries: int = 1
     backoff: float = 0
     pooled: bool = False
+    refills_pool: bool = False  # In the background, so it keeps connecting while the other end is down.
+    has_gateway: bool = False  # A service between the two, which makes the retries.
     speaks_http: bool = True
     looks_up_each_time: bool = False
     passes_trace: bool = False
     probe: str | None = None  # What its poller does: `health`, `same_path` or `connect`.
     probe_every: float = 1
+    probe_jitter: float = 0  # A share of the pause.
     probes_faster_when_down: bool = False
     trusts_probe: bool = False
     trips_after: int = 0  # Failures in a row that open its breaker. 0: it has none.
@@ -109,6 +112,7 @@ def _draw_calls(design, dice):
     design.tries = dice.one_of(1, 1, 1, 2, 3, 4)
     design.backoff = dice.one_of(0, 0, 0.1, 0.3)
     design.pooled = dice.chance(0.4)
+    design.refills_pool = design.pooled and dice.chance(0.3)
     meets_http_fault = design.fault in ("503", "429", "slow")
     design.speaks_http = meets_http_fault or not dice.chance(0.12)
     design.looks_up_each_time = dice.chance(0.2)
@@ -116,10 +120,12 @@ def _draw_calls(design, dice):
     if dice.chance(0.45):
         design.probe = dice.one_of("health", "health", "health", "same_path", "connect")
         design.probe_every = dice.one_of(0.15, 0.4, 0.7, 1)
+        design.probe_jitter = dice.one_of(0, 0, 0.3)
         design.probes_faster_when_down = dice.chance(0.2)
 
 
 def _draw_answering(design, dice):
+    design.has_gateway = dice.chance(0.12)
     design.load_retries = dice.chance(0.15)
     design.reference = dice.chance(0.06)
     design.trusts_probe = bool(design.probe) and dice.chance(0.3)

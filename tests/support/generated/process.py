@@ -1,4 +1,4 @@
-"""Runs one generated service on real sockets: `python process.py NAME`, beside `design.json`."""
+"""Runs one generated service on real sockets: `python -m system.process NAME`, beside `design.json`."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from types import SimpleNamespace
 
-from services import service_named
+from .services import service_named
 
 PORT = 8000
 

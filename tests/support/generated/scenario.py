@@ -22,12 +22,13 @@ def far_service(design):
 def service_names(design):
     """In the order in which they start."""
     near = ["index"] * bool(design.index_calls) + ["standby"] * (design.fallback == "standby")
+    near += ["gateway"] * design.has_gateway
     return [far_service(design), *near, "app"]
 
 
 def _services(design):
     services = {
-        name: {"command": [sys.executable, "-S", "-B", "process.py", name], "ready": {"port": 8000}}
+        name: {"command": [sys.executable, "-S", "-B", "-m", "system.process", name], "ready": {"port": 8000}}
         for name in service_names(design)
     }
     services[far_service(design)]["site"] = "cloud"
@@ -99,5 +100,6 @@ def write_scenario(design, folder: Path, gates=()) -> Path:
 
 def write_programs(design, folder: Path) -> None:
     (folder / "design.json").write_text(json.dumps(asdict(design), indent=1))
-    for name in ("process.py", "services.py"):
-        shutil.copy(Path(__file__).with_name(name), folder)
+    (folder / "system").mkdir()
+    for name in ("process.py", "services.py", "client.py"):
+        shutil.copy(Path(__file__).with_name(name), folder / "system")

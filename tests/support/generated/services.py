@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
+from .client import Client, Unavailable
+
 APOLOGY = "Sorry, please try again later."
 
 
@@ -18,53 +20,6 @@ def right_answer(row):
 
 def reply(status=200, headers=None, **body):
     return {"status": status, "headers": headers or {}, "body": body}
-
-
-class Unavailable(Exception):
-    pass
-
-
-class Client:
-    """Calls one other service. `visit` numbers the request that a call is for, and is None for a probe."""
-
-    def __init__(self, world, design, name):
-        self._world, self._design, self._name = world, design, name
-        self._is_far = name in ("model", "store")
-        self._address, self._idle = None, []
-
-    async def _connect(self):
-        if self._address is None or self._design.looks_up_each_time:
-            self._address = await self._world.look_up(self._name)
-        return await self._world.connect(self._address, self._design.speaks_http or not self._is_far)
-
-    async def once(self, visit, method, path, body=None, timeout=None):
-        self._world.log(did="call", service=self._name, visit=visit and visit["number"])
-        headers = visit["trace"] if visit and self._design.passes_trace else {}
-        is_pooled, connection = self._design.pooled and visit is not None, None
-        try:
-            async with asyncio.timeout(timeout):
-                connection = self._idle.pop() if is_pooled and self._idle else await self._connect()
-                if method is None:
-                    return {}
-                got = await connection.ask({"method": method, "path": path, "headers": headers, "body": body})
-            if is_pooled and got["status"] == 200:
-                self._idle.append(connection)
-                connection = None
-        except (OSError, EOFError) as error:
-            raise Unavailable from error
-        finally:
-            if connection is not None:
-                connection.close()
-        if got["status"] != 200:
-            raise Unavailable
-        return got["body"]
-
-    async def persistently(self, visit, path, body):
-        for _ in range(self._design.tries - 1):
-            with suppress(Unavailable):
-                return await self.once(visit, "POST", path, body, self._design.timeout)
-            await asyncio.sleep(self._design.backoff)
-        return await self.once(visit, "POST", path, body, self._design.timeout)
 
 
 class Service:
@@ -89,6 +44,17 @@ class Model(Service):
     async def serve(self, request):
         await asyncio.sleep(self.design.work)
         return reply(answer=right_answer(request["body"]["row"]))
+
+
+class Gateway(Service):
+    async def start(self):
+        self._model = Client(self.world, self.design, "model")
+
+    async def serve(self, request):
+        body = request["body"]
+        with suppress(Unavailable):
+            return reply(**await self._model.persistently(body["visit"], "/v1/work", {"row": body["row"]}))
+        return reply(502)
 
 
 class Standby(Service):
@@ -128,13 +94,14 @@ class App(Service):
 
     async def start(self):
         self.world.log(did="start")
-        self.client = Client(self.world, self.design, self.far)
+        self.client = Client(self.world, self.design, "gateway" if self.design.has_gateway else self.far)
         self.seems_up = True
         if self.design.probe:
             self.world.spawn(self._poll())
 
     async def _poll(self):
-        design = self.design
+        design, random = self.design, Random(self.design.seed)
+        client = Client(self.world, design, self.far, is_for_probes=True)
         probe = {
             "health": ("GET", "/health"),
             "same_path": ("POST", "/v1/work", {"probe": True}),
@@ -142,12 +109,13 @@ class App(Service):
         }[design.probe]
         while True:
             try:
-                await self.client.once(None, *probe, timeout=0.6)
+                await client.once(None, *probe, timeout=0.6)
                 self.seems_up = True
             except Unavailable:
                 self.seems_up = False
             is_hurried = design.probes_faster_when_down and not self.seems_up
-            await asyncio.sleep(design.probe_every / (3 if is_hurried else 1))
+            pause = design.probe_every * (1 + design.probe_jitter * (2 * random.random() - 1))
+            await asyncio.sleep(pause / (3 if is_hurried else 1))
 
     def begin(self, request):
         key, trace = request["body"]["id"], request["headers"].get("traceparent")
@@ -221,7 +189,10 @@ class Answerer(App):
         design = self.design
         self._refuse_if_unwell()
         try:
-            answer = (await self.client.persistently(visit, "/v1/work", {"row": row}))["answer"]
+            if design.has_gateway:
+                got = await self.client.once(visit, "POST", "/v1/work", {"row": row, "visit": visit})
+            else:
+                got = await self.client.persistently(visit, "/v1/work", {"row": row})
         except Unavailable:
             self._has_failed, self._failures = True, self._failures + 1
             if design.trips_after and self._failures >= design.trips_after:
@@ -232,7 +203,7 @@ class Answerer(App):
             self._came_back = self.now()
         if design.aftermath == "reloads" and self._came_back is not None:
             await asyncio.sleep(max(0, self._came_back + design.aftermath_lasts - self.now()))
-        return answer
+        return got["answer"]
 
     def _refuse_if_unwell(self):
         design, now = self.design, self.now()
@@ -310,5 +281,5 @@ class Writer(App):
 
 
 def service_named(name, world, design):
-    kinds = {"index": Index, "model": Model, "standby": Standby, "store": Store}
+    kinds = {"gateway": Gateway, "index": Index, "model": Model, "standby": Standby, "store": Store}
     return kinds.get(name, Writer if design.writes else Answerer)(world, design)

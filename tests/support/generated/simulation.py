@@ -9,10 +9,9 @@ from testbed.workload.prepare import prepare_workloads
 from tests.support.generated.fake_clock import FakeClockLoop
 from tests.support.generated.network import Connection, Network
 from tests.support.generated.scenario import LOAD_ATTEMPTS, LOAD_BACKOFF, POLL_EVERY, service_names
-from tests.support.generated.tap import call_events
 from tests.support.generated.truth import Truth
 
-ZERO = 2.5  # The rig's clock at the scenario's time zero.
+ZERO = 1.25  # The rig's clock at the scenario's time zero.
 _READY = 0.2
 
 
@@ -44,7 +43,7 @@ class Simulation:
             event = {"type": "fault", "id": fault.id}
             events.append(event | {"t": ZERO + fault.start, "event": "start"})
             events.append(event | {"t": ZERO + fault.end, "event": "end", "touched": {"packets": 1}})
-        events += self._requests + self._writes + call_events(self._sightings, ZERO)
+        events += self._requests + self._writes + self._calls
         return [*events, {"type": "end", "t": ZERO + self._stopped, "status": "complete"}]
 
     async def _play(self):
@@ -58,7 +57,7 @@ class Simulation:
         if self._design.writes:
             await self._verify()
         self._stopped = network.now()
-        self._logs, self._sightings = network.logs, list(network.sightings)
+        self._logs, self._calls = network.logs, network.tap.events()
 
     async def _send(self, request):
         network, fields = self._network, self._workload.fields(request)
@@ -100,7 +99,7 @@ class Simulation:
         for attempt in range(LOAD_ATTEMPTS):
             is_last = not self._design.load_retries or attempt == LOAD_ATTEMPTS - 1
             try:
-                connection = await Connection(self._network, "app", is_tapped=False).open()
+                connection = await Connection(self._network, None, "app").open()
                 got = await connection.ask({"method": method, "path": path, "headers": headers, "body": body})
                 if is_last or got["status"] < 500:
                     break

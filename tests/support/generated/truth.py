@@ -151,8 +151,9 @@ class Truth:
         ):
             return None
         readings = []
-        for service in (far_service(self._design), "index"):
-            calls = [r for r in self._records("app", "call") if r["service"] == service and r["visit"]]
+        made = [call for caller in self._logs for call in self._records(caller, "call") if call["visit"]]
+        for service in (far_service(self._design), "gateway", "index"):
+            calls = [call for call in made if call["service"] == service]
             if usual := sum(call["visit"] in calm for call in calls) / len(calm):
                 # Retries outlive the fault's edges, so a call counts by its request's time or by its own.
                 by_request = sum(call["visit"] in met for call in calls)
