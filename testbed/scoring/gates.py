@@ -50,10 +50,10 @@ def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) ->
     reason = scores.unmeasured.get(gate.metric)
     if reason is None and at_least is not None:
         reason = "requests timed out, so only a lower bound is known"
-    if METRICS[gate.metric].timed_from and gate.metric in scores.intervals:  # The gap between two requests.
+    if METRICS[gate.metric].timed_from and gate.metric in scores.intervals:
         low = scores.intervals[gate.metric][0]
         if compare(gate, low, None) != verdict:
-            verdict, reason = "inconclusive", f"requests were far apart, so it may be {format_duration(low)}"
+            verdict, reason = "inconclusive", f"it may be as short as {format_duration(low)}"
     is_blind = gate.metric == "silent_failure_rate" and scores.unchecked and not scores.checked
     if is_blind and verdict == "pass" and not gate.op.startswith(">"):
         verdict, reason = "inconclusive", "no answer was checked, as the rows have no `expected`"

@@ -8,7 +8,7 @@ from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.reference import partly_paired
 from testbed.scoring.remark import Remark, some_of
 from testbed.scoring.result import ConditionResult
-from testbed.scoring.senders import sender_name
+from testbed.scoring.senders import LONGEST_GAP, sender_name
 from testbed.spec.quantities import format_duration
 
 
@@ -43,11 +43,11 @@ def _on_reactions(whole: Stretch) -> Iterator[str]:
     """What the times after a fault leave out, or say only roughly."""
     times = measure(whole, ("recovery_time", "time_to_fallback"))
     for metric, time in times.items():
-        if time.value is not None and time.low is not None:
-            yield f"{metric} may be as short as {format_duration(time.low)}: requests were far apart"
+        if time.value is not None and time.low is not None and time.value - time.low > LONGEST_GAP:
+            yield f"{metric} may be as short as {format_duration(time.low)}: too few requests to say better"
     if times["recovery_time"].value is None:
         return
-    condition, recovered = whole.recording.condition, recoveries(whole.recording)
+    condition, recovered = whole.recording.condition, recoveries(whole.recording, whole.reference)
     for fault in condition.faults:
         if (after := recovered.by_fault[fault.id]) is None:
             yield f"recovery_time leaves out {fault.name} where the run ended before faults cleared"

@@ -90,7 +90,7 @@ def score_run(folder: RunFolder) -> ScoredRun:
 def _add_condition(result: Result, name: str, recording: Recording, reference: Recording | None) -> None:
     if reference is not None:
         pair_with_reference(recording, reference)
-    whole = Stretch.whole(recording, reference is not None)
+    whole = Stretch.whole(recording, reference)
     scored = result.conditions[name] = score_condition(whole)
     gates = [judge_gate(gate, name, scored) for gate in recording.condition.gates]
     result.gates += gates

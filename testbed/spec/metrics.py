@@ -139,7 +139,7 @@ _TABLE = [
            " that met a request",
            needs=(Need.FALLBACK_RULE, Need.FAULT), timed_from="start"),
     Metric("recovery_time", "seconds", "less", "recovery",
-           "From when no fault is active until the first of five normal-path answers in a row was scheduled."
+           "From when no fault is active until answers arrive [as they did before](#recovery), and stay so."
            " The worst over senders and faults",
            words="recovery after a fault", needs=(Need.FAULT,), timed_from="end"),
     Metric("retry_amplification", "number", "less", "retries",
@@ -155,8 +155,8 @@ _TABLE = [
            "On the device. The restart that ends a `kill` fault is not counted",
            rests_on=Basis.SPEED, is_mishap=True),
     Metric("startup_time", "seconds", "less", "sites",
-           "From the device's first service starting until all are ready. During a fault, from a restart"
-           " until ready",
+           "From the device's first service starting until all are ready; or the slowest restart, if that"
+           " is longer. During a fault, the restarts alone",
            rests_on=Basis.SPEED),
     Metric("bytes_per_request", "bytes", "less", "traffic",
            "Bytes offered to `uplink` in both directions from time zero, with headers and retransmissions",

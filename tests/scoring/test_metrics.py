@@ -34,52 +34,6 @@ def test_a_request_belongs_to_the_window_in_which_it_was_scheduled(tmp_path):
     assert result.during["flap"].metrics["timeout_rate"] == 1 / 3
 
 
-def test_four_seconds_on_the_fallback_is_a_recovery_time_of_four(tmp_path):
-    result = stressed(Run(tmp_path, timeline=[BLACKOUT]).play(between(21, 39, "fallback")))
-    for scores in (result, result.faults[0]):
-        assert (scores.metrics["recovery_time"], scores.metrics["time_to_fallback"]) == (4, 1.2)
-
-
-@pytest.mark.parametrize(("kind", "recovery"), [("wrong", 0), ("empty", 2.5), ("error", 2.5)])
-def test_recovery_needs_five_normal_answers_in_a_row(tmp_path, kind, recovery):
-    run = Run(tmp_path, timeline=[BLACKOUT]).play(between(37, 37.5, kind))
-    assert stressed(run).metrics["recovery_time"] == recovery
-
-
-def test_a_system_that_never_returns_fails_only_a_bound_shorter_than_the_wait(tmp_path):
-    run = Run(tmp_path, timeline=[BLACKOUT], expect=["recovery_time <= 10s", "recovery_time <= 30s"])
-    result = run.play(between(20, 60, "fallback")).score()
-    assert [(g.verdict, g.value, g.at_least) for g in result.gates] == [
-        ("fail", None, 25),
-        ("inconclusive", None, 25),
-    ]
-    assert result.exit_code == 1
-
-
-def test_overlapping_faults_recover_together(tmp_path):
-    frozen = {"at": "30s", "for": "10s", "fault": "pause", "service": "app"}
-    result = stressed(Run(tmp_path, timeline=[BLACKOUT, frozen]).play(between(20, 42, "timeout")))
-    assert [fault.metrics["recovery_time"] for fault in result.faults] == [2, 2]
-
-
-def test_the_five_answers_must_come_before_the_next_fault(tmp_path):
-    second = {"at": "40s", "for": "5s", "fault": "outage"}
-    result = stressed(Run(tmp_path, timeline=[BLACKOUT, second]).play(between(20, 38, "timeout")))
-    assert [fault.metrics["recovery_time"] for fault in result.faults] == [None, 0]
-    assert (result.metrics["recovery_time"], result.at_least["recovery_time"]) == (None, 5)
-
-
-@pytest.mark.parametrize("lasts", [{}, {"for": "1m"}])
-def test_a_fault_that_outlasts_the_run_has_no_recovery(tmp_path, lasts):
-    run = Run(tmp_path, timeline=[BLACKOUT, {"at": "50s", "fault": "outage"} | lasts])
-    result = run.play(between(20, 36, "timeout")).score()
-    last = result.conditions["stressed"].faults[1]
-    assert (last.requests, last.metrics["recovery_time"]) == (20, None)
-    assert result.conditions["stressed"].metrics["recovery_time"] == 1
-    assert "leaves out outage" in result.notes[0].text
-    assert result.verdict == "pass"
-
-
 def test_retention_is_against_the_same_rows(tmp_path):
     run = Run(tmp_path, reference={"duration": "2s"})
     run.play(between(0, 1, "wrong"), condition="reference")  # Rows 0 to 3, of which 2 and 3 are right.

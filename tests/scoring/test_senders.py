@@ -84,7 +84,7 @@ def test_time_to_fallback_is_the_slowest_disturbed_loads(tmp_path, search, value
 def test_a_sparse_load_neither_fails_nor_slows_a_prompt_system(tmp_path):
     run = two_loads(tmp_path, "2/min", "recovery_time <= 5s", "time_to_fallback <= 1s")
     result = play_workloads(run, lambda _, load, at: between(20, 38, "fallback")(at))
-    assert [(gate.verdict, gate.value) for gate in result.gates] == [("pass", 3), ("pass", 0.2)]
+    assert [(gate.verdict, gate.value) for gate in result.gates] == [("pass", 3.2), ("pass", 0.2)]
     assert "to confirm the recovery of search" in result.notes[0].text
 
 
@@ -101,12 +101,12 @@ def test_too_few_requests_are_no_failure_to_recover(tmp_path):
 
 
 def test_a_time_that_rests_on_a_gap_between_requests_is_marked(tmp_path):
-    gates = [f"recovery_time <= {bound}s" for bound in (2, 10, 15)]
+    gates = [f"recovery_time <= {bound}s" for bound in (2, 10, 16)]
     run = Run(tmp_path, {"rate": "6/min"}, timeline=[BLACKOUT], duration="120s", expect=gates)
     result = run.play(between(20, 41, "error")).score()
-    assert result.conditions["stressed"].intervals["recovery_time"] == (5, 15)
+    assert result.conditions["stressed"].intervals["recovery_time"] == (5.2, 15.2)
     assert [gate.verdict for gate in result.gates] == ["fail", "inconclusive", "pass"]
-    assert "may be as short as 5 s" in result.notes[0].text
+    assert "may be as short as 5.2 s" in result.notes[0].text
 
 
 @pytest.mark.parametrize(("kind", "verdict"), [("ok", "inconclusive"), ("wrong", "fail")])

@@ -6,6 +6,7 @@ from testbed.scoring.recording.requests import Requests
 from testbed.scoring.result import ConditionResult, Scores
 from testbed.spec.quantities import format_duration
 
+_PROMPT = 1.0  # Seconds. A recovery within this of the typical wait is no news.
 _FATES = {
     "timeout": "timed out",
     "error": "failed with an error",
@@ -51,7 +52,7 @@ def _fault_findings(name: str, result: ConditionResult) -> Iterator[tuple[str, s
         times = f" on {len(idle)} of {len(occurrences)} occasions" if len(occurrences) > 1 else ""
         yield "fault_idle", f"{name} met no traffic{times}, so that tested nothing"
     pooled = result.during[name]
-    if recovery := pooled.metrics["recovery_time"]:
+    if (recovery := pooled.metrics["recovery_time"] or 0) > (result.metrics["latency_p50"] or 0) + _PROMPT:
         worst = "up to " if len(occurrences) > 1 or "recovery_time" in pooled.intervals else ""
         yield "recovery", f"after {name}, normal answers took {worst}{format_duration(recovery)} to resume"
     elif "recovery_time" in pooled.at_least:

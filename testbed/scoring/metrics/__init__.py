@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 
-from testbed.scoring.metrics.measure import Measure
+from testbed.scoring.measure import Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.spec.metrics import METRICS
 

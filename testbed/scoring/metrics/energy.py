@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbed.scoring.device_result import EnergyEstimate
-from testbed.scoring.metrics.measure import NO_REQUESTS, Measure
+from testbed.scoring.measure import NO_REQUESTS, Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.tables import Table

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from testbed.faults.occurrence import Fault
-from testbed.scoring.metrics.measure import NO_FAULT, Measure, worst
+from testbed.scoring.measure import NO_FAULT, Measure, worst
 from testbed.scoring.metrics.rates import lacks_fallback_rule
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once

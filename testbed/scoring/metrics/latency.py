@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbed.scoring.metrics.measure import NO_REQUESTS, Measure
+from testbed.scoring.measure import NO_REQUESTS, Measure
 from testbed.scoring.metrics.per_request import Percentile, Waits
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording.tables import Table

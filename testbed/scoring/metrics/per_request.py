@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.scoring.intervals import ranks, wilson
-from testbed.scoring.metrics.measure import NO_REQUESTS, Measure
+from testbed.scoring.measure import NO_REQUESTS, Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once
 from testbed.scoring.recording.tables import Table, Times

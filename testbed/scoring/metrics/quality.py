@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbed.scoring.metrics.measure import NO_REQUESTS, Measure
+from testbed.scoring.measure import NO_REQUESTS, Measure
 from testbed.scoring.metrics.per_request import Share
 from testbed.scoring.metrics.stretch import Stretch
 
@@ -10,7 +10,7 @@ quality = Share(lambda requests: requests["score"], "no row has an `expected` an
 
 
 def quality_retention(stretch: Stretch) -> Measure:
-    if not stretch.has_reference:
+    if stretch.reference is None:
         return Measure(reason="the run has no reference condition")
     if (own := quality(stretch)).value is None:
         return own

@@ -1,6 +1,6 @@
 """The share of requests that had each outcome."""
 
-from testbed.scoring.metrics.measure import Measure
+from testbed.scoring.measure import Measure
 from testbed.scoring.metrics.per_request import Share
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.outcomes import Outcome

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from testbed.faults.occurrence import Fault
-from testbed.scoring.metrics.measure import NO_FAULT, Measure
+from testbed.scoring.measure import NO_FAULT, Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once
 from testbed.scoring.recording import Recording

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from testbed.history.events import ServiceEvent
-from testbed.scoring.metrics.measure import Measure
+from testbed.scoring.measure import Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once
 from testbed.scoring.recording.tables import Table

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbed.scoring.metrics.measure import Measure
+from testbed.scoring.measure import Measure
 from testbed.scoring.metrics.per_request import Percentile, Waits
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once

@@ -15,20 +15,20 @@ class Stretch:
     """All of a condition, the time in some of its faults, one subgroup's requests, or one site."""
 
     recording: Recording
-    has_reference: bool
+    reference: Recording | None
     faults: Sequence[Fault]
     window: Window
     requests: Table
     site: str | None = None  # None: the device, with all its copies.
 
     @classmethod
-    def whole(cls, recording: Recording, has_reference: bool) -> Self:
+    def whole(cls, recording: Recording, reference: Recording | None) -> Self:
         condition = recording.condition
         return cls(
-            recording, has_reference, condition.faults, Window.whole_run(condition), recording.requests.table
+            recording, reference, condition.faults, Window.whole_run(condition), recording.requests.table
         )
 
     def during(self, faults: Sequence[Fault]) -> "Stretch":
         window, played = Window(self.recording.condition, faults), self.recording.requests
         requests = played.table.take(window.positions(played.at, played.table["site"]))
-        return Stretch(self.recording, self.has_reference, faults, window, requests)
+        return Stretch(self.recording, self.reference, faults, window, requests)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbed.scoring.metrics.measure import NO_REQUESTS, Measure
+from testbed.scoring.measure import NO_REQUESTS, Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.recording.tables import Table
 from testbed.spec.topology import UPLINK

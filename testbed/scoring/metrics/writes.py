@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.faults.occurrence import Fault
-from testbed.scoring.metrics.measure import Measure
+from testbed.scoring.measure import Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once
 from testbed.scoring.recording import Recording

@@ -1,0 +1,1 @@
+"""Recovery is a return to how a system behaved before its first fault, and staying there."""

@@ -1,0 +1,137 @@
+"""Finds where a series of requests stops failing more often than usual.
+
+Under "nothing changed", the failures before and after a fault are spread evenly over all those requests,
+so the number in any part of them is hypergeometric. That needs no estimate of the usual rate.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.scoring.recording.tables import Times
+
+Flags = NDArray[np.bool_]
+
+# How rare by chance a cluster of failures must be. benchmarks/recovery.py measures what these give.
+_SURE, _SUSPECT = 0.008, 0.1
+# An excess this large is never called a recovery, however few requests stand behind it.
+_MARGIN, _MARGIN_OVER_NONE = 0.1, 0.04
+_SHORTEST_RELAPSE = 1.0  # Seconds. Anything briefer may be one hiccup, however many requests it hit.
+ENOUGH_REQUESTS = 5
+
+
+@dataclass(frozen=True)
+class Usual:
+    """How often requests failed with no fault."""
+
+    failed: int
+    count: int
+    clumping: float = 1  # How many requests tell as much as one would, if failures came singly.
+
+
+class Settling(NamedTuple):
+    """Numbers of requests, from the first."""
+
+    surely: int = 0  # The last of these failed by more than chance.
+    perhaps: int = 0  # The rest are as usual.
+    is_over: bool = True  # Whether the rest are enough to show that the failures have ended.
+
+
+def settling(failed: Flags, at: Times, usual: Usual, tests: int) -> Settling:
+    """`tests`: how many such series the run has, since each is one more chance of a false alarm."""
+    leading = len(failed) if failed.all() else int(failed.argmin())
+    surely, perhaps = _sure_of_leading(failed, leading, usual, tests), leading
+    share = 1.0  # That failed in the last cluster.
+    while failed[perhaps:].any():
+        rest, done = failed[perhaps:], perhaps
+        for start, chance in _clusters(rest, usual):
+            if chance * tests < _SUSPECT:
+                earliest, end = _end_of_cluster(rest, start, usual)
+                if done + end > perhaps:
+                    perhaps, share = done + end, float(rest[start:end].mean())
+                lasted = at[done + end - 1] - at[done + start]
+                if chance * tests < _SURE and (lasted >= _SHORTEST_RELAPSE or not start):
+                    surely = max(surely, done + earliest)
+        if perhaps == done:
+            if _is_far_above(rest, usual, tests):
+                return Settling(surely, len(failed), False)
+            break
+    return Settling(surely, perhaps, _has_ended(failed[perhaps:], share))
+
+
+def chance_of(failed: int, count: int, others_failed: int, others: int) -> float:
+    """Of so many failures or more in one part, if the other part is no different: Fisher's exact test."""
+    from scipy.stats import hypergeom
+
+    return float(hypergeom.sf(failed - 1, count + others, failed + others_failed, count)) if failed else 1.0
+
+
+def _chance(failed: int, count: int, series: Flags, usual: Usual) -> float:
+    others = (usual.failed + int(series.sum()) - failed, usual.count + len(series) - count)
+    return float(chance_of(failed, count, *others) ** (1 / usual.clumping))
+
+
+def _sure_of_leading(failed: Flags, leading: int, usual: Usual, tests: int) -> int:
+    """Failures that run on unbroken from a fault are its own, unless it also fails so at other times."""
+    if not leading:
+        return 0
+    is_alone = not usual.failed and not failed[leading:].any()
+    if is_alone and leading * (usual.count + len(failed)) >= ENOUGH_REQUESTS * tests:
+        return leading
+    if _chance(leading, leading, failed, usual) * tests < _SURE:
+        return _end_of_cluster(failed, 0, usual, leading)[0]
+    return 0
+
+
+def _clusters(failed: Flags, usual: Usual) -> Iterator[tuple[int, float]]:
+    """Where the likeliest cluster of each shape starts, and its chance, given how many were looked at."""
+    places = np.flatnonzero(failed)
+    yield 0, 1.5 * _chance(len(places), len(failed), failed, usual)  # It never recovered.
+    end = _end_of_cluster(failed, 0, usual)[1]
+    yield 0, 6 * _chance(int(failed[:end].sum()), end, failed, usual)  # It came back by degrees.
+    sizes = np.unique(np.geomspace(2, max(2, len(places)), 2 * len(places).bit_length()).round().astype(int))
+    relapses = []
+    for size in sizes[sizes <= len(places)].tolist():
+        widths = places[size - 1 :] - places[: len(places) - size + 1]
+        last = len(widths) - 1 - int(widths[::-1].argmin())
+        chance = len(widths) * _chance(size - 1, int(widths[last]), failed, usual)
+        relapses.append((chance * (1 + len(sizes) / 2), int(places[last])))
+    if relapses:
+        chance, start = min(relapses)
+        yield start, chance
+
+
+def _end_of_cluster(failed: Flags, start: int, usual: Usual, limit: int | None = None) -> tuple[int, int]:
+    """The earliest end that the requests allow, and the likeliest, for a cluster that begins at `start`."""
+    from scipy.special import xlogy
+
+    ends = start + 1 + np.flatnonzero(failed[start:limit])
+    inside, count = np.arange(1, len(ends) + 1), ends - start
+    outside, others = usual.failed + failed.sum() - inside, usual.count + len(failed) - count
+    fit = sum(
+        xlogy(some, some / np.maximum(of, 1))
+        for bad, of in ((inside, count), (outside, others))
+        for some in (bad, of - bad)
+    )
+    fit = np.where(inside * others >= outside * count, fit, -np.inf)
+    allowed = fit >= fit.max() + math.log(_SURE) * usual.clumping
+    return int(ends[allowed.argmax()]), int(ends[fit.argmax()])
+
+
+def _is_far_above(failed: Flags, usual: Usual, tests: int) -> bool:
+    count = int(failed.sum())
+    margin = _MARGIN_OVER_NONE if count > 1 and not usual.failed else _MARGIN
+    if count / len(failed) - usual.failed / max(usual.count, 1) <= margin:
+        return False
+    return usual.count < ENOUGH_REQUESTS or _chance(count, len(failed), failed, usual) * tests <= 1
+
+
+def _has_ended(rest: Flags, share: float) -> bool:
+    """Whether so few fail in the rest that a cluster in which `share` failed cannot be going on."""
+    from scipy.special import bdtr
+
+    return len(rest) > 0 and float(bdtr(int(rest.sum()), len(rest), share)) < _SURE
