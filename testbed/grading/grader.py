@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from testbed.errors import InputError
 from testbed.extras import require
+from testbed.grading.assertions import ASSERTS, assertion_in
 from testbed.grading.tasks import TASKS, own
-from testbed.grading.tasks.transcripts import WER, word_errors
+from testbed.grading.tasks.transcripts import WER, word_errors, words_heard
 from testbed.grading.tasks.words import spoken_words
 from testbed.spec.gates import parse_correct
 from testbed.spec.judging import Judging
@@ -22,6 +23,7 @@ class Grade(NamedTuple):
 
 
 UNGRADED = Grade(True, float("nan"))
+SILENCE = [""]  # The acceptable answers of a clip in which nothing is said.
 
 
 def question_of(row: Mapping[str, Any]) -> str:
@@ -37,7 +39,6 @@ class Grader:
         self._own = None if task else own.OwnScorer(load.score)
         if task and task.library:
             require(task.library, f"`score: {load.score}`")
-        self.settled_by_prefix = bool(task and task.settled_by_prefix)
         self.correct = load.correct or (task.correct if task else own.CORRECT)
         try:
             self._threshold = parse_correct(self.correct)
@@ -46,11 +47,14 @@ class Grader:
         # Many bodies differ only in a timestamp or an id. Keyed by hashes, so that no answer is kept.
         self._grades: dict[int, Grade] = {}
 
+    def is_settled_by_prefix(self, row: Mapping[str, Any]) -> bool:
+        return bool(self._task and self._task.settled_by_prefix) and ASSERTS not in row
+
     def unanswered(self, expected: list[str]) -> Grade:
         if not expected:
             return UNGRADED
         if self._task and self._task.is_error_rate:
-            deleted = len(spoken_words(expected[0]))
+            deleted = len(spoken_words(expected[0])) if expected[0] else 0
             return Grade(False, 0.0, deleted, deleted)
         return Grade(False, 0.0)
 
@@ -68,6 +72,12 @@ class Grader:
 
     def _grade(self, answer: str, expected: str, row: Mapping[str, Any]) -> Grade:
         task = self._task
+        if task and not expected:
+            heard = words_heard(answer)
+            return Grade(not heard, float(not heard), heard if task.is_error_rate else 0)
+        if ASSERTS in row and (assertion := assertion_in(expected)):
+            holds = assertion.holds(answer)
+            return Grade(holds, float(holds))
         if task and task.is_error_rate:
             errors, words = word_errors(answer, expected)
             rate = errors / words if task is WER else task.score(answer, expected)

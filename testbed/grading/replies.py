@@ -9,6 +9,7 @@ from functools import cache
 import jsonpath
 
 from testbed.grading import reasoning
+from testbed.grading.envelope import answer_in
 from testbed.history.requests import RequestEvent
 from testbed.spec.markers import Marker
 
@@ -111,10 +112,24 @@ class Reply:
             if path is not None:
                 found = self.find(path)
                 return _text(found[0] if len(found) == 1 else found).strip()
-            is_wrapped = self._document is None or isinstance(self._document, dict | list | str)
-            return (_text(self._document) if is_wrapped else self._body).strip()
+            return self._unwrapped(answer_in(self._document))
         except RecursionError:
             return ""
+
+    def _unwrapped(self, part: object) -> str:
+        is_wrapped = self._document is None or isinstance(self._document, dict | list | str)
+        try:
+            return (_text(part) if is_wrapped else self._body).strip()
+        except RecursionError:
+            return ""
+
+    def is_blank_at(self, path: str | None) -> bool:
+        """Whether an empty answer was given, as against none that can be found."""
+        return not self.truncated and (path is None or bool(self.find(path)))
+
+    @property
+    def has_several_fields(self) -> bool:
+        return isinstance(self._document, dict) and len(self._document) > 1
 
     def carries(self, markers: list[Marker]) -> bool:
         return bool(markers) and any(map(self._carries, markers))
@@ -129,7 +144,9 @@ class Reply:
         if marker.body is not None:
             if self._raw is not None and re.search(marker.body, self._raw):
                 return True
-            return bool(re.search(marker.body, self._body) or re.search(marker.body, self.answer(None)))
+            return bool(
+                re.search(marker.body, self._body) or re.search(marker.body, self._unwrapped(self._document))
+            )
         if marker.json_path is not None:
             found = self.find(marker.json_path, in_every_event=True)
             return bool(found) and any(_satisfies(value, marker) for value in found)

@@ -33,6 +33,12 @@ def _notes(whole: Stretch, scored: ConditionResult) -> Iterator[tuple[str, str]]
             f"{which} checked, for lack of `expected`: right or not, such an answer counts as a success, "
             "so wrong_rate and silent_failure_rate may be too low",
         )
+    for name in recording.requests.guessed_answers:
+        yield (
+            "answer_path",
+            f"load {name!r} has no `answer` path, so a reply is judged by its `answer` field, or else by all"
+            " its text but what looks like sources; say where the answer is, as in `answer: $.answer`",
+        )
     yield from (("retention", text) for text in partly_paired(recording.requests))
     if recording.sites.emulated:
         yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"

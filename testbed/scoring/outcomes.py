@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from testbed.grading.grader import MOST_REMEMBERED, UNGRADED, Grade, Grader
+from testbed.grading.grader import MOST_REMEMBERED, SILENCE, UNGRADED, Grade, Grader
 from testbed.grading.replies import Reply, acceptable_answers
 from testbed.grading.tasks.own import ScorerFailed
 from testbed.history.requests import RequestEvent
@@ -55,6 +55,7 @@ class Judge:
         self._grader = Grader(load)
         self.correct = self._grader.correct
         self.scorer_failure: str | None = None  # The first.
+        self.guessed_answers = False  # Whether it had to choose among a reply's fields.
         self._acceptable: dict[int | None, list[str]] = {}  # By row.
         self._headers = [m.header.lower() for m in (*load.fallback, *load.declined) if m.header]
         self._judgements: dict[tuple[object, ...], Judgement] = {}  # By a hash of the body, to keep none.
@@ -86,7 +87,8 @@ class Judge:
             answer = self._reference_answers.get(row)
             return [answer] if answer else []
         if row is None or row not in self._acceptable:
-            self._acceptable[row] = acceptable_answers(request)
+            is_silent = self._load.transcribes and request["fields"].get("expected") == ""
+            self._acceptable[row] = SILENCE if is_silent else acceptable_answers(request)
         return self._acceptable[row]
 
     def _unanswered(self, outcome: Outcome, expected: list[str], *flags: bool) -> Judgement:
@@ -114,13 +116,15 @@ class Judge:
         is_blank_stream = self._is_chat and not request.get("body", "").strip()
         if self._path is not None or expected or is_blank_stream:
             answer = reply.answer(self._path)
-            if not answer:
+            if self._path is None and reply.has_several_fields:
+                self.guessed_answers = True
+            if not answer and not (expected is SILENCE and reply.is_blank_at(self._path)):
                 return self._unanswered(Outcome.WRONG, expected, marked, False, reply.truncated)
             if expected and reply.truncated:
                 grade = self._grade(
                     answer.rpartition(" ")[0], expected, request
                 )  # It may end in half a word.
-                unjudged |= not (self._grader.settled_by_prefix and grade.score == 1)
+                unjudged |= not (self._grader.is_settled_by_prefix(request["fields"]) and grade.score == 1)
             elif expected:
                 grade = self._grade(answer, expected, request)
         is_right, score, errors, words = grade

@@ -71,6 +71,11 @@ class Judging(Model):
             raise Problem("under this score higher is better: write it as >= 50%", "correct")
         return self
 
+    @property
+    def transcribes(self) -> bool:
+        """Whether its answers are transcripts, so that an empty one can be right."""
+        return self.score in ("wer", "cer")
+
     def unperturbed(self) -> Self:
         """The same load on its rows as they are in the dataset."""
         return self.model_copy(update={"perturb": []})

@@ -65,6 +65,12 @@ class Load(Judging, RequestKeys):
             if getattr(self, name) != field.default:
                 raise Problem(reason, field.alias or name)
 
+    @property
+    def transcribes(self) -> bool:
+        return super().transcribes or (self.steps[-1] if self.steps else self).protocol.endswith(
+            "transcription"
+        )
+
     def as_steps(self) -> list[Step]:
         """What one request consists of. Steps take the load's `headers`, `model` and `ca`."""
         if self.locustfile is not None:

@@ -20,6 +20,7 @@ from testbed.spec.suggest import unknown
 from testbed.workload.datasets import read_dataset
 from testbed.workload.datasets.media import check_readable, locate
 from testbed.workload.datasets.rows import Row
+from testbed.workload.labels import read_label
 from testbed.workload.perturb import Perturber
 from testbed.workload.workload import Fields
 
@@ -49,6 +50,7 @@ def rows_to_play(
     positions = set(played(len(rows)))
     for position, row in enumerate(rows):
         try:
+            read_label(row.fields, load)
             _prepare(row.fields, folder, files, perturber, position if position in positions else None)
         except (ValueError, OSError) as error:
             raise InputError(f"{row.place}: {error}") from error

@@ -22,6 +22,8 @@ def with_unscored_notes(plan: Plan, workloads: Mapping[str, list[Workload]]) -> 
 def _notes(workloads: list[Workload]) -> Iterator[str]:
     for name, load in {workload.name: workload.load for workload in workloads}.items():
         rows = [row for workload in workloads if workload.name == name for row in workload.rows.values()]
+        if rows and all(row.get("expected") == "" for row in rows):
+            yield f"Every transcript that load {name!r} plays is empty, so each clip is judged as silence."
         if rows and not any("expected" in row for row in rows):
             column = next(filter(_LIKE_AN_ANSWER.search, rows[0]), "COLUMN")
             file = Path(str(load.dataset)).name

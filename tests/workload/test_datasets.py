@@ -3,7 +3,9 @@ import json
 import pytest
 
 from testbed.errors import InputError
+from testbed.spec.judging import Judging
 from testbed.workload.datasets import read_dataset
+from testbed.workload.labels import read_label
 
 ROWS = [{"input": "Dose, in ml?", "expected": "5"}, {"input": "¿Dónde?"}]
 
@@ -12,7 +14,10 @@ ROWS = [{"input": "Dose, in ml?", "expected": "5"}, {"input": "¿Dónde?"}]
 def read(tmp_path):
     def read(name, text, wanted=()):
         (tmp_path / name).write_bytes(text.encode())
-        return [row.fields for row in read_dataset(tmp_path / name, wanted)]
+        rows = [row.fields for row in read_dataset(tmp_path / name, wanted)]
+        for fields in rows:
+            read_label(fields, Judging())
+        return rows
 
     return read
 

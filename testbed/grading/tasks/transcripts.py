@@ -1,10 +1,13 @@
 """`wer` and `cer`: the edits that turn the expected text into the answer, over its length."""
 
+import re
 from functools import cache
 from typing import Any
 
 from testbed.grading.tasks.task import Task
 from testbed.grading.tasks.words import spoken_text, spoken_words
+
+_SOUND = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")  # As in [BLANK_AUDIO] and (wind).
 
 
 @cache
@@ -25,6 +28,12 @@ def _edits(answer: list[str], expected: list[str]) -> int:
 def word_errors(answer: str, expected: str) -> tuple[int, int]:
     wanted = list(spoken_words(expected))
     return _edits(list(spoken_words(answer)), wanted), len(wanted)
+
+
+def words_heard(answer: str) -> int:
+    """In the transcript of a silent clip."""
+    text = _SOUND.sub(" ", answer)
+    return len(spoken_words(text)) if any(map(str.isalnum, text)) else 0
 
 
 def _wer(answer: str, expected: str) -> float:

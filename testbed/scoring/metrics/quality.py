@@ -26,5 +26,7 @@ def quality_retention(stretch: Stretch) -> Measure:
 def wer(stretch: Stretch) -> Measure:
     requests = stretch.requests
     if not (words := int(requests["words"].sum())):
+        if requests["errors"].any():
+            return Measure(reason="every clip was silent, so there are no words to divide the errors by")
         return Measure(reason="no transcript was scored by `wer` or `cer`") if len(requests) else NO_REQUESTS
     return Measure(int(requests["errors"].sum()) / words)

@@ -82,6 +82,7 @@ class RequestReader:
             error_causes=self._error_causes,
             generator_faults=self._generator_faults,
             correct={name: judge.correct for name, judge in judges.items()},
+            guessed_answers=[name for name, judge in judges.items() if judge.guessed_answers],
             scorer_failures=list(
                 dict.fromkeys(j.scorer_failure for j in judges.values() if j.scorer_failure)
             ),

@@ -46,6 +46,7 @@ class Requests:
     generator_faults: Counter[str]
     correct: dict[str, str]  # By load, the task scores that counted as right.
     scorer_failures: list[str]
+    guessed_answers: list[str]  # The loads that do not say which of a reply's fields is the answer.
 
     def __len__(self) -> int:
         return len(self.table)

@@ -1,7 +1,10 @@
 """Gives a row its `input` and `expected`, where the dataset calls them something else."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
+
+import jsonpath
 
 from testbed.errors import InputError
 from testbed.spec.fields import key_of
@@ -12,6 +15,7 @@ from testbed.workload.workload import Fields
 
 _FILES = ("file", "filename", "file_name", "filepath", "path", "image", "audio", "audio_filepath")
 _LABELS = ("label", "class", "transcript", "transcription", "sentence", "text")
+_compiled = cache(jsonpath.compile)
 
 
 def names_used(columns: Mapping[str, str], sends_files: bool) -> list[str]:
@@ -32,13 +36,27 @@ def with_columns(row: Row, columns: Mapping[str, str], sends_files: bool) -> Row
 
 def _fill(text: str, fields: Fields) -> Any:
     def value(name: str) -> Any:
-        if (key := key_of(name, fields)) is None:
-            raise ValueError(f"columns: {unknown('field', name.strip(), fields)}")
-        return fields[key]
+        if (key := key_of(name, fields)) is not None:
+            return fields[key]
+        if name.startswith(("$.", "$[")):
+            return _nested(name.strip(), fields)
+        if name.replace("[", ".").partition(".")[0] in fields:
+            return _nested(f"$.{name.strip()}", fields)
+        raise ValueError(f"columns: {unknown('field', name.strip(), fields)}")
 
     if whole := PLACEHOLDER.fullmatch(text):
         return value(whole[1])
     return PLACEHOLDER.sub(lambda match: str(value(match[1])), text) if "{{" in text else value(text)
+
+
+def _nested(path: str, fields: Fields) -> Any:
+    try:
+        found = _compiled(path).findall(fields)
+    except jsonpath.JSONPathError as error:
+        raise ValueError(f"columns: {path} is not a JSONPath, such as $.answers.text") from error
+    if not found:
+        raise ValueError(f"columns: this row has nothing at {path}")
+    return found[0] if len(found) == 1 else found
 
 
 def _with_usual_names(fields: Fields) -> Fields:

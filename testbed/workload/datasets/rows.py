@@ -20,7 +20,7 @@ class Row(NamedTuple):
 
 
 def normalised(row: Row) -> Row:
-    """Makes `expected` text or a list of texts, and leaves it out where it is blank."""
+    """Makes `expected` text or a list of texts, and leaves it out where it is null."""
     fields: Fields = {}
     try:
         for key, value in _portable(row.fields, 0).items():
@@ -28,10 +28,10 @@ def normalised(row: Row) -> Row:
             if name in fields:
                 raise ValueError(f"the field {name!r} is given twice")
             fields[name] = value
-        if "expected" in fields:
+        if fields.get("expected") is None:
+            fields.pop("expected", None)
+        else:
             fields["expected"] = _expected(fields["expected"])
-            if not fields["expected"]:
-                del fields["expected"]
     except ValueError as error:
         raise InputError(f"{row.place}: {error}") from error
     return Row(row.place, fields)
