@@ -12,6 +12,7 @@ from testbed.history.requests import RequestEvent
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
 from testbed.workload.workload import Fields, ScheduledRequest, Workload
+from testbed.workload.writing_step import writing_step
 
 
 class Sender:
@@ -21,6 +22,7 @@ class Sender:
         self._contents = contents
         self._steps = load.as_steps()
         self._runner = StepRunner(self._steps, load.retry, network, reuse=load.connection == "reuse")
+        self._writing_step = writing_step(self._steps) if load.verify else -1
         self.use({})
 
     def use(self, saved: Fields) -> None:
@@ -65,6 +67,8 @@ class Sender:
                 event["truncated"] = True
         if len(self._steps) > 1 and not (isinstance(result, Reply) and result.status < 300):
             event["step"] = self._steps[progress.step].name or str(progress.step + 1)
+        if (accepted := progress.accepted.get(self._writing_step)) and accepted[0] is not result:
+            event["acknowledged"] = round(accepted[1] - due, 6)
         if progress.streams:
             _add_timing(event, progress.streams, due)
         if self._saved:  # What the row itself holds is no secret, and its answer may need it.

@@ -28,6 +28,8 @@ class Progress:
     attempts: int = 1  # One, and one more for each retry in any step.
     streams: list[StreamTiming] = field(default_factory=list)  # Of each streamed step's last attempt.
     overslept: float = 0
+    # By step, its first reply if that was a 2xx, and when it came.
+    accepted: dict[int, tuple[Reply, float]] = field(default_factory=dict)
 
     def pause(self, seconds: float) -> None:
         """A busy generator wakes late for every poll, which must not pass for a slow server."""
@@ -55,6 +57,8 @@ class StepRunner:
             except ValueError:  # Rows were checked beforehand, so a reply gave this.
                 return Failure("a saved value cannot be sent")
             result = self._attempts(driver, request, expiry, progress)
+            if isinstance(result, Reply) and result.status < 300:
+                progress.accepted[progress.step] = result, monotonic()
             while step.poll is not None and isinstance(result, Reply):
                 try:
                     if not _is_pending(step.poll, result):

@@ -66,10 +66,10 @@ class WritesEvent(TypedDict):
     t: float
     url: str
     within: float
-    acknowledged: dict[str, tuple[float, float]]  # Each id's `at` and `latency`.
-    arrived: dict[
-        str, tuple[float, int]
-    ]  # The `t` at which each id was first seen, and its count at the end.
+    loads: NotRequired[list[str]]  # Those that share this `verify`.
+    before: NotRequired[dict[str, int]]  # The count of each id that was there before the first request.
+    # The `t` at which each id was first seen to have come, and its count at the end.
+    arrived: dict[str, tuple[float, int]]
     problem: str | None  # Why the last look told nothing.
 
 

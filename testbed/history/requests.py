@@ -21,6 +21,8 @@ class RequestEvent(TypedDict):
     end: Literal["reply", "error", "timeout"]  # `reply`: a whole one arrived in time, whatever its status.
     attempts: int  # One, and one more for each retry in any step.
     step: NotRequired[str]  # Of several steps, the name or number of the one that went wrong.
+    # Under `verify`: from `at` to the 2xx that took the write, where that was not the request's last reply.
+    acknowledged: NotRequired[float]
     error: NotRequired[str]  # Such as "connection refused" or "cut short".
     generator_fault: NotRequired[bool]  # The error was the generator's own, such as running out of sockets.
     status: NotRequired[int]

@@ -17,7 +17,6 @@ class Control:
     def __init__(self, output: BinaryIO) -> None:
         self.origin = time.monotonic()
         self._output = output
-        self.overhear: Callable[[bytes], None] = lambda line: None
         self._writing = threading.RLock()
         self._has_finished = False
         self._stopped = threading.Event()
@@ -30,7 +29,6 @@ class Control:
         self.emit_line(json.dumps(event).encode() + b"\n")
 
     def emit_line(self, line: bytes) -> None:
-        self.overhear(line)
         with self._writing:
             try:
                 if not self._has_finished:

@@ -1,25 +1,27 @@
-"""`verify`: notes which writes were acknowledged, and asks the system which have arrived."""
+"""`verify`: asks the system which writes have arrived."""
 
 import http.client
 import json
 import socket
 import ssl
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from urllib.parse import urlsplit
 
 import jsonpath
 
 from testbed.faults.occurrence import Fault
+from testbed.history.write_ids import id_pattern
 from testbed.plan import Layout
 from testbed.rig.control import Control
 from testbed.rig.network.network import Network
 from testbed.spec.load import Load
-from testbed.spec.verify import Verify
 
 _LARGEST_REPLY = 256 * 2**20
-_DEADLINE = 10
+_DEADLINE, _FIRST_DEADLINE = 10, 3
+_FAILURES = (OSError, ValueError, RecursionError, http.client.HTTPException)
 
 
 def _flattened(value: object) -> Iterator[str]:
@@ -33,11 +35,13 @@ def _flattened(value: object) -> Iterator[str]:
 class Ledger:
     """The writes of the loads that share one `verify`."""
 
-    def __init__(
-        self, control: Control, layout: Layout, network: Network, verify: Verify, ca: str | None
-    ) -> None:
-        self._control, self.verify, self._ca = control, verify, ca
-        self.acknowledged: dict[str, tuple[float, float]] = {}
+    def __init__(self, control: Control, layout: Layout, network: Network, loads: list[Load]) -> None:
+        verify = loads[0].verify
+        assert verify is not None
+        self._control, self.verify, self._ca = control, verify, loads[0].ca
+        self._loads, self._id = [load.name for load in loads], id_pattern(layout, loads)
+        self._before: Counter[str] = Counter()
+        self._others_before = 0
         self._counts: Counter[str] = Counter()
         self._first_seen: dict[str, float] = {}
         self._problem: str | None = "it was never asked"
@@ -48,11 +52,11 @@ class Ledger:
         self._address = (target.address, url.port or (443 if url.scheme == "https" else 80))
         self._host = network.fabric.add_host(site or target.site)
 
-    def _fetch(self) -> object:
+    def _fetch(self, deadline: float) -> object:
         connection = http.client.HTTPConnection(self._url.netloc)
         try:
             with self._host.namespace.entered():
-                connection.sock = socket.create_connection(self._address, _DEADLINE)
+                connection.sock = socket.create_connection(self._address, deadline)
             if self._url.scheme == "https":
                 tls = ssl.create_default_context(cafile=self._ca)
                 connection.sock = tls.wrap_socket(connection.sock, server_hostname=self._url.hostname)
@@ -66,34 +70,45 @@ class Ledger:
         finally:
             connection.close()
 
+    def look_first(self) -> None:
+        """Ids are the same in every run, so those that an earlier one left would pass for this one's."""
+        with suppress(*_FAILURES):
+            self._before, self._others_before, _ = self._look(_FIRST_DEADLINE)
+
+    def _look(self, deadline: float) -> tuple[Counter[str], int, object]:
+        """How often each id is listed, the number of entries that hold none, and the whole reply."""
+        document = self._fetch(deadline)
+        if not isinstance(document, dict | list):
+            raise ValueError("the reply is no JSON object or list")
+        entries = _flattened(jsonpath.findall(self.verify.ids, document))
+        found = [set(self._id.findall(entry)) for entry in entries]
+        return Counter(key for keys in found for key in keys), found.count(set()), document
+
     def poll(self) -> None:
         try:
-            document = self._fetch()
-            if not isinstance(document, dict | list):
-                raise ValueError("the reply is no JSON object or list")
-            self._counts = Counter(_flattened(jsonpath.findall(self.verify.ids, document)))
-        except (OSError, ValueError, RecursionError, http.client.HTTPException) as error:
+            self._counts, others, document = self._look(_DEADLINE)
+        except _FAILURES as error:
             self._problem = str(error) or type(error).__name__
             return
-        self._problem = None
-        self._first_seen |= dict.fromkeys(self._counts.keys() - self._first_seen.keys(), self._control.now())
-        if not self._counts and any(key in json.dumps(document) for key in list(self.acknowledged)[:5]):
+        self._problem, now = None, self._control.now()
+        for key in self._counts - self._before:
+            self._first_seen.setdefault(key, now)
+        if not self._counts and self._id.search(json.dumps(document)):
             self._problem = f"the reply holds ids, but {self.verify.ids} finds none of them"
-
-    @property
-    def is_settled(self) -> bool:
-        return self._problem is None and self._counts.keys() >= self.acknowledged.keys()
+        elif not self._counts and others > self._others_before:
+            self._problem = f"{self.verify.ids} finds {others} entries, but no `{{{{ id }}}}` in any of them"
 
     def record(self) -> None:
-        control = self._control
-        control.emit(
+        now = self._control.now()
+        self._control.emit(
             {
                 "type": "writes",
-                "t": control.now(),
+                "t": now,
                 "url": self.verify.url,
                 "within": self.verify.within,
-                "acknowledged": self.acknowledged,
-                "arrived": {key: (self._first_seen[key], count) for key, count in self._counts.items()},
+                "loads": self._loads,
+                "before": self._before,
+                "arrived": {key: (self._first_seen.get(key, now), n) for key, n in self._counts.items()},
                 "problem": self._problem,
             }
         )
@@ -104,42 +119,30 @@ class Writes:
 
     def __init__(self, control: Control, layout: Layout, network: Network, loads: list[Load]) -> None:
         self._control = control
-        ledgers: dict[str, Ledger] = {}
-        self._by_load: dict[str, Ledger] = {}
+        sharing: dict[str, list[Load]] = defaultdict(list)
         for load in loads:
             if load.verify is not None:
-                key = load.verify.model_dump_json()
-                ledgers[key] = ledgers.get(key) or Ledger(control, layout, network, load.verify, load.ca)
-                self._by_load[load.name] = ledgers[key]
+                sharing[load.verify.model_dump_json()].append(load)
+        self._ledgers = [Ledger(control, layout, network, some) for some in sharing.values()]
         self._load_ended: float | None = None
-        self._ledgers = list(ledgers.values())
+        for ledger in self._ledgers:
+            ledger.look_first()
 
     def follow(self, zero: float, faults: list[Fault]) -> None:
         ends = [fault.end for fault in faults]
         begin = None if None in ends or not ends else zero + max(end or 0 for end in ends)
         self._threads = [self._control.spawn(partial(self._follow, each, begin)) for each in self._ledgers]
-        if self._ledgers:
-            self._control.overhear = self._note_request
-
-    def _note_request(self, line: bytes) -> None:
-        if b'"request"' in line[:24]:
-            request = json.loads(line)
-            ledger = self._by_load.get(request["load"])
-            if ledger and request["at"] >= 0 and request["end"] == "reply" and 200 <= request["status"] < 300:
-                ledger.acknowledged[request["id"]] = (request["at"], request["latency"])
 
     def _follow(self, ledger: Ledger, begin: float | None) -> None:
+        """To the end of `within` even once all are there, since a duplicate or a loss may yet come."""
         control, verify = self._control, ledger.verify
         while self._load_ended is None and (begin is None or control.now() < begin):
             control.sleep(0.02)
-        settled_before = False  # One more look gives a late duplicate its chance.
         while True:
             ended, asked = self._load_ended, control.now()
             ledger.poll()
-            if ended is not None:
-                if (ledger.is_settled and settled_before) or control.now() >= ended + verify.within:
-                    break
-                settled_before = ledger.is_settled
+            if ended is not None and control.now() >= ended + verify.within:
+                break
             control.sleep_until(min(asked + verify.every, (ended or asked) + verify.within))
         ledger.record()
 
@@ -149,5 +152,5 @@ class Writes:
         control = self._control
         control.phase("verify")
         self._load_ended = control.now()
-        longest = max(ledger.verify.within for ledger in self._by_load.values())
+        longest = max(ledger.verify.within for ledger in self._ledgers)
         control.wait_for(lambda: not any(t.is_alive() for t in self._threads), longest + 4 * _DEADLINE)

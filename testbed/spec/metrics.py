@@ -168,7 +168,7 @@ _TABLE = [
            "Writes that were acknowledged, and are not there at the end",
            needs=(Need.VERIFY,), rests_on=Basis.REPLIES, is_mishap=True),
     Metric("duplicate_writes", "number", "less", "writes",
-           "Ids that are there more than once",
+           "Ids that the load sent, and that are there more than once",
            needs=(Need.VERIFY,), rests_on=_UNGRADED, is_mishap=True),
     Metric("sync_time", "seconds", "less", "writes",
            "From the last fault's end until every write acknowledged by then had arrived. It reads up to"

@@ -20,5 +20,5 @@ class Verify(Model):
     ids: JsonPath = Field(description="Every `{{ id }}` that has arrived, once for each time that it did")
     every: PositiveDuration = 1
     within: Annotated[PositiveDuration, Harder.LOWER] = Field(
-        60, description="How long to wait for them after the last request"
+        60, description="How long to watch for them, and for duplicates, after the last request"
     )

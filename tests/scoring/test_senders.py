@@ -49,18 +49,8 @@ def test_bytes_calls_and_writes_in_a_phones_fault_are_that_phones(tmp_path):
         times = [ZERO + i / 2 + 0.1 for i in [*range(120), *(range(40, 70) if n == 3 else ())]]
         calls = {"type": "calls", "t": 70, "caller": f"app.device-{n}", "service": "llm"}
         extra.append(calls | {"times": times, "failures": []})
-    lost = {f"load-device-{n}-50": (25, 0.2) for n in (1, 2, 3)}
-    extra.append(
-        {
-            "type": "writes",
-            "t": 70,
-            "url": "",
-            "within": 5,
-            "acknowledged": lost,
-            "arrived": {},
-            "problem": None,
-        }
-    )
+    kept = {f"load-device-{n}-{i}": (70, 1) for n in (1, 2, 3) for i in range(120) if i != 50}
+    extra.append({"type": "writes", "t": 70, "url": "", "within": 5, "arrived": kept, "problem": None})
     metrics = play_workloads(run, lambda *_: "ok", extra).conditions["stressed"].faults[0].metrics
     assert [metrics[m] for m in ("bytes_per_request", "retry_amplification", "lost_writes")] == [1000, 2, 1]
 

@@ -18,8 +18,8 @@ def doubt(kind):
 
 
 def writes(last_arrival=2):
-    """One of two was lost. The wait for them ran from 60 s to 120 s."""
-    found = {"acknowledged": {"a": (1, 0.2), "b": (2, 0.2)}, "arrived": {"a": (ZERO + last_arrival, 1)}}
+    """All but one were lost. The wait for them ran from 60 s to 120 s."""
+    found = {"arrived": {"r20": (ZERO + last_arrival, 1)}}
     return {"type": "writes", "t": ZERO + 120, "url": "u", "within": 60, "problem": None} | found
 
 

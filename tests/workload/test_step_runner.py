@@ -82,3 +82,28 @@ def test_only_the_last_attempts_stream_is_timed(play):
     endings = [streamed(0, Failure("cut short")), streamed(1, reply())]
     event, _ = play(endings, retry={"attempts": 2, "backoff": "1s"})
     assert (event["attempts"], event["ttft"]) == (2, 1)
+
+
+OPEN = {"url": "http://app/jobs", "json": {"id": "job-{{ id }}"}, "save": {"job": "$.job"}}
+WAIT = {"url": "http://app/jobs/{{ job }}", "poll": {"until": "$.done"}}
+COMMIT = {"url": "http://app/jobs/{{ job }}/commit", "method": "POST"}
+LOG_IN = {"url": "http://app/login", "json": {"user": "u"}}
+
+
+@pytest.mark.parametrize(
+    ("steps", "statuses", "is_acknowledged"),
+    [
+        ([OPEN, WAIT], [202, 404], True),
+        ([OPEN, WAIT], [500], False),
+        ([OPEN | {"poll": WAIT["poll"]}], [202, 404], True),
+        ([LOG_IN, OPEN, WAIT], [200, 500], False),
+        ([LOG_IN, OPEN, LOG_IN], [200, 201, 500], True),
+        ([OPEN, COMMIT], [201, 500], False),
+    ],
+)
+def test_a_write_is_acknowledged_by_its_own_step_whatever_follows(play, steps, statuses, is_acknowledged):
+    verify = {"url": "http://app/all", "ids": "$[*]"}
+    event, _ = play(
+        [reply(status, '{"job": 7}') for status in statuses], url=None, steps=steps, verify=verify
+    )
+    assert (event["status"], "acknowledged" in event) == (statuses[-1], is_acknowledged)

@@ -3,22 +3,26 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from testbed.faults.occurrence import Fault
 from testbed.scoring.measure import Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once
 from testbed.scoring.recording import Recording
+from testbed.scoring.recording.tables import Table
+from testbed.scoring.recording.writes import lost
 from testbed.scoring.spans import during
 
 
 def lost_writes(stretch: Stretch) -> Measure:
-    return unverified(stretch.recording) or Measure(int(np.sum(_times_delivered(stretch) == 0)))
+    count = len(lost(_sent(stretch)))
+    if why := masking(_sent(stretch)):
+        return unverified(stretch.recording) or Measure(None, count or None, why)
+    return unverified(stretch.recording) or Measure(count)
 
 
 def duplicate_writes(stretch: Stretch) -> Measure:
-    return unverified(stretch.recording) or Measure(int(np.sum(_times_delivered(stretch) > 1)))
+    return unverified(stretch.recording) or Measure(int(np.sum(_sent(stretch)["count"] > 1)))
 
 
 def sync_time(stretch: Stretch) -> Measure:
@@ -29,6 +33,18 @@ def unverified(recording: Recording) -> Measure | None:
     return Measure(reason=lack) if (lack := _lack(recording)) else None
 
 
+def masking(writes: Table) -> str | None:
+    """Why the loss of some of these would not show, if it would not."""
+    masked = writes["id"][writes["is_masked"] & ~np.isnan(writes["acknowledged"])]
+    if not len(masked):
+        return None
+    return (
+        f"the store held {len(masked)} of the ids before the first request (such as {masked[0]}),"
+        " so their loss would not show; start it empty"
+    )
+
+
+@once
 def _lack(recording: Recording) -> str | None:
     if not any(load.verify for load in recording.condition.loads):
         return "the load has no `verify`"
@@ -37,21 +53,16 @@ def _lack(recording: Recording) -> str | None:
             return f"{event['url']} did not say which writes had arrived: {event['problem']}"
     if not recording.writes.last_looks:
         return "the writes were never verified"
-    return "no write was acknowledged" if np.isnan(recording.writes.table["at"]).all() else None
+    return None if len(recording.writes.acknowledged) else "no write was acknowledged"
 
 
 @once
-def _times_delivered(stretch: Stretch) -> NDArray[np.int64]:
-    """How many times each of the stretch's writes arrived."""
-    writes = stretch.recording.writes.table
-    # When an unacknowledged write was sent is not known here, so it counts only for the whole run.
-    at, inside = np.nan_to_num(writes["at"], nan=-1), np.zeros(len(writes), bool)
-    for copy, spans in stretch.window.spans.items():
-        chosen = np.flatnonzero(during(at, spans))
-        if copy is not None:  # The ids of a copy's requests are LOAD-SITE-NUMBER.
-            chosen = chosen[[key.rpartition("-")[0].endswith(f"-{copy}") for key in writes["id"][chosen]]]
-        inside[chosen] = True
-    return np.asarray(writes["count"][inside])
+def _sent(stretch: Stretch) -> Table:
+    writes, window = stretch.recording.writes.table, stretch.window
+    inside = np.zeros(len(writes), bool)
+    for copy, spans in window.spans.items():
+        inside |= during(writes["at"], spans) & window.sent_by(copy, writes["site"])
+    return np.asarray(writes[inside])
 
 
 def _sync_time(recording: Recording, faults: Sequence[Fault]) -> Measure:
@@ -66,6 +77,8 @@ def _sync_time(recording: Recording, faults: Sequence[Fault]) -> Measure:
     backlog = recording.writes.table[recording.writes.table["acknowledged"] <= ends[last]]
     if not len(backlog):
         return Measure(reason="no write was acknowledged before the last fault ended")
+    if why := masking(backlog):
+        return Measure(reason=why)
     if np.isinf(backlog["arrived"]).any():
         waited = (
             min(event["t"] for event in recording.writes.last_looks) - recording.timeline.zero - ends[last]

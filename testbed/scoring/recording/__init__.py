@@ -48,7 +48,12 @@ def read_recording(
     """Keeps the normal-path answers of the requests in `answers_of`, or of all if that is None."""
     timeline, subgroups = Timeline(), Subgroups(condition)
     requests = RequestReader(condition, subgroups, answers_of, reference_answers or {})
-    sites, traffic, calls, writes = SiteReader(), TrafficReader(), CallReader(condition), WriteReader()
+    sites, traffic, calls, writes = (
+        SiteReader(),
+        TrafficReader(),
+        CallReader(condition),
+        WriteReader(condition),
+    )
     readers: dict[str, Callable[[Any], None]] = {
         "unplayed": subgroups.add_unplayed,
         **dict.fromkeys(("service", "limits", "usage", "phase"), sites.add),
@@ -60,6 +65,8 @@ def read_recording(
         try:
             if event["type"] == "request":
                 requests.add(event)
+                if writes.loads:
+                    writes.add_request(event)
                 continue
             timeline.add(event)
             if reader := readers.get(event["type"]):

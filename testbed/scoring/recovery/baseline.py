@@ -107,7 +107,7 @@ def _in_reference(condition: Condition, reference: Recording | None, load: int, 
     ours = condition.loads[load]
     for index, theirs in enumerate(reference.condition.loads):
         if (theirs.name, theirs.dataset, theirs.columns) == (ours.name, ours.dataset, ours.columns):
-            return reference.requests.table[reference.requests.table["load"] == index]
+            return np.asarray(reference.requests.table[reference.requests.table["load"] == index])
     return none
 
 

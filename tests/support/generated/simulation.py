@@ -20,7 +20,7 @@ class Simulation:
         self._design, self._condition = design, condition
         self._network = Network(design, ZERO, has_fault=bool(condition.faults))
         (self._workload,) = prepare_workloads(condition, design.seed)
-        self._requests, self._acknowledged, self._writes = [], {}, []
+        self._requests, self._writes = [], []
         with asyncio.Runner(loop_factory=FakeClockLoop) as runner:
             runner.run(self._play())
 
@@ -84,8 +84,8 @@ class Simulation:
 
     async def _steps(self, event, body):
         got = await self._with_retries(event, "POST", "/", body)
-        if self._design.writes and got["status"] < 300:
-            self._acknowledged[event["id"]] = (event["at"], self._network.now() - event["at"])
+        if self._design.polled and got["status"] < 300:
+            event["acknowledged"] = self._network.now() - event["at"]
         while self._design.polled:
             got = await self._with_retries(event, "GET", f"/jobs/{body['id']}", None)
             if got["body"]["state"] == "done":
@@ -123,6 +123,4 @@ class Simulation:
             "url": "http://store:8000/rows",
             "problem": None,
         }
-        self._writes = [
-            event | {"within": design.within, "acknowledged": self._acknowledged, "arrived": arrived}
-        ]
+        self._writes = [event | {"within": design.within, "arrived": arrived}]
