@@ -18,6 +18,7 @@ from testbed.spec.requests import SetupStep
 from testbed.spec.services import Service
 from testbed.spec.sites import Site
 from testbed.spec.suggest import unknown
+from testbed.spec.topology import CLOUD
 from testbed.spec.traces import TraceFiles
 
 REFERENCE = "reference"
@@ -49,6 +50,11 @@ class Layout(Model):
 
     def sites_named(self, name: str) -> list[str]:
         return [key for key, site in self.sites.items() if name in (key, site.group)]
+
+    def way_out(self, site: str) -> str:
+        """The site from which `site` would reach the internet."""
+        clouds = self.sites_named(CLOUD)
+        return site if site in clouds else clouds[0]
 
 
 class Condition(Layout):

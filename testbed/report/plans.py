@@ -76,9 +76,10 @@ def _describe_condition(condition: Condition) -> list[str]:
     for group, name in {site.group: name for name, site in sites.items()}.items():
         own = [condition.copies.get(key, key) for key, s in condition.services.items() if s.site == name]
         title = _with_copies(group, len(condition.sites_named(group)))
-        lines.append(
-            f"site {title} ({describe_hardware(sites[name].hardware)}): {', '.join(own) or 'no services'}"
-        )
+        traits = describe_hardware(sites[name].hardware)
+        if lifetime := sites[name].dns_cache:
+            traits += f"; keeps DNS answers for {format_duration(lifetime)}"
+        lines.append(f"site {title} ({traits}): {', '.join(own) or 'no services'}")
     for group, link in {link.group: link for link in condition.links.values()}.items():
         title = _with_copies(group, sum(other.group == group for other in condition.links.values()))
         ends = f"{sites[link.near].group} to {sites[link.far].group}"

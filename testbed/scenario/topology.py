@@ -20,7 +20,7 @@ def resolve_sites(scenario: Scenario, profile: Profile) -> dict[str, Site]:
             hardware = resolve_hardware(spec.hardware, profile.hardware if name == DEVICE else None)
         except ValueError as error:
             raise Problem(str(error), "sites", name, "hardware", "preset") from error
-        sites[name] = Site(group=name, hardware=hardware)
+        sites[name] = Site(group=name, hardware=hardware, dns_cache=spec.dns_cache)
     if len(sites) + sum(spec.count - 1 for spec in scenario.sites.values()) > MOST_SITES:
         raise Problem(f"a scenario has at most {MOST_SITES} sites, copies included", "sites")
     return sites

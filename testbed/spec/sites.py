@@ -8,12 +8,16 @@ from testbed.spec.base import Model
 from testbed.spec.harder import Harder
 from testbed.spec.hardware import Hardware, HardwareKey
 from testbed.spec.numbers import as_number
+from testbed.spec.quantities import Duration
 
 
 class SiteSpec(Model):
     hardware: HardwareKey | None = None
     count: Annotated[int, BeforeValidator(as_number), Harder.HIGHER] = Field(
         1, ge=1, strict=True, description="Copies, each with its own link, services and load"
+    )
+    dns_cache: Annotated[Duration | None, Harder.LOWER] = Field(
+        None, description="The site has a resolver of its own, which keeps each answer this long"
     )
 
 
@@ -22,3 +26,5 @@ class Site(Model):
 
     group: str
     hardware: Hardware | None = None
+    # Left out where unset, so that the plan of an older sweep keeps its fingerprint.
+    dns_cache: float | None = Field(None, exclude_if=lambda seconds: seconds is None)

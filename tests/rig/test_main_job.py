@@ -60,7 +60,7 @@ def test_recovery_time_is_how_long_the_fallback_outlasts_the_outage(tmp_path):
             "app": local("lingering.py", 4),
             "llm": local("answers.py", site="cloud", ready={"port": 8000}),
         },
-        "load": ASK | {"rate": "2/s", "deadline": "3s"},
+        "load": ASK | {"rate": "5/s", "deadline": "3s"},
         "duration": "11s",
         "timeline": [{"at": "1s", "for": "2s", "fault": "outage"}],
     }

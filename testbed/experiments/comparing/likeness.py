@@ -39,6 +39,7 @@ def condition_facts(run: SavedRun, name: str) -> Facts:
     facts = {
         "link": links,
         "hardware": hardware,
+        "DNS cache": {key: site.dns_cache for key, site in condition.sites.items() if site.dns_cache},
         "timeline": [f.model_dump(exclude={"id"}) for f in condition.faults if not f.generated],
         "warm-up": condition.warmup,
         "deadline, scoring or client": [load.model_dump(include=_JUDGING) for load in condition.loads],

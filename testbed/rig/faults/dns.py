@@ -11,7 +11,9 @@ from testbed.rig.network.resolver import Failure
 @contextmanager
 def apply(injection: Injection, spec: Dns) -> Iterator[None]:
     stage = injection.stage
-    failure = Failure(stage.system.sites_named(spec.site), spec.mode)
+    failure = Failure(
+        stage.system.sites_named(spec.site), "unanswered" if spec.mode == "timeout" else spec.mode
+    )
     stage.network.resolver.failures.append(failure)
     yield
     stage.network.resolver.failures.remove(failure)

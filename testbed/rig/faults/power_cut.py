@@ -19,6 +19,7 @@ def apply(injection: Injection, spec: PowerCut) -> Iterator[None]:
         for site in sites:
             outage.enter_context(stage.storage.unpowered(site, lambda: not any(s.running for s in services)))
         yield
+        stage.network.resolver.empty_caches(sites)
     if injection.needs_services():
         for service in services:
             service.release()

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 from socket import IPPROTO_ICMP, IPPROTO_TCP
 from typing import Any
 
@@ -28,7 +29,9 @@ _ROUTER_SETTINGS = _QUIET | {
     "ipv4.conf.default.rp_filter": 0,
     "ipv4.icmp_ratelimit": 0,
 }
-_LINK_SCOPE = 253
+OWN_ADDRESSES = IPv4Network("10.200.0.0/16")
+_ANYWHERE = "0.0.0.0/0"
+_LINK_SCOPE, _HOST_SCOPE, _LOCAL_TABLE = 253, 254, 255
 _CARRIER_DEADLINE = 30
 _STEERING = 30_000  # A rule's priority: before the main table's.
 
@@ -56,6 +59,9 @@ class Fabric(ExitStack):
             with router.netlink() as route:
                 route.link("set", index=1, state="up")
                 route.addr("add", index=1, address=self.gateway(site), prefixlen=32)
+                route.route("add", dst=self.subnet(site), type="unreachable")  # Or it would go round.
+                if layout.way_out(site) == site:
+                    _stand_for_the_internet(route)
 
     def new_namespace(self) -> Namespace:
         namespace = Namespace.new()
@@ -127,7 +133,7 @@ class Fabric(ExitStack):
     def _add_routes(self, route: Any, site: str) -> None:
         """Congestion control is set on routes, since the kernel refuses the sysctl inside a namespace."""
         links = self._layout.links
-        algorithms = {"0.0.0.0/0": "cubic"}
+        algorithms = {_ANYWHERE: "cubic"}
         for other, path in paths_from(site, links).items():
             chosen = [links[name].congestion for name in path if links[name].congestion != "cubic"]
             if chosen:
@@ -156,6 +162,14 @@ class Fabric(ExitStack):
             for other, path in paths_from(site, self._layout.links).items():
                 if path[:1] == [link]:
                     route.route("add", dst=self.subnet(other), oif=index, **hop)
+                    if other == self._layout.way_out(site):
+                        route.route("add", dst=_ANYWHERE, oif=index, **hop)
+
+
+def _stand_for_the_internet(route: Any) -> None:
+    """The router takes every address beyond the run for its own, and so refuses each connection to one."""
+    route.route("add", dst=str(OWN_ADDRESSES), type="throw", table=_LOCAL_TABLE)
+    route.route("add", dst=_ANYWHERE, type="local", oif=1, scope=_HOST_SCOPE, table=_LOCAL_TABLE)
 
 
 def raise_interface(route: Any, name: str, **settings: int) -> int:

@@ -43,6 +43,13 @@ class Namespace:
         with self.entered(), IPRoute() as route:
             yield route
 
+    def datagrams(self, address: str, port: int) -> socket.socket:
+        """A UDP socket that is bound there, and never waits."""
+        with self.entered():
+            channel = socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        channel.bind((address, port))
+        return channel
+
     def configure(self, settings: Mapping[str, int | str]) -> None:
         """Sets `net.*` sysctls. Those of a protocol that the kernel lacks are left out."""
         with self.entered():

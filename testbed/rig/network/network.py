@@ -9,6 +9,7 @@ from testbed.rig.network.fabric import GENERATOR_SETTINGS, Fabric, Host
 from testbed.rig.network.links import Links
 from testbed.rig.network.namespace import Namespace
 from testbed.rig.network.resolver import Resolver
+from testbed.rig.network.undeclared import UndeclaredWatch
 from testbed.wire.trials import System, Trial
 
 
@@ -32,7 +33,8 @@ def build_network(
     loads = {site: fabric.add_host(site) for site in dict.fromkeys(w.site for w in trial.workloads)}
     for host in loads.values():
         host.namespace.configure(GENERATOR_SETTINGS)
-    resolver = made.enter_context(Resolver(control, system, trial.needs, services, fabric.hosts))
+    resolver = made.enter_context(Resolver(control, system, trial.needs, fabric, services))
+    made.enter_context(UndeclaredWatch(control, fabric, services))
     if len(services) > 1:
         made.enter_context(CallWatch(control, services))
     return Network(fabric, links, resolver, services, loads)

@@ -1,84 +1,125 @@
-"""Answers for the services' names, at 127.0.0.11 in each host, where Compose's resolver would be."""
+"""Answers for names at 127.0.0.11 in each host, where Compose's resolver would be.
 
+A site knows its own names. For any other, a service waits for the site that knows it, across the links.
+A load does not: it stands for users, whose lookups are no part of the system.
+"""
+
+import math
 import selectors
 import socket
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 
-from dnslib import QTYPE, RCODE, RR, A, DNSError, DNSRecord
+from dnslib import DNSError
 
 from testbed.faults.needs import Needs
+from testbed.history.names import LookupEnding
 from testbed.plan import Layout
 from testbed.rig.control import Control
-from testbed.rig.network.fabric import Host
+from testbed.rig.network.fabric import Fabric, Host
+from testbed.rig.network.lookup_log import LookupLog
+from testbed.rig.network.name_servers import LONGEST_MESSAGE, PORT, NameServers
+from testbed.rig.network.names import NO_DOMAIN, Answer, Names, refusal, split_id
 
 ADDRESS = "127.0.0.11"
-_CODES = {"servfail": RCODE.SERVFAIL, "nxdomain": RCODE.NXDOMAIN}
+# With no search list, clients would make one from the host's name. With no options, Docker copies the host's.
+SEARCH, OPTIONS = NO_DOMAIN, "ndots:0"
+_REPORTING = 0.5
 
 
 @dataclass(eq=False)
 class Failure:
     sites: list[str]
-    mode: str
+    ending: LookupEnding
     lookups: int = 0
+
+
+@dataclass(frozen=True)
+class _Query:
+    listener: socket.socket
+    client: tuple[str, int]
+    message: bytes
 
 
 class Resolver(ExitStack):
     def __init__(
-        self, control: Control, layout: Layout, needs: Needs, services: dict[str, Host], hosts: list[Host]
+        self, control: Control, layout: Layout, needs: Needs, fabric: Fabric, services: dict[str, Host]
     ) -> None:
         super().__init__()
+        self._control, self._sites = control, layout.sites
         self._sites_that_ask = {site for name in needs.lookups for site in layout.sites_named(name)}
         self.failures: list[Failure] = []
-        self._names: dict[str, list[Host]] = {}
-        for key, host in services.items():
-            for name in (key, layout.copies.get(key, key), *layout.services[key].host_names()):
-                self._names.setdefault(name.lower(), []).append(host)
+        self._names, self._log = Names(layout, services), LookupLog()
+        self.find = self._names.find
+        # By site, when each name and kind of record leaves its cache.
+        self._cached: dict[str, dict[tuple[str, int], float]] = defaultdict(dict)
         self._selector = self.enter_context(selectors.DefaultSelector())
-        for host in hosts:
-            with host.namespace.entered():
-                listener = self.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
-            listener.bind((ADDRESS, 53))
-            self._selector.register(listener, selectors.EVENT_READ, (listener, host.site))
+        self._servers = self.enter_context(NameServers(fabric, self._names, self._selector))
+        callers = {host: name for name, host in services.items()}
+        for host in fabric.hosts:
+            listener = self.enter_context(host.namespace.datagrams(ADDRESS, PORT))
+            hear = partial(self._hear, listener, host.site, callers.get(host))
+            self._selector.register(listener, selectors.EVENT_READ, hear)
         waker, woken = map(self.enter_context, socket.socketpair())
         self._selector.register(woken, selectors.EVENT_READ)
         self.callback(control.spawn(self._serve).join, 1)
         self.callback(waker.close)
 
-    def find(self, name: str, site: str) -> Host | None:
-        """A site's own copy of a service, if it has one."""
-        hosts = self._names.get(name.lower(), [])
-        return min(hosts, key=lambda host: host.site != site, default=None)
-
     def addresses_for(self, site: str) -> dict[str, str]:
         """The names that a load on `site` need not ask for."""
         may_fail = site in self._sites_that_ask
-        found = {name: self.find(name, site) for name in self._names}
-        return {name: h.address for name, h in found.items() if h and (h.site == site or not may_fail)}
+        hosts = self._names.seen_from(site)
+        return {name: host.address for name, host in hosts.items() if host.site == site or not may_fail}
+
+    def empty_caches(self, sites: list[str]) -> None:
+        for site in sites:
+            self._cached.pop(site, None)
 
     def _serve(self) -> None:
-        while True:
-            for key, _ in self._selector.select():
-                if key.data is None:  # It is being closed.
-                    return
-                listener, site = key.data
+        reported, is_closing = self._control.now(), False
+        while not is_closing:
+            for key, _ in self._selector.select(_REPORTING):
+                if key.data is None:
+                    is_closing = True
+                    break
                 with suppress(DNSError, OSError):
-                    query, client = listener.recvfrom(4096)
-                    if (reply := self._answer(DNSRecord.parse(query), site)) is not None:
-                        listener.sendto(reply.pack(), client)
+                    key.data()
+            if (now := self._control.now()) >= reported + _REPORTING or is_closing:
+                reported = now
+                for event in self._log.report(now, is_last=is_closing):
+                    self._control.emit(event)
 
-    def _answer(self, query: DNSRecord, site: str) -> DNSRecord | None:
-        reply = query.reply()
-        host = self.find(str(query.q.qname).rstrip("."), site)
-        is_local = host is not None and host.site == site
-        if failures := [f for f in list(self.failures) if site in f.sites and not is_local]:
+    def _hear(self, listener: socket.socket, site: str, caller: str | None) -> None:
+        """`caller` is None for a load."""
+        message, client = listener.recvfrom(LONGEST_MESSAGE)
+        query, question, now = _Query(listener, client, message), split_id(message)[1], self._control.now()
+        answer = self._names.answer(question, site)
+        if answer.known_at is None:
+            self._reply(query, answer, answer.ending)
+            return
+        if caller and answer.wants_address:
+            self._log.asked(query, caller, answer, now)
+        if caller and now < self._cached[site].get((answer.name, answer.kind), -math.inf):
+            self._reply(query, answer, answer.ending)
+        elif failures := [failure for failure in list(self.failures) if site in failure.sites]:
             for failure in failures:
-                failure.lookups += query.q.qtype == QTYPE.A
-            if any(failure.mode == "timeout" for failure in failures):
-                return None
-            reply.header.rcode = _CODES[failures[-1].mode]
-        elif host is None:
-            reply.header.rcode = RCODE.NXDOMAIN
-        elif query.q.qtype == QTYPE.A:
-            reply.add_answer(RR(query.q.qname, QTYPE.A, ttl=5, rdata=A(host.address)))
-        return reply
+                failure.lookups += answer.wants_address
+            if all(failure.ending != "unanswered" for failure in failures):
+                self._reply(query, answer, failures[-1].ending)
+        elif caller:
+            self._servers.ask(site, answer.known_at, question, partial(self._heard_back, query, answer, site))
+        else:
+            self._reply(query, answer, answer.ending if answer.service else "nxdomain")
+
+    def _heard_back(self, query: _Query, answer: Answer, site: str, is_answered: bool) -> None:
+        if is_answered and (lifetime := self._sites[site].dns_cache):
+            self._cached[site][answer.name, answer.kind] = self._control.now() + lifetime
+        self._reply(query, answer, answer.ending if is_answered else "servfail")
+
+    def _reply(self, query: _Query, answer: Answer, ending: LookupEnding) -> None:
+        message_id, question = split_id(query.message)
+        reply = answer.reply if ending == answer.ending else refusal(question, ending)
+        self._log.ended(query, ending, self._control.now())
+        query.listener.sendto(message_id + reply, query.client)

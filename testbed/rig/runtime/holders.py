@@ -16,7 +16,7 @@ import psutil
 from testbed.errors import RigError
 from testbed.rig.control import Control
 from testbed.rig.network.namespace import Namespace
-from testbed.rig.network.resolver import ADDRESS
+from testbed.rig.network.resolver import ADDRESS, OPTIONS, SEARCH
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.options import NO_LOGS, holder_config
 from testbed.rig.tiny_programs import HOLDER_IMAGE
@@ -34,7 +34,8 @@ class Holder:
         settings = api.create_host_config(
             network_mode="none",
             dns=[ADDRESS],
-            dns_search=["."],
+            dns_search=[SEARCH],
+            dns_opt=[OPTIONS],
             log_config=NO_LOGS,
             cap_drop=["ALL"],
             cap_add=["SYS_ADMIN"],  # To make a namespace.

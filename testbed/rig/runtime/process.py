@@ -12,7 +12,7 @@ from typing import IO
 
 from testbed.errors import RigError
 from testbed.rig.hardware.views import write_views
-from testbed.rig.network.resolver import ADDRESS
+from testbed.rig.network.resolver import ADDRESS, OPTIONS, SEARCH
 from testbed.rig.runtime.enter import Entry
 from testbed.rig.runtime.instance import Placement, Provisions
 from testbed.spec.builtin import BUILTIN_PORT
@@ -20,9 +20,10 @@ from testbed.spec.services import Service
 from testbed.wire.trials import System
 
 _NAME_FILES = {
-    "/etc/resolv.conf": f"nameserver {ADDRESS}\n",
+    "/etc/resolv.conf": f"nameserver {ADDRESS}\nsearch {SEARCH}\noptions {OPTIONS}\n",
     # systemd-resolved would otherwise answer from the host's network, over a Unix socket.
     "/etc/nsswitch.conf": "passwd: files systemd\ngroup: files systemd\nhosts: files dns\n",
+    "/var/run/nscd/socket": "",  # So would nscd, which glibc asks first.
 }
 _PLACING_DEADLINE = 60
 

@@ -1,7 +1,7 @@
 """What a condition showed about the system, in plain words. No finding changes a verdict."""
 
 from testbed.plan import REFERENCE
-from testbed.scoring.findings import memory, retries, symptoms
+from testbed.scoring.findings import memory, names, retries, symptoms
 from testbed.scoring.findings.requests import request_findings
 from testbed.scoring.findings.services import service_findings
 from testbed.scoring.findings.writes import write_findings
@@ -23,6 +23,7 @@ _OF_THE_WHOLE = (symptoms.stuck_on_fallback, symptoms.unmarked_fallback, write_f
 def findings(recording: Recording, result: ConditionResult) -> list[Remark]:
     condition = recording.condition
     found = [*service_findings(recording), *memory.thrashing(recording.sites)]
+    found += [*names.undeclared_hosts(recording.names), *names.stalled_lookups(recording)]
     if result.status == "start_failed":
         is_reference = condition.name == REFERENCE
         how = "even with no limits, shaping or faults" if is_reference else "within the profile's limits"

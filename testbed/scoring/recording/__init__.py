@@ -9,6 +9,7 @@ from testbed.history.events import Event
 from testbed.plan import Condition
 from testbed.scoring.recording.attribution import UnmarkedFallbacks, infer_fallbacks
 from testbed.scoring.recording.calls import CallReader, Calls
+from testbed.scoring.recording.names import NameReader, Names
 from testbed.scoring.recording.request_reader import Answers, RequestReader
 from testbed.scoring.recording.requests import RequestId, Requests
 from testbed.scoring.recording.sites import SiteReader, Sites
@@ -28,6 +29,7 @@ class Recording:
     sites: Sites
     traffic: dict[str, Table]  # By link.
     calls: Calls
+    names: Names
     writes: Writes
     unmarked_fallbacks: UnmarkedFallbacks
 
@@ -54,11 +56,14 @@ def read_recording(
         CallReader(condition),
         WriteReader(condition),
     )
+    names = NameReader(condition)
     readers: dict[str, Callable[[Any], None]] = {
         "unplayed": subgroups.add_unplayed,
         **dict.fromkeys(("service", "limits", "usage", "phase"), sites.add),
         "traffic": traffic.add,
         "calls": calls.add,
+        "lookups": names.add_lookups,
+        "undeclared_address": names.add_address,
         "writes": writes.add,
     }
     for event in events:
@@ -84,6 +89,7 @@ def read_recording(
         sites=sites.finish(zero),
         traffic=traffic.finish(zero),
         calls=called,
+        names=names.finish(zero),
         writes=writes.finish(zero),
         unmarked_fallbacks=infer_fallbacks(condition, graded, called),
     )

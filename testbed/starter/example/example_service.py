@@ -6,6 +6,7 @@ When the model cannot be reached in time, it gives the note itself and marks the
 import json
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import Request, urlopen
 
@@ -35,8 +36,10 @@ class HelpDesk(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         question = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["question"]
         note = max(NOTES, key=lambda note: len(words(note) & words(question)))
+        # On a thread of its own, as urlopen's timeout leaves out the name lookup, which hangs in an outage.
+        asking = ThreadPoolExecutor(1).submit(ask_model, f"{question} Use this note: {note}")
         try:
-            reply = {"answer": ask_model(f"{question} Use this note: {note}"), "degraded": False}
+            reply = {"answer": asking.result(PATIENCE), "degraded": False}
         except OSError:
             if os.environ.get("FALLBACK") == "off":
                 self.send_error(502, "The model cannot be reached")

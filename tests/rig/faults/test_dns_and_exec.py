@@ -21,10 +21,9 @@ def test_lookups_of_far_names_fail_and_local_ones_work(tmp_path):
         "timeline": [failing("nxdomain", "1.1s"), failing("servfail", "3.1s"), failing("timeout", "5.1s")],
     }
     run = play(tmp_path, scenario)
-    for mode in ("nxdomain", "servfail"):
+    for mode, far in (("nxdomain", "error"), ("servfail", "error"), ("timeout", "timeout")):
         outcomes = run.stressed["during"][mode]["outcomes"]
-        assert min(outcomes["fallback"], outcomes["error"]) >= 3, run.output
-    assert run.stressed["during"]["timeout"]["outcomes"]["timeout"] >= 6
+        assert min(outcomes["fallback"], outcomes[far]) >= 3, run.output
     assert all(fault["touched"]["lookups"] >= 6 for fault in run.stressed["faults"])
     assert all(r.get("status") == 200 for r in run.events("request") if r["at"] > 6.6)
 

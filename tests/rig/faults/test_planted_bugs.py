@@ -92,7 +92,7 @@ def test_an_unmarked_fallback_is_inferred_from_calls_to_it(tmp_path):
 )
 def test_a_sync_queue_under_a_power_cut(tmp_path, monkeypatch, bug, named):
     monkeypatch.setenv("BUG", bug)
-    timeline = "[{at: 1s, for: 4s, fault: outage}, {name: cut, at: 3s, for: 1.5s, fault: power_cut}]"
+    timeline = "[{at: 1s, for: 3s, fault: outage}, {name: cut, at: 3s, for: 1.5s, fault: power_cut}]"
     settings = ["duration=6s", f"timeline={timeline}", "load.verify.within=4s", "load.arrivals=even"]
     arguments = [word for setting in settings for word in ("--set", setting)]
     run = play(tmp_path, REPOSITORY / "scenarios/sync-queue.yaml", "--profile", "lte", *arguments)

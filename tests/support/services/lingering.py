@@ -12,9 +12,10 @@ normal_from = 0.0
 
 def probe():
     global normal_from
+    address = socket.gethostbyname("llm")
     while True:
         try:
-            socket.create_connection(("llm", 8000), timeout=0.1).close()
+            socket.create_connection((address, 8000), timeout=0.1).close()
             normal_from = min(normal_from, time.monotonic() + float(sys.argv[1]))
         except TimeoutError:
             normal_from = float("inf")

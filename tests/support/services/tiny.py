@@ -1,11 +1,17 @@
 """What the test services share: a threaded JSON server, and a call that raises on any failure."""
 
 import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 
 def call(url, body=None, timeout=None):
+    """Unlike urllib's own, this timeout holds for the lookup too."""
+    name = urlsplit(url).hostname
+    url = url.replace(name, ThreadPoolExecutor(1).submit(socket.gethostbyname, name).result(timeout), 1)
     with urlopen(Request(url, None if body is None else json.dumps(body).encode()), timeout=timeout) as reply:
         return json.load(reply)
 
