@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from testbed.drivers.network import Network
 from testbed.spec.requests import Step
 from testbed.workload.placeholders import Values
+from testbed.workload.streams.excerpts import Sought
+from testbed.workload.streams.pieces import Pace
 
 Request = TypeVar("Request")
 
@@ -20,18 +22,19 @@ class Reply:
     headers: dict[str, str]  # By lower-case name.
     body: str
     truncated: bool  # At LARGEST_BODY.
+    events: list[Any] | None = None  # Of a stream, as in a history.
+    raw: str | None = None
+    whole_at: float | None = None  # Set where it was whole some time before the driver stopped waiting.
 
 
-class StreamTiming(Protocol):
+class StreamSoFar(Protocol):
     """How far a streamed reply has come. Times are `time.monotonic()`."""
 
-    first: float | None  # When its first content came.
-    last: float
-    stall: float  # The longest wait between two pieces.
     ended: bool
 
-    @property
-    def tokens(self) -> int: ...
+    def pace(self) -> Pace: ...
+
+    def record(self) -> dict[str, Any]: ...
 
 
 class Driver(ABC, Generic[Request]):
@@ -43,14 +46,14 @@ class Driver(ABC, Generic[Request]):
         self._reuse = reuse
 
     @abstractmethod
-    def prepare(self, step: Step) -> Callable[[Values], Request]:
+    def prepare(self, step: Step, sought: Sought) -> Callable[[Values], Request]:
         """Does the slow work before the clock starts.
 
         The result makes a request from a row, or raises ValueError. A retry or a poll sends it again.
         """
 
     @abstractmethod
-    def send(self, request: Request, on_stream: Callable[[StreamTiming], None]) -> Reply:
+    def send(self, request: Request, on_stream: Callable[[StreamSoFar], None]) -> Reply:
         """Sends it once. Raises Failure unless a whole reply arrives.
 
         At the deadline it is interrupted by a BaseException, and must close what it was using. A streamed

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from time import monotonic
+from typing import cast
 
-from testbed.drivers.driver import Reply, StreamTiming
+from testbed.drivers.driver import Reply, StreamSoFar
 from testbed.drivers.network import Network
 from testbed.drivers.retrying import Result
 from testbed.drivers.step_runner import Progress, StepRunner
@@ -21,8 +22,8 @@ class Sender:
         self._load = load = workload.load
         self._contents = contents
         self._steps = load.as_steps()
-        self._runner = StepRunner(self._steps, load.retry, network, reuse=load.connection == "reuse")
         self._writing_step = writing_step(self._steps) if load.verify else -1
+        self._runner = StepRunner(self._steps, load.retry, network, load.connection == "reuse", load)
         self.use({})
 
     def use(self, saved: Fields) -> None:
@@ -41,7 +42,7 @@ class Sender:
         else:
             values = Values(request.id, fields, dict(self._saved), self._contents)
             result = self._runner.run(values, due + deadline, progress)
-        latency = monotonic() - due
+        latency = ((isinstance(result, Reply) and result.whole_at) or monotonic()) - due
         event: RequestEvent = {
             "type": "request",
             "load": self._load.name,
@@ -69,6 +70,8 @@ class Sender:
             event["step"] = self._steps[progress.step].name or str(progress.step + 1)
         if (accepted := progress.accepted.get(self._writing_step)) and accepted[0] is not result:
             event["acknowledged"] = round(accepted[1] - due, 6)
+        if progress.last_stream and event["end"] != "timeout":
+            event.update(cast(RequestEvent, progress.last_stream.record()))
         if progress.streams:
             _add_timing(event, progress.streams, due)
         if self._saved:  # What the row itself holds is no secret, and its answer may need it.
@@ -76,14 +79,16 @@ class Sender:
         return event
 
 
-def _add_timing(event: RequestEvent, streams: list[StreamTiming], due: float) -> None:
-    begun = [(stream.first, stream) for stream in streams if stream.first is not None]
+def _add_timing(event: RequestEvent, streams: list[StreamSoFar], due: float) -> None:
+    begun = [(pace.first, pace, stream) for stream in streams if (pace := stream.pace()).first is not None]
     if not begun:
         return
-    began, last = begun[-1]
+    began, last, stream = begun[-1]
     # A stream that never ended left its reader waiting from its last piece on.
-    silence = 0 if last.ended else due + event["latency"] - last.last
+    silence = 0 if stream.ended else due + event["latency"] - last.last
     event["ttft"] = round(begun[0][0] - due, 6)
-    event["tokens"] = last.tokens
+    event["tokens"], event["pieces"], event["arrivals"] = last.tokens, last.pieces, last.arrivals
+    if (first_tokens := round(last.tokens * last.first_pieces / last.pieces)) > 1:
+        event["first_tokens"] = first_tokens
     event["streamed_for"] = round(last.last - began, 6)
-    event["stall"] = round(max(silence, *(stream.stall for _, stream in begun)), 6)
+    event["stall"] = round(max(silence, *(pace.stall for _, pace, _ in begun)), 6)

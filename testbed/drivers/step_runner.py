@@ -1,7 +1,7 @@
 """Runs one request's steps, with their retries and polls, under one deadline, whatever the protocol."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from time import monotonic
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -9,15 +9,17 @@ from urllib.parse import urlsplit
 import gevent
 import jsonpath
 
-from testbed.drivers.driver import Driver, Reply, Request, StreamTiming
+from testbed.drivers.driver import Driver, Reply, Request, StreamSoFar
 from testbed.drivers.network import Network
 from testbed.drivers.registry import DRIVERS
 from testbed.drivers.retrying import Result, wait_before_retry
 from testbed.grading import replies
 from testbed.history.requests import RequestEvent
+from testbed.spec.judging import Judging
 from testbed.spec.requests import FromHeader, Poll, Retry, Step
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
+from testbed.workload.streams.excerpts import Sought
 
 _PROMPT_ENOUGH = 0.005
 
@@ -26,10 +28,15 @@ _PROMPT_ENOUGH = 0.005
 class Progress:
     step: int = 0
     attempts: int = 1  # One, and one more for each retry in any step.
-    streams: list[StreamTiming] = field(default_factory=list)  # Of each streamed step's last attempt.
+    streams: list[StreamSoFar] = field(default_factory=list)  # Of each streamed step's last attempt.
     overslept: float = 0
     # By step, its first reply if that was a 2xx, and when it came.
     accepted: dict[int, tuple[Reply, float]] = field(default_factory=dict)
+    last_stream: StreamSoFar | None = None  # If the latest attempt was streamed.
+
+    def add_stream(self, stream: StreamSoFar) -> None:
+        self.streams.append(stream)
+        self.last_stream = stream
 
     def pause(self, seconds: float) -> None:
         """A busy generator wakes late for every poll, which must not pass for a slow server."""
@@ -39,12 +46,25 @@ class Progress:
 
 
 class StepRunner:
-    def __init__(self, steps: list[Step], retry: Retry | None, network: Network, reuse: bool) -> None:
+    def __init__(
+        self,
+        steps: list[Step],
+        retry: Retry | None,
+        network: Network,
+        reuse: bool,
+        judging: Judging | None = None,
+    ) -> None:
+        """`judging` holds the rules that will read the last reply."""
         self._retry = retry
         kinds = [DRIVERS[urlsplit(step.url).scheme] for step in steps]
         drivers = {kind: kind(network, reuse) for kind in set(kinds)}  # So that steps share connections.
         self._steps = [
-            (step, drivers[kind], drivers[kind].prepare(step), _finders(step))
+            (
+                step,
+                drivers[kind],
+                drivers[kind].prepare(step, _sought(step, judging if step is steps[-1] else None)),
+                _finders(step),
+            )
             for step, kind in zip(steps, kinds, strict=True)
         ]
 
@@ -96,17 +116,17 @@ class StepRunner:
 
 
 def _attempt(driver: Driver[Request], request: Request, progress: Progress, seconds: float) -> Result:
+    progress.last_stream = None
     with gevent.Timeout(max(seconds, 1e-6), False):
         try:
-            return driver.send(request, progress.streams.append)
+            return driver.send(request, progress.add_stream)
         except Failure as failure:
             return failure
     return None
 
 
 def _is_pending(poll: Poll, reply: Reply) -> bool:
-    recorded = {"status": reply.status, "headers": reply.headers, "body": reply.body}
-    read = replies.Reply(cast(RequestEvent, recorded))
+    read = replies.Reply(cast(RequestEvent, asdict(reply)))
     if read.carries(poll.fail):
         raise Failure("the job failed, by `poll.fail`")
     if reply.status >= 300 or read.carries(poll.until):
@@ -114,6 +134,13 @@ def _is_pending(poll: Poll, reply: Reply) -> bool:
     if reply.truncated:
         raise Failure("a polled reply was too long to read", generator_fault=True)
     return True
+
+
+def _sought(step: Step, judging: Judging | None) -> Sought:
+    markers = [*step.poll.until, *step.poll.fail] if step.poll else []
+    if judging is None:
+        return Sought.by(markers, step.save.values())
+    return Sought.by([*markers, *judging.fallback, *judging.declined], [*step.save.values(), judging.answer])
 
 
 def _finders(step: Step) -> dict[str, Any]:
@@ -128,10 +155,12 @@ def _found(finder: Any, reply: Reply) -> object:
         document = json.loads(reply.body)
     except (ValueError, RecursionError):
         document = None
-    if not isinstance(document, dict | list):
-        whole = document if isinstance(document, str) else reply.body.strip()
-        return whole or None if str(finder) == "$" else None
+    documents = [document] if isinstance(document, dict | list) else []
+    if not documents and str(finder) == "$":
+        return (document if isinstance(document, str) else reply.body.strip()) or None
     try:
-        return next(iter(finder.findall(document)), None)
+        return next(
+            (value for one in documents + (reply.events or []) for value in finder.findall(one)), None
+        )
     except jsonpath.JSONPathError:
         return None

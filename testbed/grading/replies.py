@@ -42,6 +42,13 @@ def _finder(path: str) -> Callable[[object], list[object]]:
     return find
 
 
+def values_at(path: str, document: object) -> list[object]:
+    try:
+        return _finder(path)(document)
+    except jsonpath.JSONPathError:
+        return []
+
+
 def _text(value: object) -> str:
     """The text that a JSON value holds, without its keys, its escapes and any reasoning."""
     if isinstance(value, str):
@@ -75,7 +82,7 @@ class Reply:
         self._headers = request.get("headers", {})
         self._body = request.get("body", "").removeprefix("\ufeff")
         self._document = _parsed(self._body)
-        self._events, self._raw = request.get("events", ()), request.get("raw")
+        self._events, self._raw = request.get("events"), request.get("raw")
         if reasoning.may_hold_reasoning(self._body):
             with suppress(RecursionError):
                 self._drop_reasoning()
@@ -93,18 +100,21 @@ class Reply:
 
     @property
     def has_json(self) -> bool:
-        return self._document is not _NOT_JSON or bool(self._events)
+        return self._document is not _NOT_JSON or self._events is not None
 
     def find(self, path: str, in_every_event: bool = False) -> list[object]:
         """In the body; failing that, in the first of a stream's events that has it."""
-        try:
-            found = [] if self._document is _NOT_JSON else _finder(path)(self._document)
-            for event in self._events:
-                if in_every_event or not found:
-                    found = found + _finder(path)(event)
-        except jsonpath.JSONPathError:
-            return []
+        found = [] if self._document is _NOT_JSON else values_at(path, self._document)
+        for event in self._events or ():
+            if in_every_event or not found:
+                found = found + values_at(path, event)
         return found
+
+    def has_place_of(self, marker: Marker) -> bool:
+        """Whether the JSON value or the header that it looks at is there, whatever it says."""
+        if marker.json_path is not None:
+            return bool(self.find(marker.json_path))
+        return (marker.header or "").lower() in self._headers
 
     def answer(self, path: str | None) -> str:
         """Empty where there is none, or it cannot be read."""

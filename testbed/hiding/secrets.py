@@ -28,7 +28,7 @@ _URLS = ("url", "http", "external")
 _SENT = (*_WITHHELD, *_BODIES, *_URLS, "body", "command", "entrypoint", "test")
 # These may repeat a secret. Any other key is a name, or a rule that scoring needs as it was.
 _PROSE = ("card", "model", "reply", "notes", "user", "working_dir")
-_RULES = ("fallback", "declined", "poll", "save", "columns")
+_RULES = ("fallback", "declined", "poll", "save", "columns", "stream")
 _KEYED_BY_NAME = ("services", "sites", "links", "conditions")
 _ORIGIN = re.compile(r"(\w+://)([^/?]*@)?([^/?]*)")
 

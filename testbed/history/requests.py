@@ -34,7 +34,8 @@ class RequestEvent(TypedDict):
     tokens: NotRequired[int]
     streamed_for: NotRequired[float]  # From the first content to the last.
     stall: NotRequired[float]  # The longest wait for more content, an unfinished stream's last included.
-    arrivals: NotRequired[int]  # How many reads brought content.
+    pieces: NotRequired[int]  # The events with content.
+    arrivals: NotRequired[int]  # The separate moments at which those came.
     first_tokens: NotRequired[int]  # Those that came together at the start, if more than one did.
     finish: NotRequired[Finish]  # Of a whole stream.
     # What else a stream said, where the load has a rule that may look there. Repetition is left out.

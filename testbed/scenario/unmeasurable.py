@@ -2,6 +2,11 @@
 
 from testbed.plan import Condition
 from testbed.spec.metrics import METRICS, Need
+from testbed.spec.requests import Step
+
+
+def _may_stream(step: Step) -> bool:
+    return step.stream is not False and step.protocol != "openai-transcription"
 
 
 def gate_notes(condition: Condition, has_reference: bool) -> list[str]:
@@ -12,7 +17,7 @@ def gate_notes(condition: Condition, has_reference: bool) -> list[str]:
         Need.TRANSCRIPTS: any(load.score in ("wer", "cer") for load in loads),
         Need.DATASET: any(load.dataset for load in loads),
         Need.REFERENCE: has_reference,
-        Need.STREAM: any(step.protocol.endswith("chat") for load in loads for step in load.as_steps()),
+        Need.STREAM: any(_may_stream(step) for load in loads for step in load.as_steps()),
         Need.FAULT: bool(condition.faults),
     }
     return [

@@ -8,6 +8,7 @@ from testbed.grading.grader import MOST_REMEMBERED, SILENCE, UNGRADED, Grade, Gr
 from testbed.grading.replies import Reply, acceptable_answers
 from testbed.grading.tasks.own import ScorerFailed
 from testbed.history.requests import RequestEvent
+from testbed.scoring.rule_sightings import RuleSightings
 from testbed.spec.load import Load
 
 _REFUSALS = (429, 503)
@@ -58,6 +59,7 @@ class Judge:
         self.guessed_answers = False  # Whether it had to choose among a reply's fields.
         self._acceptable: dict[int | None, list[str]] = {}  # By row.
         self._headers = [m.header.lower() for m in (*load.fallback, *load.declined) if m.header]
+        self.sightings = RuleSightings(load)
         self._judgements: dict[tuple[object, ...], Judgement] = {}  # By a hash of the body, to keep none.
 
     def __call__(self, request: RequestEvent) -> Judgement:
@@ -71,6 +73,8 @@ class Judge:
         )
         if self._headers:
             key += tuple(map(request.get("headers", {}).get, self._headers))
+        if "finish" in request or request["end"] == "error":
+            key += ("finish" in request, hash(repr(request.get("events"))), hash(request.get("raw")))
         judgement = self._judgements.get(key)
         if judgement is None:
             if len(self._judgements) >= MOST_REMEMBERED:
@@ -98,11 +102,16 @@ class Judge:
     def _judge(self, request: RequestEvent) -> Judgement:
         load = self._load
         expected = self._expected(request)
+        # A stream has sent its 200 by the time that it finds itself too busy, and can only send an error.
+        has_said_why = request["end"] == "error" and ("events" in request or "raw" in request)
+        if has_said_why and Reply(request).carries(load.declined):
+            return self._unanswered(Outcome.DECLINED, expected)
         if request["end"] != "reply":
             return self._unanswered(
                 Outcome.TIMEOUT if request["end"] == "timeout" else Outcome.ERROR, expected
             )
         reply = Reply(request)
+        self.sightings.add(reply)
         if reply.status in _REFUSALS or reply.carries(load.declined):
             return self._unanswered(Outcome.DECLINED, expected)
         if not 200 <= reply.status < 300:
@@ -113,7 +122,7 @@ class Judge:
             reply.may_hide(load.declined) or (not marked and reply.may_hide(load.fallback))
         )
         grade = UNGRADED
-        is_blank_stream = self._is_chat and not request.get("body", "").strip()
+        is_blank_stream = (self._is_chat or "finish" in request) and not request.get("body", "").strip()
         if self._path is not None or expected or is_blank_stream:
             answer = reply.answer(self._path)
             if self._path is None and reply.has_several_fields:

@@ -11,7 +11,9 @@ from testbed.scoring.arm import score_arm_check
 from testbed.scoring.condition import score_condition
 from testbed.scoring.doubts import UNFINISHED, doubts
 from testbed.scoring.findings import findings
+from testbed.scoring.findings.streams import unread_streams
 from testbed.scoring.gates import judge_gate
+from testbed.scoring.idle_rules import idle_rules
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.notes import notes
 from testbed.scoring.recording import Recording, read_recording
@@ -63,6 +65,9 @@ def score_run(folder: RunFolder) -> ScoredRun:
     )
     for name, recording in recordings.items():
         _add_condition(result, name, recording, recordings.get(REFERENCE))
+    for is_doubt, remark in idle_rules(list(recordings.values())):
+        if remark not in (remarks := result.doubts if is_doubt else result.notes):
+            remarks.append(remark)
     if check is not None:
         # The ARM build replays the stressed rows, so once those are perturbed the reference's are other ones.
         is_perturbed = replay is not None and any(load.perturb for load in replay.condition.loads)
@@ -96,8 +101,8 @@ def _add_condition(result: Result, name: str, recording: Recording, reference: R
     result.gates += gates
     result.findings += findings(recording, scored)
     result.doubts += doubts(recording, gates)
-    for are_many, remark in uncompared(recording):
-        (result.doubts if are_many else result.notes).append(remark)
+    for is_doubt, remark in (*uncompared(recording), *unread_streams(recording)):
+        (result.doubts if is_doubt else result.notes).append(remark)
     result.notes += notes(whole, scored)
 
 

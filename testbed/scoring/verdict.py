@@ -16,6 +16,7 @@ _QUESTIONS = {
     "truncated": Basis.REPLIES,
     "secret_in_reply": Basis.REPLIES,
     "scorer_failed": Basis.GRADES,
+    "stream_unread": Basis.GRADES,
     "uncompared": Basis.GRADES,
 }
 

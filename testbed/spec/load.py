@@ -16,7 +16,7 @@ from testbed.spec.verify import Verify
 MOST_REQUESTS = 1_000_000  # For one load in one condition, warm-up included.
 
 Spacing = Literal["poisson", "even"]
-_OF_ONE_REQUEST = ("url", "method", "json_body", "form", "files", "body", "protocol")
+_OF_ONE_REQUEST = ("url", "method", "json_body", "form", "files", "body", "protocol", "stream")
 _OF_A_SCHEDULE = ("rate", "arrivals", "ramp", "bursts", "steps", "connection", "retry", "dataset", "verify")
 
 

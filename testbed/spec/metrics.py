@@ -18,7 +18,7 @@ class Need(Enum):
     TRANSCRIPTS = "a load with `score: wer` or `cer`"
     DATASET = "a load with a `dataset`"
     REFERENCE = "the reference condition"
-    STREAM = "a streamed `protocol`"
+    STREAM = "a streamed reply"
     FAULT = "a fault"
 
 
@@ -129,7 +129,7 @@ _TABLE = [
            words="wait for the first word, for 19 in 20", needs=(Need.STREAM,), rests_on=_UNGRADED),
     Metric("tokens_per_second", "number", "more", "streams",
            "All tokens after each stream's first, over all the time from first content to last, or to the"
-           " deadline for a timeout",
+           " deadline for a timeout. A stream that arrived all at once is left out",
            needs=(Need.STREAM,), rests_on=_UNGRADED, is_pace=True),
     Metric("stall_max", "seconds", "less", "streams",
            "The longest wait for more content, once some has come. A lower bound if such a stream timed out",

@@ -10,6 +10,7 @@ from testbed.spec.base import ExistingPath, Model, Name, Problem, Text, absolute
 from testbed.spec.harder import Harder
 from testbed.spec.markers import JsonPath, Marker, header_name
 from testbed.spec.quantities import Duration, PositiveDuration
+from testbed.spec.streams import StreamKeys
 from testbed.spec.suggest import unknown
 from testbed.spec.urls import CONTROL_CHARACTER, Url, is_https
 
@@ -115,6 +116,9 @@ class RequestKeys(Model):
     body: Annotated[Text | RawFile, text_or(RawFile, Text)] | None = None
     protocol: Protocol = "http"
     model: Text | None = None
+    stream: Annotated[StreamKeys | bool, text_or(StreamKeys, bool)] | None = Field(
+        None, description="How to read an app's own event stream; false reads it as plain text"
+    )
     ca: ExistingPath | None = Field(None, description="Certificates to trust, in PEM")
 
     @model_validator(mode="after")
@@ -127,6 +131,9 @@ class RequestKeys(Model):
             raise Problem("`files` sets the Content-Type, with the boundary between its parts", "headers")
         if self.protocol == "http":
             return self
+        if self.stream is not None:
+            hint = "to ask for a whole reply, write `json: {stream: false}`"
+            raise Problem(f"is only for `protocol: http`; {hint}", "stream")
         own = ["json"] if self.protocol.endswith("chat") else ["form", "files"]
         for key in given:
             if key not in own:

@@ -4,11 +4,13 @@ from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from testbed.spec.requests import Step
+from testbed.spec.streams import StreamKeys
 from testbed.spec.urls import CONTROL_CHARACTER
 from testbed.workload.bodies import body_of
 from testbed.workload.placeholders import Placeholders, Values
 from testbed.workload.protocols import PROTOCOLS
-from testbed.workload.protocols.stream import Stream
+from testbed.workload.streams.excerpts import NOTHING, Sought
+from testbed.workload.streams.stream import Reading
 
 
 class Server(NamedTuple):
@@ -22,7 +24,7 @@ class HttpRequest(NamedTuple):
     server: Server
     method: str
     message: bytes
-    stream: type[Stream] | None  # What reads its reply, if that is streamed.
+    reading: Reading | None  # None where its reply is never read as a stream.
 
 
 def _for_url(text: str) -> str:
@@ -40,10 +42,11 @@ def _for_header(text: str) -> str:
 class HttpTemplate:
     """Parsed once, as `render` runs for every request. Both raise ValueError for what cannot be filled."""
 
-    def __init__(self, step: Step, keep_alive: bool = False) -> None:
+    def __init__(self, step: Step, keep_alive: bool = False, sought: Sought = NOTHING) -> None:
         protocol = PROTOCOLS[step.protocol]
         step = protocol.as_http(step)
-        self._stream = protocol.stream
+        keys = StreamKeys() if step.stream is True else step.stream
+        self._reading = reading = None if keys is False else Reading(protocol.chat, keys, sought)
         self.placeholders = placeholders = Placeholders()
         url = urlsplit(step.url)
         tls = url.scheme == "https"
@@ -53,7 +56,7 @@ class HttpTemplate:
 
         headers = {"Host": url.netloc, "User-Agent": "lowres-testbed", "Accept": "*/*"}
         # A server that compresses a stream may hold its pieces back.
-        headers["Accept-Encoding"] = "gzip" if self._stream is None else "identity"
+        headers["Accept-Encoding"] = "identity" if reading and reading.is_certain else "gzip"
         if not keep_alive:
             headers["Connection"] = "close"
         given = {name.lower() for name in step.headers}
@@ -72,4 +75,4 @@ class HttpTemplate:
             head += "" if self._is_typed else f"Content-Type: {kind}\r\n"
         if self._body is not None or self._method in ("POST", "PUT", "PATCH"):
             head += f"Content-Length: {len(body)}\r\n"
-        return HttpRequest(self.server, self._method, f"{head}\r\n".encode() + body, self._stream)
+        return HttpRequest(self.server, self._method, f"{head}\r\n".encode() + body, self._reading)

@@ -175,13 +175,18 @@ def test_a_severe_profile_outranks_the_uplinks_own_preset(plan):
         ("lost_writes == 0", "`verify`", 'verify: {url: "http://app/", ids: $.ids}'),
         ("fallback_rate <= 10%", "`fallback`", "fallback: {header: X-Stale}"),
         ("wer <= 10%", "`score: wer`", "score: cer"),
-        ("ttft_p95 <= 1s", "`protocol`", "protocol: ollama-chat"),
     ],
 )
 def test_a_gate_with_nothing_to_measure_is_noted(plan, gate, need, keys):
     (note,) = stressed(plan(expect=gate)).notes
     assert f"`{gate}` will be inconclusive" in note and need in note
     assert stressed(plan(expect=gate, load=load(keys))).notes == []
+
+
+def test_any_load_may_stream_unless_it_says_not(plan):
+    assert stressed(plan(expect="ttft_p95 <= 1s")).notes == []
+    (note,) = stressed(plan(expect="ttft_p95 <= 1s", load=load("stream: false"))).notes
+    assert "needs a streamed reply" in note
 
 
 def test_check_says_when_answers_are_not_scored(plan, tmp_path):

@@ -9,6 +9,7 @@ from testbed.drivers import sender, step_runner
 from testbed.drivers.driver import Driver, Reply
 from testbed.drivers.registry import DRIVERS
 from testbed.workload.failures import Failure
+from testbed.workload.streams.pieces import Pace
 
 HANG = object()
 POLLED = {"url": None, "steps": [{"url": "http://app/", "poll": {"every": "2s", "until": "$.done"}}]}
@@ -19,7 +20,8 @@ def reply(status=200, body="{}", **headers):
 
 
 def streamed(first, then):
-    return SimpleNamespace(first=first, last=first, stall=0, ended=True, tokens=1, then=then)
+    pace = Pace(first, first, pieces=1, tokens=1)
+    return SimpleNamespace(pace=lambda: pace, record=dict, ended=True, then=then)
 
 
 @pytest.fixture
@@ -30,7 +32,7 @@ def play(workload, monkeypatch):
         clock, sent, endings = SimpleNamespace(now=0), [], iter(endings)
 
         class Scripted(Driver):
-            def prepare(self, step):
+            def prepare(self, step, sought):
                 return lambda values: values.id
 
             def send(self, request, on_stream):

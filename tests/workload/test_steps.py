@@ -51,7 +51,12 @@ class Service(BaseHTTPRequestHandler):
         time.sleep(BEFORE_CONTENT)
         act = messages[-1]["content"]
         send(b"data: %s\n\n" % json.dumps({"choices": [{"delta": {"content": f"<{act}>"}}]}).encode())
-        if act == "stalled":
+        if act in ("held open", "dropped"):
+            send(b'data: {"choices": [{"finish_reason": "stop"}], "model": "small"}\n\n')
+        if act == "dropped":
+            self.close_connection = True
+            return
+        if act in ("stalled", "held open"):
             self.rfile.read(1)
         if act != "unfinished":
             send(b"data: [DONE]\n\n")
@@ -102,8 +107,11 @@ def test_how_streams_end(start, serve, each_of):
         "whole": {"end": "reply", "body": "<whole>", "tokens": 1, "stall": 0},
         "unfinished": {"end": "error", "error": "the stream ended without [DONE]", "tokens": 1},
         "stalled": {"end": "timeout", "tokens": 1},
+        "held open": {"end": "reply", "finish": "stop", "stall": 0},
+        "dropped": {"end": "reply", "events": [{"choices": [{"finish_reason": "stop"}], "model": "small"}]},
     }
-    events = play(start(url=serve(Service).url, protocol="openai-chat", deadline="1s", **each_of(expected)))
+    load = {"protocol": "openai-chat", "deadline": "1s", "fallback": {"json": "$.model"}} | each_of(expected)
+    events = play(start(url=serve(Service).url, **load))
     assert picked(events, expected) == expected
     assert min(event["ttft"] for event in events) >= BEFORE_CONTENT
     (stalled,) = (event for event in events if event["end"] == "timeout")

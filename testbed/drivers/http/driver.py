@@ -3,21 +3,24 @@
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from time import monotonic
 
 import gevent
 from gevent import socket, ssl
 
-from testbed.drivers.driver import Driver, Reply, StreamTiming
+from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.http.parser import ReplyParser
 from testbed.drivers.network import Network
 from testbed.spec.requests import Step
 from testbed.workload.certificates import tls_context
 from testbed.workload.failures import Failure, failure_of
 from testbed.workload.placeholders import Values
+from testbed.workload.streams.excerpts import Sought
 from testbed.workload.templates import HttpRequest, HttpTemplate, Server
 
 _READ_SIZE = 2**16
 _AFTER_A_STREAM = 5
+_POSTSCRIPT = 1
 
 
 class HttpDriver(Driver[HttpRequest]):
@@ -25,17 +28,14 @@ class HttpDriver(Driver[HttpRequest]):
         super().__init__(network, reuse)
         self._idle: defaultdict[Server, list[socket.socket]] = defaultdict(list)
 
-    def prepare(self, step: Step) -> Callable[[Values], HttpRequest]:
-        template = HttpTemplate(step, keep_alive=self._reuse)
+    def prepare(self, step: Step, sought: Sought) -> Callable[[Values], HttpRequest]:
+        template = HttpTemplate(step, self._reuse, sought)
         if template.server.tls:
             tls_context(template.server.ca)  # Reading certificates would make the first request late.
         return template.render
 
-    def send(self, request: HttpRequest, on_stream: Callable[[StreamTiming], None]) -> Reply:
-        stream = None
-        if request.stream is not None:
-            on_stream(stream := request.stream())
-        parser = ReplyParser(request.method, stream)
+    def send(self, request: HttpRequest, on_stream: Callable[[StreamSoFar], None]) -> Reply:
+        parser = ReplyParser(request.method, request.reading, on_stream)
         connection = None
         try:
             connection = self._take_idle(request.server) or self._connect(request.server)
@@ -43,10 +43,9 @@ class HttpDriver(Driver[HttpRequest]):
             with suppress(BrokenPipeError, ConnectionResetError):
                 connection.sendall(request.message)
             parser.feed(connection.recv(_READ_SIZE))
-            while not (parser.complete or (stream and stream.ended)):
-                gevent.sleep(0)  # A reply that never pauses must not hold up the schedule or its deadline.
-                parser.feed(connection.recv(_READ_SIZE))
+            whole_at = _read_on(connection, parser)
             reply = parser.reply()
+            reply.whole_at = whole_at
             if self._reuse and parser.reusable:
                 if parser.complete:
                     self._idle[request.server].append(connection)
@@ -95,6 +94,29 @@ class HttpDriver(Driver[HttpRequest]):
             connection.close()
             raise
         return connection
+
+
+def _read_on(connection: socket.socket, parser: ReplyParser) -> float | None:
+    """Reads to the reply's end. If a stream says that it is over but stays open, gives the time that it did.
+
+    Its token count, its sources or an error may still follow, so it is heard out for a moment.
+    """
+    while not (parser.complete or (parser.stream and parser.stream.ended)):
+        whole_at = parser.stream.whole_at if parser.stream else None
+        try:
+            gevent.sleep(0)  # A reply that never pauses must not hold up the schedule or its deadline.
+            if whole_at is None:
+                data = connection.recv(_READ_SIZE)
+            elif (left := whole_at + _POSTSCRIPT - monotonic()) > 0:
+                data = gevent.with_timeout(left, connection.recv, _READ_SIZE)
+            else:
+                return whole_at
+        except (OSError, gevent.Timeout):  # That wait's end, or the request's deadline.
+            if whole_at is None:
+                raise
+            return whole_at
+        parser.feed(data)
+    return None
 
 
 def _is_open(connection: socket.socket) -> bool:

@@ -1,6 +1,8 @@
 """Bytes in, a reply out, in bounded memory. No I/O."""
 
 import re
+from collections.abc import Callable
+from time import monotonic
 
 import httptools
 
@@ -8,9 +10,11 @@ from testbed.drivers.driver import LARGEST_BODY, Reply
 from testbed.drivers.http.body import Body
 from testbed.drivers.http.head import tidied
 from testbed.workload.failures import Failure
-from testbed.workload.protocols.stream import Stream
+from testbed.workload.streams.framing import is_declared_a_stream, opens_like_a_stream
+from testbed.workload.streams.stream import Reading, Stream
 
 LONGEST_HEADERS = 128 * 2**10
+_READS_TO_TELL = 8
 _CODINGS = ("content-encoding", "transfer-encoding")
 _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
 
@@ -18,9 +22,16 @@ _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
 class ReplyParser:
     """Reads one reply. httptools calls the `on_` methods."""
 
-    def __init__(self, method: str, stream: Stream | None = None) -> None:
-        """The body of a 2xx reply goes to `stream` as it comes, if there is one."""
-        self._stream = stream
+    def __init__(
+        self,
+        method: str,
+        reading: Reading | None = None,
+        on_stream: Callable[[Stream], None] = lambda _: None,
+    ) -> None:
+        """With a `reading`, a 2xx reply that proves to be a stream is read as it comes."""
+        self.stream: Stream | None = None
+        self._reading, self._on_stream = reading, on_stream
+        self._reads: list[tuple[int, float]] = []  # The body's length after each of the first, and its time.
         self.begun = False
         self.complete = False
         self.reusable = False
@@ -56,8 +67,24 @@ class ReplyParser:
         if self._pieces:
             self._body.add(b"".join(self._pieces))
             self._pieces.clear()
-            if self._stream is not None:
-                self._stream.feed(self._body.take())
+            if self.stream is not None:
+                self.stream.feed(self._body.take(), monotonic())
+            elif self._reading is not None and len(self._reads) < _READS_TO_TELL and not self._body.truncated:
+                self._see_if_stream(self._reading)
+
+    def _open_stream(self, reading: Reading) -> Stream:
+        self.stream = Stream(reading)
+        self._on_stream(self.stream)
+        return self.stream
+
+    def _see_if_stream(self, reading: Reading) -> None:
+        """Many apps stream events as text/plain or application/json."""
+        self._reads.append((len(self._body.content), monotonic()))
+        if opens_like_a_stream(self._body.content):
+            stream, content, start = self._open_stream(reading), self._body.take(), 0
+            for end, at in self._reads:
+                stream.feed(content[start:end], at)
+                start = end
 
     def _new_parser(self) -> httptools.HttpResponseParser:
         parser = httptools.HttpResponseParser(self)
@@ -84,8 +111,11 @@ class ReplyParser:
     def reply(self) -> Reply:
         if self.complete:
             del self._parser  # It points back here, and the cycle would hold the body until a collection.
-        if self._stream is not None:
-            return Reply(self._status, self._headers, self._stream.text(), self._stream.truncated)
+        if self.stream is not None:
+            text, said = self.stream.close(), self.stream.record()
+            return Reply(
+                self._status, self._headers, text, self.stream.truncated, said.get("events"), said.get("raw")
+            )
         if self._body.unfinished:
             raise Failure("cut short")
         content = self._body.content[:LARGEST_BODY]
@@ -98,7 +128,8 @@ class ReplyParser:
 
     def _end(self) -> None:
         chunked = "chunked" in self._headers.get("transfer-encoding", "").lower()
-        if not self._status or chunked or "content-length" in self._headers:
+        is_whole = self.stream is not None and self.stream.whole_at is not None
+        if not is_whole and (not self._status or chunked or "content-length" in self._headers):
             raise Failure("cut short" if self.begun else "closed without a reply")
         self.complete, self.reusable = True, False
 
@@ -117,7 +148,9 @@ class ReplyParser:
         status = self._parser.get_status_code()
         if status >= 200 and not self.complete:
             self._status = status
-            self._stream = self._stream if status < 300 else None
+            self._reading = reading = self._reading if status < 300 and self._method != "HEAD" else None
+            if reading and (reading.is_certain or (status != 204 and is_declared_a_stream(self._headers))):
+                self._open_stream(reading)
             self._head = b""
             self._body = Body(*(self._headers.get(key, "") for key in _CODINGS))
             self.reusable = self._parser.should_keep_alive()

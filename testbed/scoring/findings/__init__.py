@@ -4,6 +4,7 @@ from testbed.plan import REFERENCE
 from testbed.scoring.findings import memory, names, retries, symptoms
 from testbed.scoring.findings.requests import request_findings
 from testbed.scoring.findings.services import service_findings
+from testbed.scoring.findings.streams import stream_findings
 from testbed.scoring.findings.writes import write_findings
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
@@ -30,6 +31,7 @@ def findings(recording: Recording, result: ConditionResult) -> list[Remark]:
         text = f"the system could not start {how}: {result.detail or 'no reason was recorded'}"
         found.insert(0, Remark(kind="start_failed", text=text))
     found += [Remark(kind=kind, text=text) for kind, text in request_findings(recording.requests, result)]
+    found += stream_findings(recording)
     if result.status == "complete":
         for name, faults in by_name(condition.faults).items():
             found += [remark for find in _OF_EACH_FAULT for remark in find(recording, name, faults)]

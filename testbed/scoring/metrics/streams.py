@@ -9,6 +9,9 @@ from testbed.scoring.once import once
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording.tables import Table, Times
 
+# For each that has a pace. Past that, the few are likely to be buffered too, and held up by a lost packet.
+_MOST_AT_ONCE = 4
+
 
 def _first_content(requests: Table) -> Waits:
     never = requests["streamed"] & (requests["outcome"] == Outcome.TIMEOUT) & np.isnan(requests["ttft"])
@@ -29,10 +32,12 @@ def tokens_per_second(stretch: Stretch) -> Measure:
     if not len(streams := _with_content(stretch)):
         return _no_content(stretch.requests)
     times = streams["streamed_for"] + _silence(streams)
-    if not (times > 0).any():
+    is_paced = (times > 0) & ~streams["at_once"]
+    if not is_paced.any():
         return Measure(reason="every stream's content came at once")
-    later_tokens = np.maximum(streams["tokens"][times > 0] - 1, 0)  # The first starts the clock.
-    return Measure(round(float(later_tokens.sum() / times.sum()), 9))
+    if streams["at_once"].sum() > _MOST_AT_ONCE * is_paced.sum():
+        return Measure(reason="nearly every stream's content came at once")
+    return Measure(round(float(streams["later_tokens"][is_paced].sum() / times[is_paced].sum()), 9))
 
 
 def stall_max(stretch: Stretch) -> Measure:

@@ -11,6 +11,7 @@ from testbed.history.requests import RequestEvent
 from testbed.plan import Condition
 from testbed.scoring.outcomes import Judge, Outcome, final_protocol
 from testbed.scoring.recording.requests import COLUMNS, RequestId, Requests
+from testbed.scoring.recording.streams import CUT_OFF, NO_STREAM, settle_streams, stream_row
 from testbed.scoring.recording.subgroups import Subgroups
 
 Answers = Mapping[str, Mapping[int | None, str]]  # By load, then by row.
@@ -20,7 +21,6 @@ _PACK = struct.Struct("=" + "".join(COLUMNS.values())).pack
 _MOST_CAUSES = 100
 _ERROR = Outcome.ERROR  # Looking up an enum's member is slow, a million times over.
 _UNKNOWN = float("nan")
-_NO_CONTENT = (_UNKNOWN, 0, 0.0, 0.0)
 
 
 class RequestReader:
@@ -36,7 +36,7 @@ class RequestReader:
             load.name: (
                 i,
                 Judge(load, reference_answers.get(load.name, {})),
-                final_protocol(load).endswith("-chat"),
+                load.answer is not None,
             )
             for i, load in enumerate(condition.loads)
         }
@@ -50,17 +50,14 @@ class RequestReader:
         at, row = request["at"], request["row"]
         if at < 0:
             return
-        index, judge, streamed = self._loads[request["load"]]
+        index, judge, has_answer_path = self._loads[request["load"]]
         judgement = judge(request)
         group = self._subgroups.number_of(request) if self._subgroups.fields else 0
-        content = _NO_CONTENT
-        if "ttft" in request:
-            streamed = True
-            lasted, stall = request.get("streamed_for", 0.0), request.get("stall", 0.0)
-            content = (request["ttft"], request.get("tokens", 0), lasted, stall)
+        is_stream = "ttft" in request or "finish" in request
+        stream = stream_row(request, has_answer_path) if is_stream else NO_STREAM
         site = self._sites[request["site"]]
         sent = (at, request["lag"], request["latency"], -1 if row is None else row, index, site)
-        self._rows += _PACK(*sent, *judgement, _UNKNOWN, group, streamed, *content)
+        self._rows += _PACK(*sent, *judgement, _UNKNOWN, group, *stream)
         if judgement.outcome is _ERROR:
             cause = kind_of(request.get("error", ""), self._condition.loads[index].locustfile is not None)
             cause = cause or f"status {request.get('status')}"
@@ -74,6 +71,9 @@ class RequestReader:
     def finish(self) -> Requests:
         rows = np.frombuffer(self._rows, _LAYOUT)
         table = rows.take(np.lexsort((rows["load"], rows["at"])))
+        chats = [i for i, load in enumerate(self._condition.loads) if final_protocol(load).endswith("-chat")]
+        if cut_off := settle_streams(table, chats):
+            self._error_causes[CUT_OFF] = cut_off
         judges = {name: judge for name, (_, judge, _) in self._loads.items()}
         return Requests(
             table=table,
@@ -83,6 +83,7 @@ class RequestReader:
             generator_faults=self._generator_faults,
             correct={name: judge.correct for name, judge in judges.items()},
             guessed_answers=[name for name, judge in judges.items() if judge.guessed_answers],
+            sightings={name: judge.sightings for name, judge in judges.items()},
             scorer_failures=list(
                 dict.fromkeys(j.scorer_failure for j in judges.values() if j.scorer_failure)
             ),

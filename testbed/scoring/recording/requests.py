@@ -7,6 +7,7 @@ import numpy as np
 
 from testbed.scoring.outcomes import OUTCOMES
 from testbed.scoring.recording.tables import Table, Times
+from testbed.scoring.rule_sightings import RuleSightings
 
 RequestId = tuple[str, str]  # The load's name, and the request's `id`.
 
@@ -31,9 +32,11 @@ COLUMNS = {
     "group": "i",  # The number that Subgroups gave it.
     "streamed": "?",
     "ttft": "d",
-    "tokens": "q",
+    "later_tokens": "q",  # Those that came after the first content.
     "streamed_for": "d",
     "stall": "d",
+    "at_once": "?",
+    "ending": "B",
 }
 
 
@@ -47,6 +50,7 @@ class Requests:
     correct: dict[str, str]  # By load, the task scores that counted as right.
     scorer_failures: list[str]
     guessed_answers: list[str]  # The loads that do not say which of a reply's fields is the answer.
+    sightings: dict[str, RuleSightings]  # By load.
 
     def __len__(self) -> int:
         return len(self.table)

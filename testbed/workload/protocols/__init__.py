@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from testbed.spec.requests import Step
 from testbed.workload.protocols import ollama_chat, openai_chat, openai_transcription
-from testbed.workload.protocols.stream import Stream
+from testbed.workload.streams.stream import Chat
 
 
 class Protocol(NamedTuple):
     as_http: Callable[[Step], Step]
-    stream: type[Stream] | None = None
+    chat: Chat | None = None
 
 
 PROTOCOLS = {
     "http": Protocol(lambda step: step),
-    "openai-chat": Protocol(openai_chat.as_http, openai_chat.OpenAiStream),
-    "ollama-chat": Protocol(ollama_chat.as_http, ollama_chat.OllamaStream),
+    "openai-chat": Protocol(openai_chat.as_http, openai_chat.CHAT),
+    "ollama-chat": Protocol(ollama_chat.as_http, ollama_chat.CHAT),
     "openai-transcription": Protocol(openai_transcription.as_http),
 }

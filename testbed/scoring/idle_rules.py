@@ -1,0 +1,45 @@
+"""Says when a `fallback` or `declined` rule had no chance to match, since its 0% would pass for a result."""
+
+from collections.abc import Iterator, Sequence
+
+from testbed.scoring.recording import Recording
+from testbed.scoring.remark import Remark
+from testbed.scoring.rule_sightings import RuleSightings
+from testbed.spec.markers import Marker
+
+_KIND = "rule_cannot_match"
+_READ_THE_MARK = ("fallback_rate", "time_to_fallback", "recovery_time", "silent_failure_rate")
+
+
+def idle_rules(recordings: Sequence[Recording]) -> Iterator[tuple[bool, Remark]]:
+    """Each with whether it is a doubt. Over all conditions, as a mark may show only under stress."""
+    for name in dict.fromkeys(load.name for r in recordings for load in r.condition.loads):
+        played = [r for r in recordings if name in r.requests.sightings]
+        sightings = [r.requests.sightings[name] for r in played]
+        for key, rule in dict.fromkeys((key, i) for s in sightings for key, i in s.rules):
+            marker = next(s.rules[key, rule] for s in sightings if (key, rule) in s.rules)
+            why, is_certain = _why_idle(key, marker, sightings)
+            if not why:
+                continue
+            text = f"the `{key}` rule of {name} {why}"
+            yield False, Remark(kind=_KIND if is_certain else "rule_unseen", text=text)
+            # Beside a rule that works, it may be meant for replies that never came.
+            is_blind = (
+                key == "fallback" and is_certain and not any(r.requests.table["marked"].any() for r in played)
+            )
+            for condition in (r.condition for r in played if is_blind):
+                for gate in (gate for gate in condition.gates if gate.metric in _READ_THE_MARK):
+                    doubt = f"`{gate.text}` rests on a `fallback` rule that cannot match"
+                    yield True, Remark(kind=_KIND, text=doubt, condition=condition.name, gate=gate.text)
+
+
+def _why_idle(key: str, marker: Marker, sightings: list[RuleSightings]) -> tuple[str, bool]:
+    """Empty if it is not. Also says whether that is certain."""
+    if key == "fallback" and marker.status and not any(200 <= status < 300 for status in marker.status):
+        return "on the status can never match: only a 2xx reply is a fallback; see `declined`", True
+    place = marker.json_path or marker.header
+    if place is None or not any(s.replies for s in sightings) or any(place in s.seen for s in sightings):
+        return "", False
+    if marker.json_path and not any(s.has_json for s in sightings):
+        return f"on {place} can never match: no reply was recorded as JSON; `body` looks in text", True
+    return f"never matched, as no reply had {place} at all: check its spelling", False
