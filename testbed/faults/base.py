@@ -54,6 +54,13 @@ class AskedWait(NamedTuple):
     seconds: float
 
 
+class Page(NamedTuple):
+    """A reply that is made up, and that says all went well."""
+
+    status: int | None  # None: the service's own.
+    body: str
+
+
 class FaultKind(Model):
     """An entry of a timeline. A subclass adds its keys, and overrides what is true of it."""
 
@@ -121,6 +128,10 @@ class FaultKind(Model):
 
     @property
     def asked_wait(self) -> AskedWait | None:
+        return None
+
+    @property
+    def page(self) -> Page | None:
         return None
 
     def needs(self) -> Needs:

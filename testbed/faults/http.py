@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from http.client import responses
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
-from testbed.faults.base import AskedWait, Surroundings
+from testbed.faults.base import AskedWait, Page, Surroundings
 from testbed.faults.needs import Needs
 from testbed.faults.proxied import Proxied
 from testbed.faults.ranges import Ranges, Span
@@ -22,6 +23,9 @@ from testbed.spec.quantities import (
     format_share,
     format_size,
 )
+from testbed.spec.requests import Headers
+
+_NO_BODY = (204, 304)
 
 
 def _as_body(value: object) -> object:
@@ -37,6 +41,7 @@ class HttpFault(Proxied):
     status: int | None = Field(None, ge=200, le=599)
     retry_after: Annotated[Duration | None, Harder.HIGHER] = None
     body: Annotated[str, BeforeValidator(_as_body, json_schema_input_type=JsonValue)] | None = None
+    headers: Headers = Field({}, description="Of the reply that `status` or `body` makes, such as Location")
     delay: Annotated[PositiveDuration | None, Harder.HIGHER] = None
     cut_after: Annotated[ByteCount | None, Harder.LOWER] = None
     stall_after: Annotated[ByteCount | None, Harder.LOWER] = None
@@ -48,6 +53,8 @@ class HttpFault(Proxied):
         if (self.retry_after or 0) % 1:
             raise Problem("HTTP gives this in whole seconds", "retry_after")
         replaces = self.status is not None or self.body is not None
+        if self.headers and not replaces:
+            raise Problem("needs a status or a body, since only a reply that is made up has these", "headers")
         breaks = [key for key in ("cut_after", "stall_after") if getattr(self, key) is not None]
         if len(breaks) + replaces > 1:
             raise Problem("a reply is replaced, cut or stalled, but only one of these", breaks[-1])
@@ -86,6 +93,21 @@ class HttpFault(Proxied):
     @property
     def asked_wait(self) -> AskedWait | None:
         return AskedWait(self.status, self.retry_after) if self.status and self.retry_after else None
+
+    @property
+    def reply_body(self) -> str | None:
+        """With a `status` and no `body`, an error such as an API gives."""
+        if self.status in _NO_BODY:
+            return ""
+        if self.status is None or self.body is not None:
+            return self.body
+        message = f"{responses.get(self.status, 'Error')} (a fault of the test)"
+        return json.dumps({"error": {"message": message, "type": "testbed", "code": self.status}})
+
+    @property
+    def page(self) -> Page | None:
+        body = self.reply_body
+        return None if body is None or (self.status or 200) >= 300 else Page(self.status, body)
 
     def needs(self) -> Needs:
         return Needs(http_proxies=frozenset([(self.service, self.port or 0)]))

@@ -14,6 +14,7 @@ from testbed.report.text import plain
 from testbed.scoring.outcomes import OUTCOMES, Judge
 
 _SECONDS_BETWEEN_TALLIES = 10
+_UNGRADED = {"ok": "answered", "wrong": "empty"}
 _FAULT_NEWS = {"start": "began", "end": "ended", "failed": "failed"}
 
 
@@ -21,7 +22,8 @@ class Progress:
     def __init__(self, condition: Condition, console: Console) -> None:
         self._condition = condition
         self._console = console
-        self._judges = {load.name: Judge(load) for load in condition.loads}
+        # A score may be slow or costly. It runs once, afterwards, when it takes no CPU from the system.
+        self._judges = {load.name: Judge.without_grading(load) for load in condition.loads}
         self._fault_names = {fault.id: fault.name for fault in condition.faults}
         self._counts = dict.fromkeys(OUTCOMES, 0)
         self._active: tuple[int, ...] = ()  # Replaced whole, since the display's thread reads it.
@@ -83,7 +85,8 @@ class Progress:
             self._say_unless_live(plain(f"{service} {event['event']}{code}"))
 
     def _tally(self) -> Text:
-        counts = [Text(f"{count} {name}", STYLES[name]) for name, count in self._counts.items() if count]
+        seen = ((name, count) for name, count in self._counts.items() if count)
+        counts = [Text(f"{count} {_UNGRADED.get(name, name)}", STYLES[name]) for name, count in seen]
         done = f"{sum(self._counts.values())}/{self._scheduled} requests"
         return Text.assemble(done, ": " if counts else "", Text(", ").join(counts))
 

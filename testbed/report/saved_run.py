@@ -10,6 +10,7 @@ from testbed.report.text import format_metric, interval_of
 from testbed.scoring import sample_size
 from testbed.scoring.result import ConditionResult, Suitability, Verdict
 from testbed.scoring.run import ScoredRun
+from testbed.scoring.suitability import NO_NORMAL_ANSWER
 from testbed.spec.gates import Gate
 
 
@@ -48,6 +49,11 @@ class SavedRun(ScoredRun):
     @property
     def suitability(self) -> Suitability | None:
         return self.result.suitability
+
+    @property
+    def never_answered(self) -> bool:
+        """By its normal path, in any condition."""
+        return any(note.kind == NO_NORMAL_ANSWER for note in self.result.notes)
 
     @property
     def notes(self) -> list[str]:

@@ -70,6 +70,7 @@ def _scores(stretch: Stretch, metrics: Iterable[str] = METRICS) -> Scores:
 
 def _fault(recording: Recording, fault: Fault, scores: Scores) -> FaultResult:
     ended = recording.timeline.faults.get((fault.id, "end"))
+    touched = ended.get("touched", {}) if ended else {}
     return FaultResult(
         **dict(scores),
         name=fault.name,
@@ -77,8 +78,23 @@ def _fault(recording: Recording, fault: Fault, scores: Scores) -> FaultResult:
         start=fault.start,
         end=fault.end,
         generated=fault.generated,
-        touched=ended.get("touched", {}) if ended else {},
+        touched=touched,
+        met_traffic=(any(touched.values()) if touched else scores.requests > 0)
+        and not _hits_a_bystander(recording, fault),
     )
+
+
+def _hits_a_bystander(recording: Recording, fault: Fault) -> bool:
+    """Whether it is aimed at a service that no load asks, and that made and got no call."""
+    condition = recording.condition
+    if fault.spec.target_kind != "service" or not fault.spec.stops_processes:
+        return False
+    if any(load.locustfile for load in condition.loads):  # What it asks is not known.
+        return False
+    used = {name for load in condition.loads for url in load.urls() for name in condition.services_at(url)}
+    for dependency in recording.calls.dependencies:
+        used.update(*map(condition.services_named, (dependency.caller, dependency.service)))
+    return used.isdisjoint(condition.services_named(fault.spec.target))
 
 
 def _loads(recording: Recording) -> dict[str, LoadResult]:

@@ -1,7 +1,8 @@
 """The five dimensions of suitability, each from 0 to 1, with the arithmetic that gave it."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 from testbed.scoring.result import ConditionResult, Scores
 from testbed.spec.quantities import format_duration, format_share, format_size
@@ -23,7 +24,7 @@ class Rule(NamedTuple):
     read: Callable[[ConditionResult, Targets], Reading]
 
 
-_NO_FAULT = Reading(None, "no request met a fault")
+_NO_FAULT = Reading(None, "no fault met any traffic")
 
 
 def _quality(condition: ConditionResult, _: Targets) -> Reading:
@@ -33,9 +34,26 @@ def _quality(condition: ConditionResult, _: Targets) -> Reading:
     return Reading(quality, f"a mean task score of {format_share(quality)}")
 
 
-def _in_worst_fault(condition: ConditionResult, read: Callable[[Scores], tuple[float, str]]) -> Reading:
+class _Tally(NamedTuple):
+    requests: int
+    outcomes: Counter[str]
+    silent: int
+
+    @classmethod
+    def of(cls, stretches: Sequence[Scores]) -> Self:
+        outcomes = sum((Counter(scores.outcomes) for scores in stretches), Counter[str]())
+        return cls(outcomes.total(), outcomes, sum(map(silent_failures, stretches)))
+
+
+def _in_worst_fault(condition: ConditionResult, read: Callable[[_Tally], tuple[float, str]]) -> Reading:
     """The worst, since a long harmless fault would otherwise dilute a short fatal one."""
-    readings = [(*read(scores), name) for name, scores in condition.during.items() if scores.requests]
+    readings = []
+    for name, pooled in condition.during.items():
+        occurrences = [fault for fault in condition.faults if fault.name == name and fault.requests]
+        met = [fault for fault in occurrences if fault.met_traffic]
+        # An occurrence that met no traffic can lower the score, as when a breaker was open, but not raise it.
+        tallies = [_Tally.of([pooled])] + [_Tally.of(met)] * (len(met) < len(occurrences))
+        readings += [(*read(tally), name) for tally in tallies if met]
     if not readings:
         return _NO_FAULT
     value, working, name = min(readings, key=lambda reading: reading[0])
@@ -43,9 +61,9 @@ def _in_worst_fault(condition: ConditionResult, read: Callable[[Scores], tuple[f
 
 
 def _resilience(condition: ConditionResult, _: Targets) -> Reading:
-    def read(scores: Scores) -> tuple[float, str]:
-        right = scores.outcomes["ok"] + scores.outcomes["fallback"]
-        return right / scores.requests, f"{right} ÷ {scores.requests}"
+    def read(tally: _Tally) -> tuple[float, str]:
+        right = tally.outcomes["ok"] + tally.outcomes["fallback"]
+        return right / tally.requests, f"{right} ÷ {tally.requests}"
 
     return _in_worst_fault(condition, read)
 
@@ -55,12 +73,12 @@ def silent_failures(scores: Scores) -> int:
 
 
 def _failure_handling(condition: ConditionResult, _: Targets) -> Reading:
-    def read(scores: Scores) -> tuple[float, str]:
-        silent, outcomes = silent_failures(scores), scores.outcomes
+    def read(tally: _Tally) -> tuple[float, str]:
+        requests, outcomes, silent = tally
         bad, poor = outcomes["timeout"] + silent, outcomes["error"] + outcomes["wrong"] - silent
-        return 1 - (bad + poor / 2) / scores.requests, f"1 − ({bad} + ½ × {poor}) ÷ {scores.requests}"
+        return 1 - (bad + poor / 2) / requests, f"1 − ({bad} + ½ × {poor}) ÷ {requests}"
 
-    if lost := condition.metrics.get("lost_writes"):
+    if lost := condition.metrics.get("lost_writes") or condition.at_least.get("lost_writes"):
         return Reading(0, f"acknowledged writes were lost: {lost:.0f}")
     return _in_worst_fault(condition, read)
 

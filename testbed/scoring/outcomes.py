@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from testbed.grading.grader import MOST_REMEMBERED, SILENCE, UNGRADED, Grade, Grader
 from testbed.grading.replies import Reply, acceptable_answers
@@ -62,6 +62,11 @@ class Judge:
         self.sightings = RuleSightings(load)
         self._judgements: dict[tuple[object, ...], Judgement] = {}  # By a hash of the body, to keep none.
 
+    @classmethod
+    def without_grading(cls, load: Load) -> Self:
+        """One that takes any answer for right, and so never runs the load's score."""
+        return cls(load.model_copy(update={"against": "reference", "score": "exact", "correct": None}))
+
     def __call__(self, request: RequestEvent) -> Judgement:
         row = request["row"]
         key: tuple[object, ...] = (
@@ -84,6 +89,9 @@ class Judge:
 
     def answer(self, request: RequestEvent) -> str:
         return Reply(request).answer(self._path)
+
+    def as_no_answer(self, request: RequestEvent, marked: bool) -> Judgement:
+        return self._unanswered(Outcome.WRONG, self._expected(request), marked)
 
     def _expected(self, request: RequestEvent) -> list[str]:
         row = request["row"]

@@ -31,11 +31,7 @@ def reference_answers(folder: RunFolder, plan: Plan) -> dict[str, Answers]:
     if reference is None or all(load.against != "reference" for load in loads):
         return {name: {} for name in plan.conditions}
     by_rows: dict[object, dict[int | None, str]] = defaultdict(dict)
-    # `against` with no answers, so that nothing is graded yet.
-    readers = {
-        load.name: (Judge(load.model_copy(update={"against": "reference"})), by_rows[_rows_of(load)])
-        for load in reference.loads
-    }
+    readers = {load.name: (Judge.without_grading(load), by_rows[_rows_of(load)]) for load in reference.loads}
     for event in folder.read_history(REFERENCE):
         with suppress(KeyError, TypeError, AttributeError):  # The recording reports damaged lines.
             if event["type"] == "request":

@@ -34,6 +34,7 @@ class FaultResult(Scores):
     end: float | None
     generated: bool
     touched: dict[str, int]
+    met_traffic: bool = True  # If not, it tested nothing.
 
 
 class LoadResult(BaseModel):

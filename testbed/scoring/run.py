@@ -21,7 +21,7 @@ from testbed.scoring.reference import pair_with_reference, reference_answers, un
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import Result
 from testbed.scoring.sample_size import sample_warnings
-from testbed.scoring.suitability import suitability
+from testbed.scoring.suitability import lack_of_evidence, suitability
 from testbed.scoring.verdict import verdict, void_gates
 
 
@@ -88,7 +88,10 @@ def score_run(folder: RunFolder) -> ScoredRun:
             Remark(kind="files_left", text=describe_files_left(manifest.files_left, plan.folder))
         )
     result.verdict = verdict(result)
-    result.suitability = suitability(result, plan)
+    if lack := lack_of_evidence(recordings.values()):
+        result.notes.append(lack)
+    else:
+        result.suitability = suitability(result, plan)
     return ScoredRun(folder, manifest, result, recordings)
 
 

@@ -1,9 +1,12 @@
 """The suitability score: five dimensions of the stressed condition, weighted by application."""
 
 import math
+from collections.abc import Iterable
 
 from testbed.plan import STRESSED, Plan
 from testbed.scoring.dimensions import RULES, Targets
+from testbed.scoring.recording import Recording
+from testbed.scoring.remark import Remark
 from testbed.scoring.result import Dimension, Result, Suitability
 from testbed.spec.card import Application, Weights
 from testbed.spec.quantities import format_duration, format_size
@@ -23,6 +26,16 @@ TARGETS: dict[Application, Targets] = {
 }
 # Below this, speed alone could make a perfect score.
 _LEAST_MEASURED = 0.5
+NO_NORMAL_ANSWER = "no_normal_answer"
+
+
+def lack_of_evidence(recordings: Iterable[Recording]) -> Remark | None:
+    """Why a run earns no score. With a wrong key for its model, a system falls back well in every fault."""
+    tables = [recording.requests.table for recording in recordings if len(recording.requests)]
+    if not tables or any((table["normal"] & ~table["marked"]).any() for table in tables):
+        return None
+    text = "there is no suitability score, since the normal path never answered in any condition"
+    return Remark(kind=NO_NORMAL_ANSWER, text=text)
 
 
 def suitability(result: Result, plan: Plan) -> Suitability | None:

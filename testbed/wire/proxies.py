@@ -23,6 +23,7 @@ class HttpEffect(TypedDict):
     status: int | None
     retry_after: float | None
     body: str | None
+    headers: dict[str, str]
     delay: float | None
     cut_after: int | None
     stall_after: int | None

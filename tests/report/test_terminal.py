@@ -10,7 +10,7 @@ from testbed.report.terminal import print_side_by_side, print_summary
 from testbed.report.text import format_metric
 from testbed.scoring.result import Result
 from testbed.spec.profile import read_profile
-from tests.support.histories import BLACKOUT, Run, between
+from tests.support.histories import BLACKOUT, Run, between, history
 
 ODD = "[bold]x[/nope] \x1b[2J :smile:"
 
@@ -33,7 +33,7 @@ def test_the_summary_tells_what_happened_in_80_columns(tmp_path):
     assert "during blackout, 28 of 30 requests timed out" in text
     assert f"|{'.' * 20}{'T' * 14}{'.' * 26}|" in text
     assert f"|{' ' * 20}{'#' * 15}{' ' * 25}|" in text
-    for part in (">= 5 s", "contains, right at >= 100%", "uncalibrated", "FAIL: 1 of 2 gates failed"):
+    for part in (">= 5 s", "facts, right at >= 100%", "uncalibrated", "FAIL: 1 of 2 gates failed"):
         assert part in text
     assert "68-84%" in text
     # The mean of 76.7% right, 2 of 30 and 1 - 28 of 30 in the blackout, and a 95th percentile that timed out.
@@ -87,7 +87,7 @@ def test_progress_is_plain_lines_off_a_terminal_and_live_on_one(tmp_path, monkey
     events = run.history(between(20, 34, "timeout"))[:-2]
     assert shown(follow, events, force_terminal=False).splitlines()[-2:] == [
         "stressed   20.0 s  blackout began",
-        "stressed   20.0 s  120/120 requests: 92 ok, 28 timeout",
+        "stressed   20.0 s  120/120 requests: 92 answered, 28 timeout",
     ]
     assert "fault: blackout" in shown(follow, events, force_terminal=True)
 
@@ -104,3 +104,14 @@ def test_the_files_can_be_read_back(tmp_path):
     assert (saved["format"], saved["verdict"]) == (1, "fail")
     assert Result.model_validate(saved).model_dump() == result.model_dump()
     assert read_profile("profile.json", tmp_path).model_dump() == run.plan.profile.model_dump()
+
+
+def test_progress_leaves_grading_until_the_run_is_over(tmp_path):
+    (tmp_path / "mine.py").write_text("raise SystemExit('the score was loaded')\n")
+    condition = Run(tmp_path).plan.conditions["stressed"]
+    load = condition.loads[0].model_copy(update={"score": f"{tmp_path}/mine.py:score"})
+    console = Console(file=io.StringIO(), width=100)
+    with Progress(condition.model_copy(update={"loads": [load]}), console) as progress:
+        for event in history(condition, between(0, 5, "wrong")):
+            progress.on_event(event)
+    assert "120/120 requests: 120 answered" in console.file.getvalue()

@@ -1,5 +1,4 @@
-from tests.support.host import needs_root
-from tests.support.runs import local, play
+from tests.support.runs import local, needs_root, play
 
 
 @needs_root

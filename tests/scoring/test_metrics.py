@@ -69,6 +69,7 @@ def test_site_metrics_are_the_devices_and_mishaps_name_the_service(tmp_path):
         service("restarted", 23, cause="policy"),
         service("ready", 25),
         service("restarted", 50, cause="fault"),
+        service("ready", 51),
         service("oom_killed", 5, "llm", "cloud"),
         service("exited", 9, "db", "cloud", cause="itself", exit_code=3),
         {"type": "phase", "t": 70, "phase": "stopping"},
@@ -77,8 +78,34 @@ def test_site_metrics_are_the_devices_and_mishaps_name_the_service(tmp_path):
     result = Run(tmp_path, timeline=[BLACKOUT]).play(extra=events).score()
     condition = result.conditions["stressed"]
     names = ("peak_memory", "oom_kills", "restarts", "startup_time")
-    assert [condition.metrics[name] for name in names] == [900, 1, 1, 1.5]
+    assert [condition.metrics[name] for name in names] == [900, 1, 1, 2]
     assert [condition.faults[0].metrics[name] for name in names] == [300, 1, 1, 2]
     assert condition.sites["cloud"].metrics["oom_kills"] == 1
     mishaps = [(finding.kind, finding.service) for finding in result.findings]
     assert mishaps == [("oom_kill", "app"), ("oom_kill", "llm"), ("exited", "db")]
+
+
+@pytest.mark.parametrize(
+    ("later", "verdict", "value", "at_least"),
+    [
+        ([service("ready", 39.7)], "fail", 9.7, None),
+        ([service("ready", 31)], "pass", 1.5, None),
+        ([], "fail", None, 30),
+        (
+            [service("exited", 31, cause="fault"), service("restarted", 50), service("ready", 52)],
+            "pass",
+            2,
+            None,
+        ),
+        (
+            [service("exited", 31, cause="itself"), service("restarted", 33), service("ready", 34)],
+            "fail",
+            4,
+            None,
+        ),
+    ],
+)
+def test_start_up_takes_in_the_slowest_restart(tmp_path, later, verdict, value, at_least):
+    run = Run(tmp_path, expect=["startup_time <= 3s"])
+    gate = run.play(extra=[service("restarted", 30, cause="fault"), *later]).score().gates[0]
+    assert (gate.verdict, gate.value, gate.at_least) == (verdict, value, at_least)

@@ -3,7 +3,7 @@ import pytest
 from testbed.errors import InputError
 from testbed.scoring.suitability import WEIGHTS, weights_of
 from testbed.spec.card import Weights
-from tests.support.histories import BLACKOUT, REPLIES, Run, between, service, traffic, usage
+from tests.support.histories import BLACKOUT, REPLIES, Run, between, kinds, service, traffic, usage
 
 LEAN = [usage(1, memory=2**20), traffic(0), traffic(60, size=600)]
 
@@ -19,8 +19,8 @@ def points(score):
 
 def test_the_score_is_the_arithmetic_that_it_prints(tmp_path):
     def behave(at):
-        kinds = {20: "timeout", 21: "error", 22: "wrong", 23: "declined"}
-        return kinds.get(at) or {"latency": 4.0}
+        fates = {20: "timeout", 21: "error", 22: "wrong", 23: "declined"}
+        return fates.get(at) or {"latency": 4.0}
 
     heavy = [usage(1, memory=2**29), traffic(0), traffic(60, size=120 * 20 * 2**10)]
     score = scored(tmp_path, behave, heavy, sites={"device": {"hardware": {"memory": "2GB"}}})
@@ -33,12 +33,43 @@ def test_the_score_is_the_arithmetic_that_it_prints(tmp_path):
 @pytest.mark.parametrize("weights", [{}, {"footprint": "100%"}, {"responsiveness": 0.9}])
 @pytest.mark.parametrize("kind", ["declined", "wrong", "empty", "error", "timeout"])
 def test_refusing_everything_or_answering_junk_quickly_scores_nothing(tmp_path, kind, weights):
-    assert scored(tmp_path, lambda at: REPLIES[kind] | {"latency": 0.001}, weights=weights).score == 0
+    assert (
+        scored(tmp_path, lambda at: REPLIES[kind if at else "ok"] | {"latency": 0.001}, weights=weights).score
+        == 0
+    )
+
+
+@pytest.mark.parametrize("kind", ["fallback", "error"])
+@pytest.mark.parametrize("in_reference", [False, True])
+def test_there_is_no_score_unless_the_normal_path_answered_somewhere(tmp_path, kind, in_reference):
+    run = Run(tmp_path, reference=True, timeline=[BLACKOUT])
+    result = (
+        run.play(lambda _: "ok" if in_reference else kind, condition="reference").play(lambda _: kind).score()
+    )
+    assert (result.suitability is not None) == in_reference
+    assert ("no_normal_answer" in kinds(result.notes)) != in_reference
+
+
+@pytest.mark.parametrize(("packets", "resilience"), [((0, 0), None), ((9, 0), 0), ((9, 9), 50)])
+def test_a_fault_that_met_no_traffic_earns_no_resilience(tmp_path, packets, resilience):
+    run = Run(tmp_path, application="chat", timeline=[BLACKOUT | {"for": "5s", "every": "20s"}])
+    events = run.history(between(20, 25, "error" if packets[0] else "ok"), LEAN)
+    for end, count in zip((event for event in events if "touched" in event), packets, strict=True):
+        end["touched"] = {"packets": count}
+    assert run.save(events).score().suitability.dimensions["resilience"].score == resilience
+
+
+@pytest.mark.parametrize(("killed", "resilience"), [("app", 100), ("spare", None)])
+def test_nor_does_killing_a_service_that_nothing_uses(tmp_path, killed, resilience):
+    services = {"app": {"image": "app"}, "spare": {"image": "spare"}}
+    timeline = [BLACKOUT | {"fault": "kill", "service": killed}]
+    score = scored(tmp_path, lambda _: "ok", services=services, timeline=timeline)
+    assert score.dimensions["resilience"].score == resilience
 
 
 def test_the_more_gracefully_it_fails_the_better_it_scores(tmp_path):
-    kinds = ["fallback", "declined", "error", "timeout"]
-    scores = [scored(tmp_path / kind, between(20, 35, kind)).score for kind in kinds]
+    fates = ["fallback", "declined", "error", "timeout"]
+    scores = [scored(tmp_path / kind, between(20, 35, kind)).score for kind in fates]
     assert scores == sorted(set(scores), reverse=True)
 
 

@@ -37,7 +37,7 @@ def rollout(run: SavedRun) -> Rollout:
     stressed = result.conditions.get(STRESSED)
     if stressed is None:
         return Rollout("no recommendation", "the stressed condition was not played")
-    if stressed.metrics.get("lost_writes"):
+    if stressed.metrics.get("lost_writes") or stressed.at_least.get("lost_writes"):
         return Rollout("not ready", "it lost writes that it had acknowledged")
     if (stressed.metrics["success_rate"] or 0) < _LEAST_SUCCESS:
         if stressed.emulated:
@@ -47,5 +47,9 @@ def rollout(run: SavedRun) -> Rollout:
         return Rollout("no recommendation", "the scenario sets no gates, so nothing says what is good enough")
     if not is_stressful(run.plan.conditions[STRESSED]):
         return Rollout("no recommendation", "the scenario puts the system under no stress")
+    if stressed.faults and not any(fault.met_traffic for fault in stressed.faults):
+        return Rollout("no recommendation", "none of its faults met any traffic, so they tested nothing")
+    if run.never_answered:
+        return Rollout("no recommendation", "its normal path never answered")
     unsure = sum(gate.warning is not None for gate in run.gates)
     return Rollout("pilot only", because(result) + f", {unsure} on too few requests" * bool(unsure))

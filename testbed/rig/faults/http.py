@@ -14,7 +14,7 @@ from testbed.wire.proxies import HttpEffect
 @contextmanager
 def apply(injection: Injection, spec: HttpFault) -> Iterator[None]:
     fronts, number = injection.stage.fronts, injection.fault.id
-    effect = spec.model_dump(exclude={"fault", *Proxied.model_fields})
+    effect = spec.model_dump(exclude={"fault", *Proxied.model_fields}) | {"body": spec.reply_body}
     seeded = cast(HttpEffect, effect | {"seed": f"{injection.stage.seed}/{number}"})
     fronts.http.begin([front.http for front in fronts.before(spec)], number, seeded)
     yield

@@ -1,7 +1,6 @@
 """Which of the active `http` faults hit a call, and the replies that they make up."""
 
 import asyncio
-import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ class ActiveFault:
     status: int | None
     retry_after: float | None
     body: str | None
+    headers: dict[str, str]
     delay: float | None
     cut_after: int | None
     stall_after: int | None
@@ -39,23 +39,30 @@ class ActiveFault:
 
     def refusal(self, *, head_only: bool) -> bytes:
         status = self.status or 200
-        reason = responses.get(status, "Error")
-        made_up = {"error": {"message": f"{reason} (a fault of the test)", "type": "testbed", "code": status}}
-        body = (
-            b"" if status in _NO_BODY else (json.dumps(made_up) if self.body is None else self.body).encode()
-        )
-        kind = b"application/json" if body.startswith((b"{", b"[")) else b"text/plain; charset=utf-8"
-        headers = [(b"Content-Type", kind), (b"Content-Length", b"%d" % len(body))]
+        body = (self.body or "").encode()
+        headers = [(b"Content-Type", _media_type(body)), (b"Content-Length", b"%d" % len(body))]
         if self.retry_after is not None:
             headers.append((b"Retry-After", b"%d" % self.retry_after))
-        return _message(status, headers, b"" if head_only else body)
+        return _message(status, self._with_own(headers), b"" if head_only else body)
 
     def replacement(self, status: int, headers: Iterable[tuple[bytes, bytes]], *, head_only: bool) -> bytes:
         """The service's own status and headers, with this fault's body."""
         body = b"" if status in _NO_BODY else (self.body or "").encode()
         kept = [(name, value) for name, value in headers if name.lower() not in _FRAMING]
         kept += [(b"Content-Length", b"%d" % len(body)), (b"Connection", b"close")]
-        return _message(status, kept, b"" if head_only else body)
+        return _message(status, self._with_own(kept), b"" if head_only else body)
+
+    def _with_own(self, headers: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+        own = [(name.encode(), value.encode()) for name, value in self.headers.items()]
+        names = {name.lower() for name, _ in own}
+        return [header for header in headers if header[0].lower() not in names] + own
+
+
+def _media_type(body: bytes) -> bytes:
+    if body.startswith((b"{", b"[")):
+        return b"application/json"
+    is_html = body.lstrip().lower().startswith((b"<!doctype html", b"<html"))
+    return b"text/html; charset=utf-8" if is_html else b"text/plain; charset=utf-8"
 
 
 def _message(status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> bytes:

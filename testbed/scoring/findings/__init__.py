@@ -18,7 +18,12 @@ _OF_EACH_FAULT = (
     retries.retry_findings,
     memory.memory_growth,
 )
-_OF_THE_WHOLE = (symptoms.stuck_on_fallback, symptoms.unmarked_fallback, write_findings)
+_OF_THE_WHOLE = (
+    symptoms.injected_pages,
+    symptoms.stuck_on_fallback,
+    symptoms.unmarked_fallback,
+    write_findings,
+)
 
 
 def findings(recording: Recording, result: ConditionResult) -> list[Remark]:

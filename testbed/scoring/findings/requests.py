@@ -47,7 +47,7 @@ def request_findings(requests: Requests, result: ConditionResult) -> Iterator[tu
 
 def _fault_findings(name: str, result: ConditionResult) -> Iterator[tuple[str, str]]:
     occurrences = [fault for fault in result.faults if fault.name == name]
-    idle = [f for f in occurrences if (not any(f.touched.values()) if f.touched else not f.requests)]
+    idle = [f for f in occurrences if not f.met_traffic]
     if idle:
         times = f" on {len(idle)} of {len(occurrences)} occasions" if len(occurrences) > 1 else ""
         yield "fault_idle", f"{name} met no traffic{times}, so that tested nothing"

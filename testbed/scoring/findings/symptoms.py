@@ -11,7 +11,7 @@ from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark, some_of
 from testbed.scoring.senders import ANSWERS_IN_A_ROW, by_sender, first_run, sender_name, senders_of
-from testbed.scoring.windows import Window, copy_hit, span_of
+from testbed.scoring.windows import Window, by_name, copy_hit, span_of
 from testbed.spec.quantities import format_duration
 from testbed.spec.topology import paths_from
 
@@ -75,12 +75,23 @@ def missing_timeout(recording: Recording, name: str, faults: Sequence[Fault]) ->
 def empty_replies(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
     requests = recording.requests.table
     is_empty = (requests["outcome"] == Outcome.WRONG) & ~requests["normal"] & ~_fell_back(recording)
-    if empty := int(np.sum(is_empty & _met(recording, faults))):
+    if empty := int(np.sum(is_empty & ~requests["injected"] & _met(recording, faults))):
         yield Remark(
             kind="empty_replies",
             text=f"during {name}, {empty} of the replies had a 2xx status but no answer in them: "
             "a failure is passed off as a success",
         )
+
+
+def injected_pages(recording: Recording) -> Iterator[Remark]:
+    requests = recording.requests.table
+    if count := int(requests["injected"].sum()):
+        faults = [fault for fault in recording.condition.faults if fault.spec.page]
+        text = f"{count} of the replies were the page that {some_of(list(by_name(faults)))} made up"
+        cleared = max(span_of(fault)[1] for fault in faults) + recording.condition.longest_deadline
+        if kept := int(np.sum(requests["injected"] & (requests["at"] > cleared))):
+            text += f", {kept} of them long after it ended, as if from a cache"
+        yield Remark(kind="injected_page", text=f"{text}: they count as wrong, whatever their status")
 
 
 def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:

@@ -1,7 +1,6 @@
 """The metrics of sites. Over several, counts are added, and memory and start-up are the worst site's."""
 
 import math
-from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -35,12 +34,9 @@ def restarts(stretch: Stretch) -> Measure:
 
 
 def startup_time(stretch: Stretch) -> Measure:
-    events, spans = _events(stretch), _spans(stretch)
-    is_whole = WHOLE_RUN in spans.values()
-    waits = (
-        _first_starts(events) if is_whole else _later_starts(events, spans, stretch.recording.timeline.zero)
-    )
-    return _unused(stretch) or _slowest(waits)
+    first = _first_starts(_events(stretch)) if WHOLE_RUN in _spans(stretch).values() else []
+    waits, cut_off = _later_starts(stretch)
+    return _unused(stretch) or _slowest(first + waits, cut_off)
 
 
 @once
@@ -91,17 +87,20 @@ def _first_starts(events: list[ServiceEvent]) -> list[float]:
     return list(waits.values())
 
 
-def _later_starts(
-    events: list[ServiceEvent], sites: Mapping[str, Sequence[Span]], zero: float
-) -> list[float]:
-    waits, waiting = [], dict[tuple[str, str], float]()
-    for event in events:
+def _later_starts(stretch: Stretch) -> tuple[list[float], list[float]]:
+    """How long each restart took; and how long each had lasted that a fault or the run's end cut off."""
+    recording, sites, zero = stretch.recording, _spans(stretch), stretch.recording.timeline.zero
+    waits, cut_off, waiting = [], [], dict[tuple[str, str], float]()
+    for event in _events(stretch):
         key, at = (event["site"], event["service"]), event["t"] - zero
         if event["event"] == "restarted" and any(a <= at < b + RESTART_ALLOWANCE for a, b in sites[key[0]]):
             waiting.setdefault(key, at)
-        elif _is_up(event) and key in waiting:
+        elif key in waiting and event.get("cause") == "fault":
+            cut_off.append(at - waiting.pop(key))
+        elif key in waiting and _is_up(event):
             waits.append(at - waiting.pop(key))
-    return waits + [math.inf] * len(waiting)
+    end = recording.horizon if recording.sites.stopped is None else recording.sites.stopped - zero
+    return waits, cut_off + [max(0, end - began) for began in waiting.values()]
 
 
 def _is_up(event: ServiceEvent) -> bool:
@@ -109,9 +108,11 @@ def _is_up(event: ServiceEvent) -> bool:
     return event["event"] == "ready" or (event["event"] == "exited" and event.get("exit_code") == 0)
 
 
-def _slowest(waits: list[float]) -> Measure:
-    if not waits:
-        return Measure(reason="no service started in that time")
+def _slowest(waits: list[float], cut_off: list[float]) -> Measure:
     if math.inf in waits:
         return Measure(reason="a service was never seen to be ready")
-    return Measure(round(max(waits), 9))
+    if cut_off and max(cut_off) >= max(waits, default=0):
+        return Measure(
+            None, round(max(cut_off), 9) or None, "a service that restarted was never seen to be ready"
+        )
+    return Measure(round(max(waits), 9)) if waits else Measure(reason="no service started in that time")

@@ -10,6 +10,7 @@ from testbed.history.causes import kind_of
 from testbed.history.requests import RequestEvent
 from testbed.plan import Condition
 from testbed.scoring.outcomes import Judge, Outcome, final_protocol
+from testbed.scoring.recording.pages import InjectedPages
 from testbed.scoring.recording.requests import COLUMNS, RequestId, Requests
 from testbed.scoring.recording.streams import CUT_OFF, NO_STREAM, settle_streams, stream_row
 from testbed.scoring.recording.subgroups import Subgroups
@@ -20,6 +21,7 @@ _LAYOUT = np.dtype([(name, f"={code}") for name, code in COLUMNS.items()])
 _PACK = struct.Struct("=" + "".join(COLUMNS.values())).pack
 _MOST_CAUSES = 100
 _ERROR = Outcome.ERROR  # Looking up an enum's member is slow, a million times over.
+_WITH_A_BODY = (Outcome.OK, Outcome.FALLBACK, Outcome.WRONG)
 _UNKNOWN = float("nan")
 
 
@@ -40,6 +42,8 @@ class RequestReader:
             )
             for i, load in enumerate(condition.loads)
         }
+        pages = (InjectedPages(condition, load, self._loads[load.name][1]) for load in condition.loads)
+        self._pages = [some or None for some in pages]
         self._sites = {name: number for number, name in enumerate(condition.sites)}
         self._rows = bytearray()
         self._answers: dict[RequestId, str] = {}
@@ -51,13 +55,15 @@ class RequestReader:
         if at < 0:
             return
         index, judge, has_answer_path = self._loads[request["load"]]
-        judgement = judge(request)
+        judgement, pages, injected = judge(request), self._pages[index], False
+        if pages is not None and judgement.outcome in _WITH_A_BODY and pages.are_in(request, judgement):
+            judgement, injected = judge.as_no_answer(request, judgement.marked), True
         group = self._subgroups.number_of(request) if self._subgroups.fields else 0
         is_stream = "ttft" in request or "finish" in request
         stream = stream_row(request, has_answer_path) if is_stream else NO_STREAM
         site = self._sites[request["site"]]
         sent = (at, request["lag"], request["latency"], -1 if row is None else row, index, site)
-        self._rows += _PACK(*sent, *judgement, _UNKNOWN, group, *stream)
+        self._rows += _PACK(*sent, *judgement, injected, _UNKNOWN, group, *stream)
         if judgement.outcome is _ERROR:
             cause = kind_of(request.get("error", ""), self._condition.loads[index].locustfile is not None)
             cause = cause or f"status {request.get('status')}"

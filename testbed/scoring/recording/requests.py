@@ -28,6 +28,7 @@ COLUMNS = {
     "marked": "?",
     "normal": "?",
     "unjudged": "?",
+    "injected": "?",  # The reply was a page that a fault made up.
     "reference": "d",  # The reference's mean score on the same row, or NaN.
     "group": "i",  # The number that Subgroups gave it.
     "streamed": "?",

@@ -19,6 +19,7 @@ class Sites:
     services: list[ServiceEvent]  # Up to the teardown, which stops them all.
     limits: dict[str, LimitsEvent]
     usage: dict[str, Table]
+    stopped: float | None  # The `t` at which the teardown began.
 
     @property
     def emulated(self) -> bool:
@@ -42,7 +43,7 @@ class SiteReader:
         self._services: list[ServiceEvent] = []
         self._limits: dict[str, LimitsEvent] = {}
         self._usage = SampleTables(_USAGE)
-        self._stopping = False
+        self._stopped: float | None = None
 
     def add(self, event: ServiceEvent | LimitsEvent | UsageEvent | PhaseEvent) -> None:
         if event["type"] == "usage":
@@ -52,9 +53,9 @@ class SiteReader:
         elif event["type"] == "limits":
             self._limits[event["site"]] = event
         elif event["type"] == "phase":
-            self._stopping = event["phase"] == "stopping"
-        elif not self._stopping or event["event"] == "oom_killed":
+            self._stopped = event["t"] if event["phase"] == "stopping" else None
+        elif self._stopped is None or event["event"] == "oom_killed":
             self._services.append(event)
 
     def finish(self, zero: float) -> Sites:
-        return Sites(self._services, self._limits, self._usage.finish(zero))
+        return Sites(self._services, self._limits, self._usage.finish(zero), self._stopped)

@@ -17,7 +17,7 @@ GET = b"GET /v1/chat?x=1 HTTP/1.1\r\nhOsT: llm\r\nX-Odd:  spaced \r\n\r\n"
 OK = b"HTTP/1.1 200 Fine\r\nContent-Length: 10\r\nX-Kept: yes\r\n\r\n0123456789"
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 NOTHING = dict.fromkeys(("status", "retry_after", "body", "delay", "cut_after", "stall_after"))
-NOTHING |= {"seed": "0", "path": "/", "share": 1}
+NOTHING |= {"seed": "0", "path": "/", "share": 1, "headers": {}}
 HOSTS = count(2)
 
 
@@ -96,6 +96,20 @@ def test_a_refusal_hits_a_connection_that_was_already_open(bench):
     assert reply.endswith(b"Retry-After: 7\r\n\r\nslow down")
     assert bench.end() == {"calls": 1}
     crosses(GET, client, service)
+
+
+@pytest.mark.parametrize(
+    ("headers", "sent"),
+    [
+        ({}, [b"Content-Type: text/html; charset=utf-8"]),
+        ({"content-type": "text/xml", "Location": "/in"}, [b"content-type: text/xml", b"Location: /in"]),
+    ],
+)
+def test_a_made_up_page_has_the_headers_that_were_asked_for(bench, headers, sent):
+    bench.begin(status=302, body="<html>Log in</html>", headers=headers)
+    client, _ = bench.connect()
+    client.sendall(GET)
+    assert [line for line in client.recv(4096).split(b"\r\n")[1:-2] if b"Length" not in line] == sent
 
 
 def test_a_stream_under_way_is_cut_after_that_many_bytes_of_its_body(bench):
