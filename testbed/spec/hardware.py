@@ -40,6 +40,12 @@ class Speed(Model):
     gflops: Annotated[float | None, Harder.LOWER] = Field(
         None, gt=0, description="One core's rate on ResNet-50, in 32-bit floats"
     )
+    bandwidth: Annotated[float | None, Harder.LOWER] = Field(
+        None, gt=0, description="The GB of memory that all of its cores together read in a second"
+    )
+    scaling: Annotated[float | None, Harder.LOWER] = Field(
+        None, ge=1, le=4, description="How many times one thread's rate four threads give, on inference"
+    )
 
 
 class Power(Model):

@@ -14,6 +14,7 @@ from testbed.spec.container_options import ContainerOptions
 from testbed.spec.external import External, endpoint_of
 from testbed.spec.harder import Harder
 from testbed.spec.quantities import Duration, PositiveDuration
+from testbed.spec.work import Work
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 
@@ -151,6 +152,7 @@ class Service(Simulated, ContainerOptions):
     healthcheck: Healthcheck | None = None
     restart: Text = Field("no", pattern=r"^(no|always|unless-stopped|on-failure(:\d+)?)$")
     ready: Ready = Ready()
+    work: Work | None = Field(None, description="What it computes. Default: told by what its processes load")
 
     @property
     def is_container(self) -> bool:

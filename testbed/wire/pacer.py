@@ -20,6 +20,9 @@ class PaceOrder(TypedDict):
 
     site: str
     slowdown: float
+    # Services that something else holds to the board's time. Each runs unpaced, and takes this many of the
+    # board's cores from the others, whether or not it is computing on the host.
+    occupied: dict[str, int]
 
 
 class Paced(TypedDict):

@@ -55,6 +55,7 @@ class Device:
         self._other_work = None if own_names.isdisjoint(needs.other_work) else group.child("other")
         self._meter = UsageMeter(group, self._other_work)
         self._heat: list[float] = []
+        self._occupied: dict[str, int] = {}
         self._sampling = threading.Lock()
         self._meminfos: list[Path] = []
         self._hosts_meminfo = Path("/proc/meminfo").read_text()
@@ -137,8 +138,8 @@ class Device:
     def _pace(self) -> dict[str, float]:
         if self.ask_pacer is None:
             return {"starved": 0}
-        slowdown = self.slowdown * math.prod(self._heat)
-        paced = self.ask_pacer({"site": self.site, "slowdown": slowdown})
+        slowdown = self.slowdown * self.heat
+        paced = self.ask_pacer({"site": self.site, "slowdown": slowdown, "occupied": self._occupied})
         resets = paced["resets"]
         if resets and not self._quota_resets:
             detail = f"something reset the CPU quota of {self.site}, as systemd does when it reloads"
@@ -168,6 +169,22 @@ class Device:
                 with path.open("r+") as file:
                     file.write(self._meminfo(usage["memory_file"]))
             self._control.emit(cast(UsageEvent, usage))
+
+    @property
+    def heat(self) -> float:
+        """How many times slower than usual the chip is now."""
+        return math.prod(self._heat)
+
+    def occupy(self, service: str, cores: int | None) -> None:
+        """Leaves a service unpaced, for whoever holds it to the board's time in another way.
+
+        It takes `cores` of the board's cores from the other services, 0 while it is idle. None ends this.
+        """
+        with self._sampling:
+            self._occupied.pop(service, None)
+            if cores is not None:
+                self._occupied[service] = cores
+            self._pace()
 
     @contextmanager
     def heated(self, factor: float) -> Iterator[None]:
