@@ -137,6 +137,21 @@ def test_the_timeout_covers_a_reply_that_trickles() -> None:
         assert not sender.is_alive()  # The abandoned call hung up.
 
 
+def test_a_question_is_not_sent_once_its_lookup_has_outlasted_the_timeout(
+    monkeypatch: pytest.MonkeyPatch,
+) -> None:
+    link_is_up, look_up = threading.Event(), socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *keys: link_is_up.wait(10) and look_up(*keys))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(10)
+        with pytest.raises(ReaderError, match=r"within 0\.1 s"):
+            ReaderClient(f"http://127.0.0.1:{listener.getsockname()[1]}").read_within(0.1, "Why?", [])
+        link_is_up.set()
+        with listener.accept()[0] as peer:
+            peer.settimeout(10)
+            assert peer.recv(99) == b""
+
+
 @pytest.mark.parametrize("body", ["{", "[]", '{"question": 3}', '{"question": " "}'])
 def test_a_bad_request_gets_400(start: Start, reader: MockReader, body: str) -> None:
     assert ask(start_device(start, reader, "resilient"), body)[0] == 400

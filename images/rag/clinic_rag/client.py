@@ -35,10 +35,11 @@ class ReaderClient:
         """A socket's timeout restarts at each read and misses the name lookup, so wait on a thread."""
         connection = HTTPConnection(*self._address, timeout=timeout)
         answer: Future[str] = Future()
+        given_up = threading.Event()
 
         def call() -> None:
             try:
-                answer.set_result(self._exchange(connection, question, hits))
+                answer.set_result(self._exchange(connection, question, hits, given_up))
             except ReaderError as error:
                 answer.set_exception(error)
 
@@ -46,15 +47,25 @@ class ReaderClient:
         try:
             return answer.result(timeout)
         except TimeoutError:
+            given_up.set()
             if abandoned := connection.sock:
                 with suppress(OSError):
                     abandoned.shutdown(socket.SHUT_RDWR)
             raise ReaderError(f"no answer from the reader within {timeout:g} s") from None
 
-    def _exchange(self, connection: HTTPConnection, question: str, hits: Sequence[Hit]) -> str:
+    def _exchange(
+        self,
+        connection: HTTPConnection,
+        question: str,
+        hits: Sequence[Hit],
+        given_up: threading.Event | None = None,
+    ) -> str:
         body = json.dumps({"question": question, "passages": [asdict(hit) for hit in hits]}).encode()
         try:
             with closing(connection):
+                connection.connect()
+                if given_up and given_up.is_set():  # A lookup cannot be interrupted, and may end much later.
+                    raise ReaderError("nobody is waiting for the answer any more")
                 connection.request("POST", self._path, body, {"Content-Type": "application/json"})
                 with connection.getresponse() as response:
                     if response.status != 200:

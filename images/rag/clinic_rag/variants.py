@@ -10,8 +10,8 @@ from clinic_rag.breaker import Breaker
 from clinic_rag.client import ReaderClient, ReaderError
 from clinic_rag.retrieval import Hit, Index
 
-# On 3G a call takes two 300 ms round trips and some reading. This leaves room to resend one lost SYN (1 s),
-# and leaves half of a 5 s client deadline for the fallback on a slow CPU.
+# On 3G a call takes three 300 ms round trips, with the lookup's, and some reading. This leaves room to resend
+# one lost SYN (1 s), and leaves half of a 5 s client deadline for the fallback on a slow CPU.
 READER_TIMEOUT = 2.5
 
 log = logging.getLogger(__name__)
