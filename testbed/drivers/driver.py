@@ -23,7 +23,7 @@ class Reply:
     body: str
     truncated: bool  # At LARGEST_BODY.
     events: list[Any] | None = None  # Of a stream, as in a history.
-    raw: str | None = None
+    raw: list[str] | None = None
     whole_at: float | None = None  # Set where it was whole some time before the driver stopped waiting.
 
 

@@ -152,7 +152,7 @@ class Reply:
         if marker.status is not None:
             return self.status in marker.status
         if marker.body is not None:
-            if self._raw is not None and re.search(marker.body, self._raw):
+            if self._raw and any(re.search(marker.body, text) for text in self._raw):
                 return True
             return bool(
                 re.search(marker.body, self._body) or re.search(marker.body, self._unwrapped(self._document))

@@ -40,4 +40,4 @@ class RequestEvent(TypedDict):
     finish: NotRequired[Finish]  # Of a whole stream.
     # What else a stream said, where the load has a rule that may look there. Repetition is left out.
     events: NotRequired[list[Any]]  # As JSON.
-    raw: NotRequired[str]  # As text.
+    raw: NotRequired[list[str]]  # As text.

@@ -79,7 +79,7 @@ class Judge:
         if self._headers:
             key += tuple(map(request.get("headers", {}).get, self._headers))
         if "finish" in request or request["end"] == "error":
-            key += ("finish" in request, hash(repr(request.get("events"))), hash(request.get("raw")))
+            key += ("finish" in request, hash(repr((request.get("events"), request.get("raw")))))
         judgement = self._judgements.get(key)
         if judgement is None:
             if len(self._judgements) >= MOST_REMEMBERED:

@@ -14,6 +14,7 @@ from testbed.workload.streams.fields import Text
 from testbed.workload.streams.framing import Event
 
 _MOST_KEPT = 256 * 2**10
+_FIXTURES = ("id", "object", "created_at", "system_fingerprint", "obfuscation", "done", "done_reason")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ NOTHING = Sought()
 
 
 class Excerpts:
-    def __init__(self, sought: Sought) -> None:
+    def __init__(self, sought: Sought, is_chat: bool) -> None:
+        self._is_chat = is_chat
         self.events: list[Any] | None = None  # None unless a path was sought, and in some JSON.
         self.raw: list[str] = []
         self.truncated = False
@@ -63,9 +65,14 @@ class Excerpts:
             self._look_in(event, goes_first=True)
 
     def _look_in(self, event: Event, goes_first: bool) -> None:
-        if matched := [pattern for pattern in self._unmatched if re.search(pattern, event.raw)]:
-            self._unmatched = [pattern for pattern in self._unmatched if pattern not in matched]
-            self.raw += [event.raw] * self._has_room_for(event)
+        for pattern in self._unmatched:
+            # Chunks are full of words, such as `refusal`, that a pattern meant for the answer would find.
+            is_for_words = self._is_chat and '"' not in pattern
+            for text in _own_words(event) if is_for_words else [event.raw]:
+                if (match := re.search(pattern, text)) and match[0] and self._has_room_for(event):
+                    self._unmatched = [other for other in self._unmatched if other != pattern]
+                    self.raw.append(text)
+                    break
         if self._paths and isinstance(event.value, dict | list):
             self.events = self.events or []
             found = {hash((path, repr(at))) for path in self._paths if (at := values_at(path, event.value))}
@@ -77,6 +84,13 @@ class Excerpts:
         self._size += len(event.raw)
         self.truncated |= self._size > _MOST_KEPT
         return not self.truncated
+
+
+def _own_words(event: Event) -> list[str]:
+    """What a server put in a chunk beyond the protocol's fixtures: the model's name, or a flag it raised."""
+    fields = event.value if isinstance(event.value, dict) else {}
+    said = (key if value is True else value for key, value in fields.items() if key not in _FIXTURES)
+    return [text for text in (event.name, *said) if isinstance(text, str)]
 
 
 def _saying(event: Event, text: Text, other: str) -> Event:

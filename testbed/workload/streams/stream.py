@@ -63,10 +63,7 @@ class Stream:
         self.ended = False  # Nothing more will be read.
         self.whole_at: float | None = None  # When it said that it was over, though a little more may follow.
         self._chat, self._keys = reading.chat, reading.keys or _USUAL
-        sought = reading.sought
-        if self._chat:  # Its chunks are full of words, such as `refusal`, that a rule for text would find.
-            sought = replace(sought, patterns=tuple(p for p in sought.patterns if '"' in p))
-        self._framing, self._excerpts = Framing(), Excerpts(sought)
+        self._framing, self._excerpts = Framing(), Excerpts(reading.sought, is_chat=self._chat is not None)
         self._answers: dict[_Rank, tuple[Pieces, Event, Text]] = {}  # Each with its first event.
         self._finish: Finish | None = None
         self._promised_end = self._chat.end if self._chat else "`stream.end`" if self._keys.end else None
@@ -118,7 +115,7 @@ class Stream:
         said: dict[str, Any] = {"finish": self._finish or "unannounced"} if self.ended else {}
         if self._excerpts.events is not None:
             said["events"] = self._excerpts.events
-        return said | ({"raw": "\n\n".join(self._excerpts.raw)} if self._excerpts.raw else {})
+        return said | ({"raw": self._excerpts.raw} if self._excerpts.raw else {})
 
     def pace(self) -> Pace:
         if not self._answers:
@@ -228,5 +225,5 @@ def _shows(event: Event, names: tuple[str, ...], signs: list[str | Marker]) -> b
     if not signs:
         return False
     markers = [sign for sign in signs if isinstance(sign, Marker)]
-    said = cast(RequestEvent, {"body": event.data, "raw": event.raw})
+    said = cast(RequestEvent, {"body": event.data, "raw": [event.raw]})
     return any(name in signs for name in names) or (bool(markers) and Reply(said).carries(markers))
