@@ -1,4 +1,8 @@
-"""Scores made-up runs of 100,000 and a million requests, beside the time to parse their history's JSON."""
+"""Scores made-up runs of 100,000 and a million requests, beside the time to parse their history's JSON.
+
+Replies may all differ by an id, or in the answer itself, which no memory of earlier grades then helps.
+All times are CPU time. Give a number for a smaller run.
+"""
 
 import json
 import random
@@ -29,7 +33,7 @@ timeline: [{name: blackout, at: 30s, for: 15s, every: 120s, fault: outage}]
 expect: [success_rate >= 50%% during blackout, latency_p95 <= 4s]
 """
 HEADERS = {"server": "BaseHTTP/0.6", "date": "Thu, 01 Jan 2026 00:00:00 GMT", "content-type": "text/json"}
-MOST_RATIO, MOST_GROWTH, MOST_MEMORY, LARGEST_REPORT = 4, 1.25, 2**30, 10 * 2**20
+MOST_RATIO, MOST_GROWTH, MOST_MEMORY, LARGEST_REPORT = 3, 1.25, 2**30, 10 * 2**20
 
 
 class Figures(NamedTuple):
@@ -41,7 +45,7 @@ class Figures(NamedTuple):
     is_repeatable: bool
 
 
-def request(index: int, chance: random.Random, is_unique: bool) -> dict[str, Any]:
+def request(index: int, chance: random.Random, differing: str) -> dict[str, Any]:
     """Shaped like the sample RAG system's, with every outcome at every latency, for the fullest chart."""
     row, luck = index % ROWS, chance.random()
     fields = {"input": f"How far off the ground should carton {row} be stacked?", "expected": f"{row} cm"}
@@ -53,19 +57,20 @@ def request(index: int, chance: random.Random, is_unique: bool) -> dict[str, Any
     if luck < 0.06:
         return event | {"end": "error", "error": "connection refused"}
     answer = f"Cartons are stacked on pallets, at least {row + (luck < 0.12)} cm above the floor."
-    body = {"answer": answer, "degraded": luck > 0.8} | ({"id": index} if is_unique else {})
+    answer += f" See page {index} of the handbook." * (differing == "answers")
+    body = {"answer": answer, "degraded": luck > 0.8} | ({"id": index} if differing == "replies" else {})
     status = 503 if luck < 0.09 else 200
     return event | {"end": "reply", "status": status, "headers": HEADERS, "body": json.dumps(body)}
 
 
-def events(manifest: Manifest, count: int, is_unique: bool) -> Iterator[dict[str, Any]]:
+def events(manifest: Manifest, count: int, differing: str) -> Iterator[dict[str, Any]]:
     chance = random.Random(0)
     yield {"type": "timeline", "t": 0, "scheduled": {"load": count}}
     for fault in manifest.plan.conditions["stressed"].faults:
         yield {"type": "fault", "t": fault.start, "id": fault.id, "event": "start"}
         yield {"type": "fault", "t": fault.end, "id": fault.id, "event": "end", "touched": {"packets": 1}}
     for index in range(count):
-        yield request(index, chance, is_unique)
+        yield request(index, chance, differing)
         if index % (RATE // 2) == 0:
             way = {"capacity": 1e6, "dropped": {"loss": index // 9000}}
             way |= {f"{k}_{unit}": index for k in ("offered", "delivered") for unit in ("packets", "bytes")}
@@ -74,7 +79,7 @@ def events(manifest: Manifest, count: int, is_unique: bool) -> Iterator[dict[str
     yield {"type": "end", "t": count / RATE + 5, "status": "complete"}
 
 
-def make_run(folder: RunFolder, count: int, is_unique: bool) -> None:
+def make_run(folder: RunFolder, count: int, differing: str) -> None:
     scenario = folder.path / "scenario.yaml"
     scenario.write_text(SCENARIO % (RATE, count // RATE))
     plan, started = load_plan(scenario), "2026-01-01T00:00:00Z"
@@ -83,15 +88,15 @@ def make_run(folder: RunFolder, count: int, is_unique: bool) -> None:
     folder.log_path("stressed", "app").parent.mkdir(parents=True)
     with folder.history_path("stressed").open("w") as history:
         encode = json.JSONEncoder(separators=(",", ":")).encode
-        history.writelines(f"{encode(event)}\n" for event in events(manifest, count, is_unique))
+        history.writelines(f"{encode(event)}\n" for event in events(manifest, count, differing))
     with folder.log_path("stressed", "app").open("w") as log:
         log.writelines(f'[{index / RATE:9.3f}] "POST /ask HTTP/1.1" 200\n' for index in range(count))
 
 
-def measure(count: int, is_unique: bool) -> Figures:
+def measure(count: int, differing: str) -> Figures:
     with tempfile.TemporaryDirectory() as path:
         folder = RunFolder(Path(path))
-        make_run(folder, count, is_unique)
+        make_run(folder, count, differing)
         began = time.process_time()
         with folder.history_path("stressed").open("rb") as history:
             for line in history:
@@ -114,21 +119,23 @@ def measure(count: int, is_unique: bool) -> Figures:
         )
 
 
-def main() -> None:
-    print("requests   replies    parse s  score s  ratio  reports s  peak MB  report MB")
+def main(most: int = 10**6) -> None:
+    print("requests   differing  parse s  score s  ratio  reports s  peak MB  report MB")
     found = []
-    for count, is_unique in ((10**5, False), (10**6, False), (10**5, True)):
+    for count, differing in ((most // 10, "none"), (most, "none"), (most, "replies"), (most, "answers")):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # So that each has its own peak memory.
-            f = fresh.submit(measure, count, is_unique).result()
+            f = fresh.submit(measure, count, differing).result()
         found.append(f)
         print(
-            f"{count:<11,}{'all differ' if is_unique else 'repeat':10}{f.parse:8.2f}{f.score:9.2f}"
+            f"{count:<11,}{differing:10}{f.parse:8.2f}{f.score:9.2f}"
             f"{f.score / f.parse:7.2f}{f.reports:11.2f}{f.memory / 2**20:9.0f}{f.report_size / 2**20:11.1f}"
         )
-    small, large, _ = found
+    small, large, distinct, _ = found
     growth = (large.score / large.parse) / (small.score / small.parse)
     targets = {
-        f"scoring within {MOST_RATIO} times parsing": all(f.score <= MOST_RATIO * f.parse for f in found),
+        f"scoring within {MOST_RATIO} times parsing, where answers repeat": all(
+            f.score <= MOST_RATIO * f.parse for f in (large, distinct)
+        ),
         f"linear growth (the ratio changes {growth:.2f} times)": growth <= MOST_GROWTH,
         "under 1 GB": large.memory < MOST_MEMORY,
         "report under 10 MB": large.report_size < LARGEST_REPORT,
@@ -140,4 +147,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

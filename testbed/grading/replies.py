@@ -10,11 +10,12 @@ import jsonpath
 
 from testbed.grading import reasoning
 from testbed.grading.envelope import answer_in
+from testbed.history.parsing import parse_json
 from testbed.history.requests import RequestEvent
 from testbed.spec.markers import Marker
 
 _NOT_JSON = object()
-_DECODE = json.JSONDecoder().raw_decode
+_JSON_START = re.compile(r'\s*(?:[-{["\d]|true|false|null|NaN|Infinity)').match  # Failing to parse is slow.
 _DOTTED_PATH = re.compile(r"\$(\.[A-Za-z_]\w*)+")
 _DENIALS = ("", "0", "false", "no")
 
@@ -62,11 +63,9 @@ def _text(value: object) -> str:
 
 def _parsed(body: str) -> object:
     try:
-        text = body.strip(" \t\r\n")
-        document, end = _DECODE(text)  # Twice as quick as `loads` on a short body.
+        return parse_json(body) if _JSON_START(body) else _NOT_JSON
     except (ValueError, RecursionError):
         return _NOT_JSON
-    return document if end == len(text) else _NOT_JSON
 
 
 def acceptable_answers(request: RequestEvent) -> list[str]:

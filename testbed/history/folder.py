@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from testbed.errors import InputError, RigError
 from testbed.history.events import Event
 from testbed.history.manifest import FORMAT, Manifest
+from testbed.history.parsing import parse_json
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class RunFolder:
         with path.open("rb") as file:
             for number, line in enumerate(file, start=1):
                 try:
-                    yield json.loads(line)
+                    yield parse_json(line)
                 except ValueError:
                     detail = f"line {number} of {condition}/history.jsonl is cut off or damaged"
                     yield {"type": "doubt", "t": 0, "kind": "history_damaged", "detail": detail}

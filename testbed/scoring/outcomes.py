@@ -61,6 +61,7 @@ class Judge:
         self._headers = [m.header.lower() for m in (*load.fallback, *load.declined) if m.header]
         self.sightings = RuleSightings(load)
         self._judgements: dict[tuple[object, ...], Judgement] = {}  # By a hash of the body, to keep none.
+        self._asked, self._all_differ = 0, False
 
     @classmethod
     def without_grading(cls, load: Load) -> Self:
@@ -68,6 +69,9 @@ class Judge:
         return cls(load.model_copy(update={"against": "reference", "score": "exact", "correct": None}))
 
     def __call__(self, request: RequestEvent) -> Judgement:
+        if self._all_differ:
+            return self._judge(request)
+        self._asked += 1
         row = request["row"]
         key: tuple[object, ...] = (
             repr(request["fields"].get("expected")) if row is None else row,
@@ -83,6 +87,8 @@ class Judge:
         judgement = self._judgements.get(key)
         if judgement is None:
             if len(self._judgements) >= MOST_REMEMBERED:
+                # As when each body holds an id or a time. Remembering them then only costs.
+                self._all_differ, self._asked = self._asked < 1.2 * MOST_REMEMBERED, 0
                 self._judgements.clear()
             judgement = self._judgements[key] = self._judge(request)
         return judgement

@@ -1,6 +1,7 @@
 """How a load fared with no fault, which is what it must return to."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,16 @@ class View(NamedTuple):
     usual: Usual
 
 
+class _Habit(NamedTuple):
+    """How a load failed in some ways with no fault."""
+
+    usual: Usual
+    standing_rows: NDArray[Any]  # Those that failed so when they were first played.
+    played_again: int
+    failed_again: int
+    on_other_rows: Usual
+
+
 class Baseline:
     """A load's requests before the first fault, on all of its sites, and in the reference."""
 
@@ -40,14 +51,18 @@ class Baseline:
         limits = first_fault[calm["site"]]
         is_calm = (calm["load"] == load) & (calm["at"] < limits)
         calm, limits = calm[is_calm], limits[is_calm]
-        self._reference = _warm(_in_reference(recording.condition, reference, load, calm[:0]))
+        theirs = _warm(_in_reference(recording.condition, reference, load, calm[:0]))
         ended = calm[calm["at"] + calm["latency"] < limits]
-        right = [some["latency"][some["outcome"] == Outcome.OK] for some in (ended, self._reference)]
+        right = [some["latency"][some["outcome"] == Outcome.OK] for some in (ended, theirs)]
         self._patience = next((2 * float(np.percentile(some, 90)) for some in right if len(some)), np.inf)
-        self._calm = _warm(calm[self.settled_by(calm, limits)])
+        calm = _warm(calm[self.settled_by(calm, limits)])
         self._is_alike = _is_like_its_reference(recording.condition, load)
-        self._both = np.concatenate([self._calm, self._reference])
-        self.never_right = len(self._both) > 0 and not np.any(self._both["outcome"] == Outcome.OK)
+        self._calm_count = len(calm)
+        self._past_rows = np.concatenate([calm["row"], theirs["row"]])
+        self._past_ways = np.concatenate([_ways(calm), _ways(theirs)])
+        self._rows, self._firsts = np.unique(self._past_rows, return_index=True)
+        self._habit = cache(self._learn_habit)
+        self.never_right = len(self._past_ways) > 0 and not np.any(self._past_ways == Outcome.OK)
 
     def settled_by(self, requests: Table, limit: Any) -> Flags:
         """Those whose fate a fault at `limit` did not decide: they had ended, or were long overdue."""
@@ -56,36 +71,40 @@ class Baseline:
 
     def views(self, after: Table) -> Iterator[View]:
         """Each way of failing apart, so that standing wrong answers hide no new errors; and all together."""
-        ways = _ways(after)
-        seen = [way for way in np.unique(ways).tolist() if way != Outcome.OK]
-        for chosen in [[way] for way in seen] + [seen] * (len(seen) > 1):
-            failed = np.isin(ways, chosen)
-            counts = failed | (ways == Outcome.OK)
-            parts = [(counts, np.zeros(0, int))]
-            if len(standing := self._standing_rows(after, chosen)):
-                is_known = np.isin(after["row"], self._both["row"])
-                parts = [(counts & ~is_known, standing[:0])]
-                parts += [(counts & is_known & ~np.isin(after["row"], standing), standing)]
-            for kept, left_out in parts:
+        ways, rows = _ways(after), np.ascontiguousarray(after["row"])
+        seen, is_ok = tuple(np.setdiff1d(ways, [Outcome.OK]).tolist()), ways == Outcome.OK
+        for chosen in [(way,) for way in seen] + [seen] * (len(seen) > 1):
+            failed, habit = np.isin(ways, chosen), self._habit(chosen)
+            parts = [(failed | is_ok, habit.usual)]
+            is_standing = np.isin(rows, habit.standing_rows)
+            again = habit.played_again + int(is_standing.sum())
+            failed_again = habit.failed_again + int(np.sum(is_standing & ~is_ok))
+            if again >= _REPEATS and failed_again >= _ROW_BOUND * again:  # Those rows say nothing.
+                is_known, counts = np.isin(rows, self._rows), failed | is_ok
+                parts = [
+                    (counts & ~is_known, habit.usual),
+                    (counts & is_known & ~is_standing, habit.on_other_rows),
+                ]
+            for kept, usual in parts:
                 if failed[kept].any():
-                    yield View(np.flatnonzero(kept), failed[kept], self._usual(chosen, left_out))
+                    yield View(np.flatnonzero(kept), failed[kept], usual)
 
-    def _standing_rows(self, after: Table, ways: list[int]) -> NDArray[Any]:
-        """Rows that fail so with no fault, if those fail whenever they are played. They say nothing."""
-        before = self._both[self._both["row"] >= 0]
-        rows, firsts = np.unique(before["row"], return_index=True)
-        standing = rows[np.isin(_ways(before[firsts]), ways)]
-        later = np.concatenate([np.delete(before, firsts), after])
-        again = later["outcome"][np.isin(later["row"], standing)] != Outcome.OK
-        is_row_bound = len(again) >= _REPEATS and again.mean() >= _ROW_BOUND
-        return np.asarray(standing if is_row_bound else standing[:0])
+    def _learn_habit(self, chosen: tuple[int, ...]) -> _Habit:
+        rows, ways = self._past_rows, self._past_ways
+        firsts = self._firsts[(self._rows >= 0) & np.isin(ways[self._firsts], chosen)]
+        is_standing = np.isin(rows, rows[firsts])
+        return _Habit(
+            usual=self._usual(chosen, np.ones(len(rows), bool)),
+            standing_rows=rows[firsts],
+            played_again=int(is_standing.sum()) - len(firsts),
+            failed_again=int(np.sum(is_standing & (ways != Outcome.OK))) - len(firsts),
+            on_other_rows=self._usual(chosen, ~is_standing),
+        )
 
-    def _usual(self, ways: list[int], without_rows: NDArray[Any]) -> Usual:
-        def failures(requests: Table) -> Flags:
-            own = _ways(requests)[~np.isin(requests["row"], without_rows)]
-            return np.isin(own[np.isin(own, [*ways, Outcome.OK])], ways)
-
-        calm, theirs = failures(self._calm), failures(self._reference)
+    def _usual(self, chosen: tuple[int, ...], kept: Flags) -> Usual:
+        failed = np.isin(self._past_ways, chosen)
+        kept = kept & (failed | (self._past_ways == Outcome.OK))
+        calm, theirs = np.split(failed[kept], [int(kept[: self._calm_count].sum())])
         counts = (int(theirs.sum()), len(theirs), int(calm.sum()), len(calm))
         is_no_easier = theirs.any() and theirs.sum() * len(calm) >= calm.sum() * len(theirs)
         if not self._is_alike and not (is_no_easier and chance_of(*counts) > 0.05):

@@ -5,9 +5,8 @@ so the number in any part of them is hypergeometric. That needs no estimate of t
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ Flags = NDArray[np.bool_]
 
 # How rare by chance a cluster of failures must be. benchmarks/recovery.py measures what these give.
 _SURE, _SUSPECT = 0.008, 0.1
+_SURE_OVER_NONE = 0.03  # Where none failed before. Far more systems never fail than were only lucky.
 # An excess this large is never called a recovery, however few requests stand behind it.
 _MARGIN, _MARGIN_OVER_NONE = 0.1, 0.04
 _SHORTEST_RELAPSE = 1.0  # Seconds. Anything briefer may be one hiccup, however many requests it hit.
@@ -41,6 +41,15 @@ class Settling(NamedTuple):
     is_over: bool = True  # Whether the rest are enough to show that the failures have ended.
 
 
+class _Shape(NamedTuple):
+    """A stretch that may be a cluster of failures."""
+
+    start: int
+    failed: int
+    requests: int
+    looks: float  # What its chance is multiplied by, for having been picked from among others.
+
+
 def settling(failed: Flags, at: Times, usual: Usual, tests: int) -> Settling:
     """`tests`: how many such series the run has, since each is one more chance of a false alarm."""
     leading = len(failed) if failed.all() else int(failed.argmin())
@@ -54,7 +63,9 @@ def settling(failed: Flags, at: Times, usual: Usual, tests: int) -> Settling:
                 if done + end > perhaps:
                     perhaps, share = done + end, float(rest[start:end].mean())
                 lasted = at[done + end - 1] - at[done + start]
-                if chance * tests < _SURE and (lasted >= _SHORTEST_RELAPSE or not start):
+                if chance * tests < (_SURE if usual.failed or start else _SURE_OVER_NONE) and (
+                    lasted >= _SHORTEST_RELAPSE or not start
+                ):
                     surely = max(surely, done + earliest)
         if perhaps == done:
             if _is_far_above(rest, usual, tests):
@@ -63,16 +74,19 @@ def settling(failed: Flags, at: Times, usual: Usual, tests: int) -> Settling:
     return Settling(surely, perhaps, _has_ended(failed[perhaps:], share))
 
 
-def chance_of(failed: int, count: int, others_failed: int, others: int) -> float:
-    """Of so many failures or more in one part, if the other part is no different: Fisher's exact test."""
+def chance_of(failed: Any, count: Any, others_failed: Any, others: Any) -> Any:
+    """Of so many failures or more in one part, if the other part is no different: Fisher's exact test.
+
+    It takes numbers or arrays, as a call costs far more than each value in it.
+    """
     from scipy.stats import hypergeom
 
-    return float(hypergeom.sf(failed - 1, count + others, failed + others_failed, count)) if failed else 1.0
+    return hypergeom.sf(failed - 1, count + others, failed + others_failed, count)
 
 
-def _chance(failed: int, count: int, series: Flags, usual: Usual) -> float:
+def _chance(failed: Any, count: Any, series: Flags, usual: Usual) -> Any:
     others = (usual.failed + int(series.sum()) - failed, usual.count + len(series) - count)
-    return float(chance_of(failed, count, *others) ** (1 / usual.clumping))
+    return chance_of(failed, count, *others) ** (1 / usual.clumping)
 
 
 def _sure_of_leading(failed: Flags, leading: int, usual: Usual, tests: int) -> int:
@@ -87,22 +101,23 @@ def _sure_of_leading(failed: Flags, leading: int, usual: Usual, tests: int) -> i
     return 0
 
 
-def _clusters(failed: Flags, usual: Usual) -> Iterator[tuple[int, float]]:
+def _clusters(failed: Flags, usual: Usual) -> list[tuple[int, float]]:
     """Where the likeliest cluster of each shape starts, and its chance, given how many were looked at."""
     places = np.flatnonzero(failed)
-    yield 0, 1.5 * _chance(len(places), len(failed), failed, usual)  # It never recovered.
     end = _end_of_cluster(failed, 0, usual)[1]
-    yield 0, 6 * _chance(int(failed[:end].sum()), end, failed, usual)  # It came back by degrees.
+    shapes = [
+        _Shape(0, len(places), len(failed), 1.5),  # It never recovered.
+        _Shape(0, int(failed[:end].sum()), end, 6),  # It came back by degrees.
+    ]
     sizes = np.unique(np.geomspace(2, max(2, len(places)), 2 * len(places).bit_length()).round().astype(int))
-    relapses = []
-    for size in sizes[sizes <= len(places)].tolist():
+    for size in sizes[sizes <= len(places)].tolist():  # It relapsed: the densest stretch with so many.
         widths = places[size - 1 :] - places[: len(places) - size + 1]
         last = len(widths) - 1 - int(widths[::-1].argmin())
-        chance = len(widths) * _chance(size - 1, int(widths[last]), failed, usual)
-        relapses.append((chance * (1 + len(sizes) / 2), int(places[last])))
-    if relapses:
-        chance, start = min(relapses)
-        yield start, chance
+        shapes.append(_Shape(places[last], size - 1, widths[last], len(widths) * (1 + len(sizes) / 2)))
+    starts, failures, counts, looks = map(np.array, zip(*shapes, strict=True))
+    chances = looks * _chance(failures, counts, failed, usual)
+    relapse = [2 + int(chances[2:].argmin())] if len(shapes) > 2 else []
+    return [(int(starts[index]), float(chances[index])) for index in (0, 1, *relapse)]
 
 
 def _end_of_cluster(failed: Flags, start: int, usual: Usual, limit: int | None = None) -> tuple[int, int]:
@@ -127,7 +142,7 @@ def _is_far_above(failed: Flags, usual: Usual, tests: int) -> bool:
     margin = _MARGIN_OVER_NONE if count > 1 and not usual.failed else _MARGIN
     if count / len(failed) - usual.failed / max(usual.count, 1) <= margin:
         return False
-    return usual.count < ENOUGH_REQUESTS or _chance(count, len(failed), failed, usual) * tests <= 1
+    return usual.count < ENOUGH_REQUESTS or bool(_chance(count, len(failed), failed, usual) * tests <= 1)
 
 
 def _has_ended(rest: Flags, share: float) -> bool:

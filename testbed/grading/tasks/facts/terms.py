@@ -71,6 +71,7 @@ _PAUSE = re.compile(r"""([.!?।。;]|[,:])["'”’\]]*$""")
 _ABBREVIATION = re.compile(r"\W*(?:(?:[A-Z]\.)+|(?:Mr|Mrs|Ms|Dr|St|Mt|Jr|Sr|vs)\.)")
 _APOSTROPHE = "\N{MODIFIER LETTER APOSTROPHE}"
 _CONTRACTIONS = {"cannot": ("can", "not"), "dont": ("do", "not")}
+_LETTER = re.compile(r"[^\W\d]").search
 _IRREGULAR = {"ca": "can", "wo": "will"}
 
 
@@ -107,6 +108,8 @@ def _read(chunk: str) -> tuple[list[tuple[str, str, bool, bool, bool]], str]:
 
 @lru_cache(maxsize=2**16)
 def may_deny(chunk: str) -> bool:
+    if not _LETTER(chunk):  # Numbers seldom come twice, and reading one is slow.
+        return False
     return any(word in DENIALS for word, *_ in _read(chunk)[0])
 
 
