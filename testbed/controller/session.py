@@ -12,6 +12,7 @@ from typing import Protocol
 
 from testbed.controller.arm_check import plan_arm_check
 from testbed.controller.interrupts import on_interrupt
+from testbed.controller.judging import check_judges, save_verdicts
 from testbed.controller.launcher import ask_rig
 from testbed.controller.ownership import give_to_sudo_user
 from testbed.controller.preparation import Preparation
@@ -50,6 +51,7 @@ def run_plan(
 ) -> tuple[RunFolder, Result]:
     if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and a run is never overwritten; choose another --out")
+    check_judges(plan.conditions.values())
     with Preparation(plan, observer.say) as preparation, ExitStack() as afterwards:
         try:
             manifest, conditions = _describe(preparation, scenario)
@@ -70,6 +72,9 @@ def run_plan(
             with suppress(RigError):  # The cause is recorded already, and the next run tries again.
                 ask_rig(Clean(), manifest.run_id)
         folder.write("manifest.json", manifest.model_dump_json(indent=2))
+        save_verdicts(
+            folder, [ready.condition for ready in conditions], observer.say, lambda: recorder.is_interrupted
+        )
         scored = score_run(folder)
         write_reports(scored)
     if recorder.is_interrupted:

@@ -9,6 +9,7 @@ from testbed.grading.assertions import ASSERTS, assertion_in
 from testbed.grading.tasks import TASKS, own
 from testbed.grading.tasks.transcripts import WER, word_errors, words_heard
 from testbed.grading.tasks.words import spoken_words
+from testbed.history.verdicts import Case, Verdicts, never_asked
 from testbed.spec.gates import parse_correct
 from testbed.spec.judging import Judging
 
@@ -27,14 +28,16 @@ SILENCE = [""]  # The acceptable answers of a clip in which nothing is said.
 
 
 def question_of(row: Mapping[str, Any]) -> str:
-    question = row.get("input")
+    question = row.get("input") or row.get("question") or row.get("query") or row.get("prompt")
     return question if isinstance(question, str) else ""
 
 
 class Grader:
     """Making one is an InputError if its library or its file is missing."""
 
-    def __init__(self, load: Judging) -> None:
+    def __init__(self, load: Judging, verdicts: Verdicts = never_asked) -> None:
+        self._judge, self._verdicts = load.judge, verdicts
+        self.lacks_verdict: str | None = None  # Why, for the first answer on which the judge gave none.
         self._task = task = TASKS.get(load.score)
         self._own = None if task else own.OwnScorer(load.score)
         if task and task.library:
@@ -48,7 +51,7 @@ class Grader:
         self._grades: dict[int, Grade] = {}
 
     def is_settled_by_prefix(self, row: Mapping[str, Any]) -> bool:
-        return bool(self._task and self._task.settled_by_prefix) and ASSERTS not in row
+        return bool(self._task and self._task.settled_by_prefix) and not (self._judge or ASSERTS in row)
 
     def unanswered(self, expected: list[str]) -> Grade:
         if not expected:
@@ -66,9 +69,20 @@ class Grader:
         if grade is None:
             if len(self._grades) >= MOST_REMEMBERED:
                 self._grades.clear()
-            grades = [self._grade(answer, one, row) for one in expected]
+            grades = self._judged(answer, expected, row) or [
+                self._grade(answer, one, row) for one in expected
+            ]
             grade = self._grades[key] = max(grades, key=lambda g: (g.is_right, g.score, -g.errors))
         return grade
+
+    def _judged(self, answer: str, expected: list[str], row: Mapping[str, Any]) -> list[Grade]:
+        if self._judge is None or ASSERTS in row or expected == SILENCE:
+            return []
+        verdict = self._verdicts(Case(self._judge.model, question_of(row), tuple(expected), answer))
+        if isinstance(verdict, bool):
+            return [Grade(verdict, float(verdict))]
+        self.lacks_verdict = self.lacks_verdict or verdict or "none is saved in the run"
+        return []
 
     def _grade(self, answer: str, expected: str, row: Mapping[str, Any]) -> Grade:
         task = self._task

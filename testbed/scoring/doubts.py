@@ -66,9 +66,7 @@ def doubts(recording: Recording, gates: Sequence[GateResult]) -> list[Remark]:
         for name, traffic in recording.traffic.items():
             found += _link(name, traffic, allowance)
     for failure in recording.requests.scorer_failures:
-        found.append(
-            ("scorer_failed", f"{failure}; the answers that it could not score are counted as wrong")
-        )
+        found.append(("scorer_failed", failure))
     name = recording.condition.name
     remarks = [Remark(kind=kind, text=text, condition=name) for kind, text in dict.fromkeys(found)]
     return [*remarks, *_gates_failed_by_late_faults(recording, gates)]

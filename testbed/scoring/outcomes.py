@@ -8,6 +8,7 @@ from testbed.grading.grader import MOST_REMEMBERED, SILENCE, UNGRADED, Grade, Gr
 from testbed.grading.replies import Reply, acceptable_answers
 from testbed.grading.tasks.own import ScorerFailed
 from testbed.history.requests import RequestEvent
+from testbed.history.verdicts import Verdicts, never_asked
 from testbed.scoring.rule_sightings import RuleSightings
 from testbed.spec.load import Load
 
@@ -47,15 +48,17 @@ def final_protocol(load: Load) -> str:
 class Judge:
     """Judges the requests of one load."""
 
-    def __init__(self, load: Load, reference_answers: Mapping[int | None, str] = {}) -> None:
+    def __init__(
+        self, load: Load, reference_answers: Mapping[int | None, str] = {}, verdicts: Verdicts = never_asked
+    ) -> None:
         """`reference_answers`, by row, take the place of `expected` under `against: reference`."""
         self._load = load
         self._path = load.answer or ("$.text" if final_protocol(load) == "openai-transcription" else None)
         self._is_chat = final_protocol(load).endswith("-chat")
         self._reference_answers = reference_answers if load.against == "reference" else None
-        self._grader = Grader(load)
+        self._grader = Grader(load, verdicts)
         self.correct = self._grader.correct
-        self.scorer_failure: str | None = None  # The first.
+        self._own_failure: str | None = None  # The first.
         self.guessed_answers = False  # Whether it had to choose among a reply's fields.
         self._acceptable: dict[int | None, list[str]] = {}  # By row.
         self._headers = [m.header.lower() for m in (*load.fallback, *load.declined) if m.header]
@@ -92,6 +95,13 @@ class Judge:
                 self._judgements.clear()
             judgement = self._judgements[key] = self._judge(request)
         return judgement
+
+    @property
+    def scorer_failure(self) -> str | None:
+        if why := self._grader.lacks_verdict:
+            return f"the judge gave no verdict on some answers, as {why}; those are scored by `facts`"
+        failure = self._own_failure
+        return failure and f"{failure}; the answers that it could not score are counted as wrong"
 
     def answer(self, request: RequestEvent) -> str:
         return Reply(request).answer(self._path)
@@ -158,5 +168,5 @@ class Judge:
         try:
             return self._grader(answer, expected, request["fields"])
         except ScorerFailed as failure:
-            self.scorer_failure = self.scorer_failure or str(failure)
+            self._own_failure = self._own_failure or str(failure)
             return Grade(False, 0.0)

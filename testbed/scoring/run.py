@@ -6,6 +6,7 @@ from typing import Literal
 from testbed.history.files_left import describe_files_left
 from testbed.history.folder import RunFolder
 from testbed.history.manifest import ARM_CHECK, Manifest
+from testbed.history.verdicts import read_verdicts
 from testbed.plan import REFERENCE, STRESSED
 from testbed.scoring.arm import score_arm_check
 from testbed.scoring.condition import score_condition
@@ -38,13 +39,19 @@ class ScoredRun:
 def score_run(folder: RunFolder) -> ScoredRun:
     manifest = folder.read_manifest()
     plan, check = manifest.plan, manifest.arm_check
-    replay = None
+    replay, verdicts = None, read_verdicts(folder)
     if check is not None and check.condition is not None:
-        replay = read_recording(check.condition, folder.read_history(ARM_CHECK), answers_of=None)
+        replay = read_recording(
+            check.condition, folder.read_history(ARM_CHECK), answers_of=None, verdicts=verdicts
+        )
     answers = reference_answers(folder, plan)
     recordings = {
         name: read_recording(
-            condition, folder.read_history(name), replay.requests.answers if replay else (), answers[name]
+            condition,
+            folder.read_history(name),
+            replay.requests.answers if replay else (),
+            answers[name],
+            verdicts,
         )
         for name, condition in plan.conditions.items()
     }

@@ -9,10 +9,13 @@ from testbed.spec.base import ExistingPath, Model, Problem, Text, absolute, as_l
 from testbed.spec.gates import parse_correct
 from testbed.spec.markers import JsonPath, Markers
 from testbed.spec.perturbations import CodeSwitch, Noise, Perturbations
+from testbed.spec.quantities import PositiveDuration
+from testbed.spec.requests import Headers
 from testbed.spec.suggest import unknown
+from testbed.spec.urls import Url
 
 DEFAULT_SCORE = "facts"
-SCORES = (DEFAULT_SCORE, "contains", "exact", "f1", "wer", "cer", "bleu", "chrf", "label")
+SCORES = (DEFAULT_SCORE, "contains", "exact", "f1", "wer", "cer", "bleu", "chrf", "label", "judge")
 
 
 def _correct(text: str) -> str:
@@ -32,6 +35,14 @@ def _score(text: str, info: ValidationInfo) -> str:
     return f"{path}:{function}"
 
 
+class JudgeEndpoint(Model):
+    url: Url = Field(description="As this machine reaches it, such as http://localhost:11434/v1")
+    model: Text = Field(min_length=1)
+    headers: Headers = {}
+    timeout: PositiveDuration = Field(60, description="For each verdict")
+    concurrency: int = Field(4, ge=1, le=64)
+
+
 class Judging(Model):
     dataset: ExistingPath | None = None
     columns: dict[str, Text] = Field(
@@ -46,6 +57,7 @@ class Judging(Model):
     correct: Annotated[Text, AfterValidator(_correct)] | None = Field(
         None, description="What counts as right under a graded score, as in >= 50%"
     )
+    judge: JudgeEndpoint | None = Field(None, description="The model that `score: judge` asks")
     against: Literal["expected", "reference"] = "expected"
     fallback: Markers = []
     declined: Markers = []
@@ -60,6 +72,16 @@ class Judging(Model):
         for key, given in needs_rows.items():
             if given and self.dataset is None:
                 raise Problem("needs a `dataset`", key)
+        return self
+
+    @model_validator(mode="after")
+    def _judge_goes_with_its_score(self) -> Self:
+        if self.score == "judge" and self.judge is None:
+            raise Problem("needs a `judge`, such as {url: http://localhost:11434/v1, model: NAME}", "score")
+        if self.judge is not None and self.score != "judge":
+            raise Problem("is only asked under `score: judge`", "judge")
+        if self.judge is not None and self.correct is not None:
+            raise Problem("a judge says right or wrong, so leave this out", "correct")
         return self
 
     @model_validator(mode="after")

@@ -42,7 +42,10 @@ def condition_facts(run: SavedRun, name: str) -> Facts:
         "DNS cache": {key: site.dns_cache for key, site in condition.sites.items() if site.dns_cache},
         "timeline": [f.model_dump(exclude={"id"}) for f in condition.faults if not f.generated],
         "warm-up": condition.warmup,
-        "deadline, scoring or client": [load.model_dump(include=_JUDGING) for load in condition.loads],
+        "deadline, scoring or client": [
+            load.model_dump(include=_JUDGING) | ({"judge": load.judge.model} if load.judge else {})
+            for load in condition.loads
+        ],
     }
     return {key: _by_content(fact, run.manifest.inputs) for key, fact in facts.items()}
 

@@ -13,6 +13,7 @@ from testbed.experiments.comparing.saved import SavedRun
 from testbed.faults.occurrence import Fault
 from testbed.history.events import Event
 from testbed.history.folder import RunFolder
+from testbed.history.verdicts import read_verdicts
 from testbed.plan import Condition
 from testbed.scoring.metrics import formula
 from testbed.scoring.metrics.per_request import Percentile, Share
@@ -99,7 +100,8 @@ def _requests(run: SavedRun, condition: str) -> tuple[NDArray[Any], Table]:
                         seen.append((at, loads[load], f"{load}/{name}"))
             yield event
 
-    recording = read_recording(plan, noting_ids(), (), reference_answers(folder, run.plan)[condition])
+    answers = reference_answers(folder, run.plan)[condition]
+    recording = read_recording(plan, noting_ids(), (), answers, read_verdicts(folder))
     requests = recording.requests.table
     if len(seen) != len(requests) or count_outcomes(requests) != run.result.conditions[condition].outcomes:
         raise Unpaired(f"{run.path}: {condition}/history.jsonl is missing, or does not give its result.json")

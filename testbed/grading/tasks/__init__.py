@@ -5,6 +5,7 @@ from testbed.grading.tasks.task import Task
 
 TASKS: dict[str, Task] = {
     "facts": facts.TASK,
+    "judge": facts.TASK,  # For an answer that has no verdict.
     "contains": contains.TASK,
     "exact": exact.TASK,
     "f1": f1.TASK,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from testbed.history.events import Event
+from testbed.history.verdicts import Verdicts, never_asked
 from testbed.plan import Condition
 from testbed.scoring.recording.attribution import UnmarkedFallbacks, infer_fallbacks
 from testbed.scoring.recording.calls import CallReader, Calls
@@ -46,10 +47,11 @@ def read_recording(
     events: Iterable[Event],
     answers_of: Collection[RequestId] | None = (),
     reference_answers: Answers | None = None,
+    verdicts: Verdicts = never_asked,
 ) -> Recording:
     """Keeps the normal-path answers of the requests in `answers_of`, or of all if that is None."""
     timeline, subgroups = Timeline(), Subgroups(condition)
-    requests = RequestReader(condition, subgroups, answers_of, reference_answers or {})
+    requests = RequestReader(condition, subgroups, answers_of, reference_answers or {}, verdicts)
     sites, traffic, calls, writes = (
         SiteReader(),
         TrafficReader(),

@@ -8,6 +8,7 @@ import numpy as np
 
 from testbed.history.causes import kind_of
 from testbed.history.requests import RequestEvent
+from testbed.history.verdicts import Verdicts
 from testbed.plan import Condition
 from testbed.scoring.outcomes import Judge, Outcome, final_protocol
 from testbed.scoring.recording.pages import InjectedPages
@@ -32,12 +33,13 @@ class RequestReader:
         subgroups: Subgroups,
         answers_of: Collection[RequestId] | None,
         reference_answers: Answers,
+        verdicts: Verdicts,
     ) -> None:
         self._condition, self._subgroups, self._answers_of = condition, subgroups, answers_of
         self._loads = {
             load.name: (
                 i,
-                Judge(load, reference_answers.get(load.name, {})),
+                Judge(load, reference_answers.get(load.name, {}), verdicts),
                 load.answer is not None,
             )
             for i, load in enumerate(condition.loads)
