@@ -84,7 +84,11 @@ def test_a_run_saves_its_verdicts_and_not_its_key(tmp_path, judge):
     (tmp_path / "rows.jsonl").write_text('{"input": "Capital?", "expected": "Paris"}')
     load = {"url": "http://app:8000/", "json": {"q": "{{ input }}"}, "dataset": "rows.jsonl", "rate": "5/s"}
     load |= {"score": "judge", "judge": judge.keys | {"headers": {"Authorization": "Bearer ${JUDGE_KEY}"}}}
-    scenario = {"services": {"app": local("answers.py")}, "load": load | {"arrivals": "even"}, "duration": "1s"}
+    scenario = {
+        "services": {"app": local("answers.py")},
+        "load": load | {"arrivals": "even"},
+        "duration": "1s",
+    }
     run = play(tmp_path, scenario, env=os.environ | {"JUDGE_KEY": KEY})
     assert run.stressed["outcomes"]["ok"] == 5, run.output
     assert {key for _, key, _ in judge.asked} == {f"Bearer {KEY}"}

@@ -16,10 +16,16 @@ from testbed.grading.tasks.task import Task
 from testbed.grading.tasks.words import is_unspaced
 
 _ASIDE = re.compile(r"\([^\d()]*\)")
+_YEAR_ASIDE = re.compile(r"\([12]\d{3}\)")
+_SOURCES = re.compile(
+    r"(?<=[.!?\n।])[\s*#(\[]{0,9}(?:Sources?|SOURCES?|References|Citations|Context|Fuentes?|स्रोत)\**:"
+)
 _ROWS_REMEMBERED = 2**15
 
 
 def score(answer: str, expected: str, question: str = "") -> float:
+    if ":" in answer and not _SOURCES.search(expected):  # What it quotes below its answer is not its own.
+        answer = _SOURCES.split(answer, maxsplit=1)[0]
     verdict = answer == expected or _glance(expected)(answer)
     return float(is_stated(answer, expected, question) if verdict is None else verdict)
 
@@ -33,6 +39,8 @@ def is_stated(answer: str, expected: str, question: str = "") -> bool:
         return False
     asked, denied = _question(question)
     given = _answer(answer, denied)
+    if "(" in expected and all(term.key in asked for term in given.terms if term.is_number):
+        forms = forms + _forms(_YEAR_ASIDE.sub("", expected))  # As in "Casablanca (1942)".
     alignments = (Alignment(given, form, asked) for form in forms if given.terms)
     return any(
         is_enough(found) and not any(conflict(found) for conflict in CONFLICTS) for found in alignments

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cached_property
 from itertools import pairwise
 
 from testbed.grading.tasks.facts import vocabulary as known
+from testbed.grading.tasks.facts.aliases import NICKNAMES
 from testbed.grading.tasks.facts.dates import month_at
-from testbed.grading.tasks.facts.spelling import stem
+from testbed.grading.tasks.facts.spelling import is_respelt, stem
 from testbed.grading.tasks.facts.terms import Term, beside
 
 
@@ -16,6 +18,13 @@ class Answer:
         self.places: dict[str, list[int]] = defaultdict(list)  # By key.
         for place, term in enumerate(terms):
             self.places[term.key].append(place)
+
+    @cached_property
+    def is_english(self) -> bool:
+        """Or too short to tell."""
+        words = [term.word for term in self.terms]
+        foreign = sum(word in known.OTHER_GLUE or word[0] > "ɏ" for word in words if len(word) > 1)
+        return foreign <= sum(word in known.ENGLISH_GLUE for word in words) + (len(words) < 5)
 
 
 class Alignment:
@@ -27,6 +36,7 @@ class Alignment:
         if not all(self.places.values()):
             self._find_joined()
             self._find_initials()
+            self._find_respelt()
         self.missing = [index for index, found in self.places.items() if not found]
 
     def _find(self, index: int) -> list[int]:
@@ -43,6 +53,10 @@ class Alignment:
                 for p in places
                 if len(given) == 1 or (p and (given[p].is_capital or given[p - 1].key == before))
             ]
+        if not places and term.is_capital and not index and len(self.expected) > 1:
+            same = [name for names in NICKNAMES if term.word in names for name in names]
+            if same and self.expected[-1].key in self.answer.places:
+                return [p for p, other in enumerate(given) if other.is_capital and other.word in same]
         if not places and (unit := known.UNITS.get(term.word)):
             return [
                 place
@@ -92,6 +106,17 @@ class Alignment:
                 starts_name = term.is_capital and not (before and before.is_capital and not before.is_glue)
                 if starts_name and not term.is_glue and _initials(given, place) == self.expected[0].word:
                     self._fill([0], [place])
+
+    def _find_respelt(self) -> None:
+        """Only where the answer shows that it is a name, by a capital that starts no sentence."""
+        given = self.answer.terms
+        for index, places in self.places.items():
+            if not places and (term := self.expected[index]).is_capital and not term.is_number:
+                self.places[index] = [
+                    place
+                    for place, other in enumerate(given)
+                    if other.is_capital and beside(given, place, -1) and is_respelt(term.word, other.word)
+                ]
 
     def _fill(self, indexes: Collection[int], places: list[int]) -> None:
         self.places |= {index: places for index in indexes if self.places.get(index) == []}

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
+from itertools import permutations
 
 from testbed.grading.tasks.facts import vocabulary as known
+from testbed.grading.tasks.facts.aliases import RANKS
 from testbed.grading.tasks.facts.alignment import Alignment
 from testbed.grading.tasks.facts.dates import month_and_day, month_at
 from testbed.grading.tasks.facts.spelling import stem
@@ -26,12 +28,19 @@ def _opposite_polarity(found: Alignment) -> bool:
     given = found.answer.terms
     for index, places in found.places.items():
         is_denied = found.expected[index].is_denied
-        if places and is_denied is not None and given[places[0]].is_denied is (not is_denied):
+        if places and is_denied is not None and _first_mention(found, index).is_denied is (not is_denied):
             return True
         if is_denied is False and any(given[p].is_denied and _is_bare_order(given, p) for p in places):
             return True
     denied = [places for index, places in found.places.items() if found.expected[index].is_denied]
     return bool(denied) and not any(denied)
+
+
+def _first_mention(found: Alignment, index: int) -> Term:
+    """Beside its neighbour in the expected text, if it ever is: alone, the word may mean something else."""
+    places = found.places[index]
+    together = (p for p in places for step in (-1, 1) if p + step in found.places.get(index + step, ()))
+    return found.answer.terms[next(together, places[0])]
 
 
 def _is_bare_order(terms: list[Term], place: int) -> bool:
@@ -67,6 +76,17 @@ def _rival_word(found: Alignment) -> bool:
     keys = {term.key for term in found.expected}
     absent = keys - found.answer.places.keys()
     return any(rival in found.answer.places for key in absent for rival in _RIVALS.get(key, set()) - keys)
+
+
+def _opposite_by_prefix(found: Alignment) -> bool:
+    """As with "stable" and "unstable", whichever of them is expected."""
+    words = {term.word for term in found.answer.terms} if found.missing else set()
+    return any(
+        len(word) > 3
+        and (prefix + word in words or (word.startswith(prefix) and word[len(prefix) :] in words))
+        for word in (found.expected[index].word for index in found.missing)
+        for prefix in known.NEGATING_PREFIXES
+    )
 
 
 def _replaced_word(found: Alignment) -> bool:
@@ -113,6 +133,12 @@ def _is_another(other: Term, term: Term, found: Alignment) -> bool:
         return False
     if not (other.is_capital and term.is_capital):
         return True
+    if other.word in RANKS and term.word not in RANKS:
+        return False
+    if any(
+        a.is_shouted and len(a.word) <= 3 and a.word[-1] == b.word[0] for a, b in permutations((term, other))
+    ):
+        return False  # H.G. Wells is Herbert George Wells.
     short, long = sorted((other.word, term.word), key=len)
     is_misspelt = len(long) - len(short) < 2 and SequenceMatcher(None, short, long).ratio() > 0.82
     return not (long.startswith(short) or is_misspelt)  # An initial, a short form, or a slip in a name.
@@ -124,5 +150,6 @@ CONFLICTS: tuple[Callable[[Alignment], bool], ...] = (
     _other_date,
     _swapped_numbers,
     _rival_word,
+    _opposite_by_prefix,
     _replaced_word,
 )

@@ -1,6 +1,7 @@
 """Whether an answer holds enough of the expected text."""
 
 from testbed.grading.tasks.facts import vocabulary as known
+from testbed.grading.tasks.facts.aliases import KINDS, RANKS
 from testbed.grading.tasks.facts.alignment import Alignment
 from testbed.grading.tasks.facts.dates import month_and_day
 from testbed.grading.tasks.facts.terms import Term, beside
@@ -18,9 +19,29 @@ def is_enough(found: Alignment) -> bool:
     ):
         return False
     telling = [index for index in found.places if index not in details and _tells(expected[index], found)]
-    held = sum(_is_held(found, index) for index in telling)
-    has_dose = any(term.unit.partition("/")[0] in known.DOSES for term in expected)
-    return held > 0 and held >= len(telling) * (1 if has_dose else 0.5)
+    if not set(telling) & set(found.missing):
+        return bool(telling)
+    if any(term.unit.partition("/")[0] in known.DOSES for term in expected):
+        return False
+    held = [index for index in telling if _is_held(found, index)]
+    if all(_is_kind(expected, index) for index in held):
+        return False
+    # How much people let an answer leave out was measured only in English.
+    return _has_surname(found, held) or (found.answer.is_english and len(held) >= len(telling) / 2)
+
+
+def _is_kind(expected: list[Term], index: int) -> bool:
+    word = expected[index].word
+    return word in KINDS or (word in RANKS and index < len(expected) - 1)
+
+
+def _has_surname(found: Alignment, held: list[int]) -> bool:
+    """Mozart will do for Wolfgang Amadeus Mozart."""
+    expected = found.expected
+    is_name = all(term.is_capital and not (term.is_number or term.pause == ",") for term in expected)
+    return (
+        is_name and len(expected) <= 3 and held[-1] == len(expected) - 1 and not _is_kind(expected, held[-1])
+    )
 
 
 def _is_vital(expected: list[Term], index: int) -> bool:

@@ -7,6 +7,8 @@ from testbed.grading.tasks.facts.terms import Term, beside
 
 _LONGEST_REACH = 20  # Terms.
 _LONGEST_ITEM = 3
+_ANYTHING = "*"
+_MODALS_AND_SPEAKERS = known.word_set("should must can i we")
 
 
 def mark_denials(terms: list[Term], asked: Collection[str] = ()) -> None:
@@ -21,13 +23,38 @@ def mark_denials(terms: list[Term], asked: Collection[str] = ()) -> None:
             continue
         before = _word_beside(terms, position, -1)
         is_in_title = term.is_capital and not term.is_shouted and before not in ("", "do", "should", "must")
-        is_sure = not is_in_title and _name(terms, position) not in asked
+        is_sure = not (
+            is_in_title or _name(terms, position) in asked or _only_describes(terms, position, asked)
+        )
         for denied in (*_subject(terms, position), *following):
+            if term.is_quoted and not denied.is_quoted:
+                continue
             denied.is_denied = True if is_sure else denied.is_denied or None
 
 
 def denied_by(terms: list[Term]) -> frozenset[str]:
-    return frozenset(_name(terms, position) for position in _denials(terms))
+    """What a question denies, and a mark if it asks what is not so."""
+    names = {_name(terms, position) for position in _denials(terms)}
+    start = max((place + 1 for place, term in enumerate(terms[:-1]) if term.pause == "."), default=0)
+    if any(
+        term.word in known.DENIALS or term.word in known.LACKS
+        for term in terms[start:]
+        if not term.is_capital
+    ):
+        names.add(_ANYTHING)
+    return frozenset(names)
+
+
+def _only_describes(terms: list[Term], position: int, asked: Collection[str]) -> bool:
+    """As in "a promoter who is not a member", or "it has no arms" when asked what is missing."""
+    before = [term.word for term in terms[max(0, position - 2) : position]]
+    after = [term.word for term in terms[position + 1 : position + 4]]
+    is_advice = terms[position].word in known.FORBIDDING or not known.VERDICTS.isdisjoint(after)
+    if is_advice or not before or not _MODALS_AND_SPEAKERS.isdisjoint(before):
+        return False
+    if before[0] in ("who", "which") or before[-1] == "que":
+        return not known.OPINIONS.intersection(term.word for term in terms[:position])
+    return _ANYTHING in asked and before[-1] in ("does", "did", "has", "have", "had")
 
 
 def _word_beside(terms: list[Term], position: int, step: int) -> str:
@@ -38,7 +65,9 @@ def _denials(terms: list[Term]) -> Iterator[int]:
     for position, term in enumerate(terms):
         if term.word in known.DENIALS:
             after = _word_beside(terms, position, 1)
-            is_reply = term.word == "no" and not after
+            is_reply = term.word in ("no", "none") and not after
+            if term.word == "lack" and after == "of":  # "A lack of iron" names iron.
+                continue
             is_bare = term.word in ("instead", "rather") and after not in ("of", "than")
             if not (is_reply or is_bare or after in known.NOT_DENIED):
                 yield position
@@ -64,7 +93,8 @@ def _subject(terms: list[Term], position: int) -> Iterator[Term]:
     passes_commas = bool(verb and terms[verb - 1].pause) and (
         before in known.COPULAS or after in known.PREDICATES
     )
-    for term in reversed(terms[max(0, position - _LONGEST_REACH) : position]):
+    reach = _LONGEST_ITEM if word == "बिना" else _LONGEST_REACH  # "Without" takes a noun, not a clause.
+    for term in reversed(terms[max(0, position - reach) : position]):
         if term.pause == "." or (term.pause and not passes_commas):
             break
         if term.word in known.CLAUSE_OPENERS or term.word in ("that", "que") or term.key in known.REPLIES:
@@ -86,9 +116,8 @@ def _what_follows(terms: list[Term], position: int) -> Iterator[Term]:
         position + 1, min(len(terms), position + (2 if last.word == "non" else _LONGEST_REACH))
     ):
         term = terms[place]
-        opens_clause = term.word in known.CLAUSE_OPENERS or (
-            term.word in known.COPULAS and place > position + 1
-        )
+        is_new_verb = term.word in known.COPULAS and place > position + 1 and terms[position].word != "none"
+        opens_clause = term.word in known.CLAUSE_OPENERS or is_new_verb
         if last.pause == "." or term.word in known.CONTRASTS:
             break
         if last.pause and not takes_sentence and not (is_order and not has_object):
@@ -102,6 +131,8 @@ def _what_follows(terms: list[Term], position: int) -> Iterator[Term]:
 
 def _continues_list(terms: list[Term], start: int) -> bool:
     """Whether the rest of the sentence is a few short items, as in ", ibuprofen or naproxen"."""
+    if terms[start].word in known.AND and terms[start].word != "and" and terms[start - 1].pause:
+        return False  # Only English puts a comma before a list's last "and".
     length, is_joined = 0, False
     for term in terms[start : start + _LONGEST_REACH]:
         if term.word in known.AND or term.word in known.OR or term.word in ("nor", "ni"):

@@ -5,8 +5,9 @@ import string
 from itertools import pairwise
 
 from testbed.grading.tasks.facts import vocabulary as known
+from testbed.grading.tasks.facts.aliases import has_other_names
 from testbed.grading.tasks.facts.quantities import NUMBER_WORDS
-from testbed.grading.tasks.facts.spelling import stem
+from testbed.grading.tasks.facts.spelling import SHORTEST_RESPELT, stem
 from testbed.grading.tasks.facts.terms import Term, may_deny
 
 _TO_WORDS = bytes.maketrans(
@@ -27,8 +28,11 @@ class Glance:
         self._is_literal &= not any(term.key in known.REPLIES for term in terms)
         is_dated = any(term.word in known.MONTHS for term in terms)
         counts = [term.key for term in terms if term.is_number and re.fullmatch(r"[2-9]|\d\d+", term.key)]
-        self._digits = counts[0][-2:] if counts and not is_dated and "(" not in expected else None
-        self._clues = None if self._has_number else _clues(terms)
+        is_plain = not (is_dated or "(" in expected or has_other_names(expected))
+        self._digits = counts[0][-2:] if counts and is_plain else None
+        self._clues = None if self._has_number or has_other_names(expected) else _clues(terms)
+        # Another spelling of a name keeps its end.
+        self._ends = [t.word[-3:] for t in terms if t.is_capital and len(t.word) >= SHORTEST_RESPELT]
 
     def __call__(self, answer: str) -> bool | None:
         """None where it takes a reading."""
@@ -41,7 +45,7 @@ class Glance:
         if self._digits and self._digits not in answer and _SPELT_NUMBERS.isdisjoint(words):
             return False
         if self._clues and self._clues.isdisjoint(map(stem, map(bytes.decode, words))):
-            return False
+            return None if any(map(answer.lower().__contains__, self._ends)) else False
         return None
 
     def _stands_alone(self, before: str, after: str) -> bool:

@@ -18,6 +18,7 @@ NUMBER_WORDS = frozenset().union(
     known.ORDINALS,
     known.SCALES,
     known.HALF,
+    known.DECADES,
     known.TIMES,
     known.ROMAN,
     known.ONE_BEFORE_A_UNIT,
@@ -76,6 +77,8 @@ class _Phrase:
         if word in known.ROMAN:  # Only after a name: Henry V, but not "x rays" or "5 mg IV".
             is_numeral = previous is not None and previous.is_capital and not previous.is_glue
             return self._single(known.ROMAN[word]) if is_numeral and term.is_capital else None
+        if word in known.DECADES:
+            return self._single(f"{known.DECADES[word]}s")
         if word in known.TIMES:
             return self._single(known.TIMES[word])
         if word in known.ONE_BEFORE_A_UNIT:
@@ -93,7 +96,7 @@ class _Phrase:
         if self._peek() in known.ORDINAL_ENDINGS:
             self.end += 1
         elif self._peek() == "s" and value >= 20 and value % 10 == 0:  # A decade.
-            return self._single(f"{value}s")
+            return self._single(f"{value - 1900 if 1920 <= value < 2000 else value}s")
         return f"{value.normalize():f}"
 
     def _single(self, number: object) -> str:

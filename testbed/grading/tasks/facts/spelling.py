@@ -1,19 +1,23 @@
 """Brings the spellings and the forms of one word together.
 
-There is no edit distance, on purpose: prednisone is not prednisolone, nor Austria Australia.
+Near is not enough, on purpose: prednisone is not prednisolone, nor Austria Australia.
 """
 
 import re
 import unicodedata
 from functools import lru_cache
 
-from testbed.grading.tasks.facts.vocabulary import SYNONYMS, UNITS
+from testbed.grading.tasks.facts.aliases import SYNONYMS
+from testbed.grading.tasks.facts.vocabulary import UNITS
 
 _ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _SHORTEST_STEM = 4
+SHORTEST_RESPELT = 8
 _PLURAL = re.compile(r"(?<=\w{3})(?:(?<![su])s|(?<=[sx])es)$")
-_ENDING = re.compile(rf"(?<=\w{{{_SHORTEST_STEM}}})(?:ing|ed|ism|ist|ation|ion|ment|ical|ic|al|ly|um|us)$")
+_ENDING = re.compile(
+    rf"(?<=\w{{{_SHORTEST_STEM}}})(?:ing|ed|ism|ist|istry|ation|ion|ment|ical|ic|al|ly|um|us)$"
+)
 _LAST_VOWEL = re.compile(r"(?<=\w{3})(?:ie|y)$|(?<=\w{4})e$")
 _VARIANTS = [
     (re.compile(pattern), usual)
@@ -36,6 +40,17 @@ def plain(word: str) -> str:
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word))).translate(
         _STROKED
     )
+
+
+def is_respelt(name: str, other: str) -> bool:
+    """As Kruschev is Khrushchev: a long name, with the same ends and the same consonants to be heard."""
+    if min(len(name), len(other)) < SHORTEST_RESPELT or (name[0], name[-3:]) != (other[0], other[-3:]):
+        return False
+    return abs(len(name) - len(other)) < 3 and _consonants(name) == _consonants(other)
+
+
+def _consonants(name: str) -> str:
+    return re.sub(r"(.)\1", r"\1", re.sub("(?<=s)h?c(?=h)|c(?=k)|[aeiouyh]", "", name))
 
 
 @lru_cache(maxsize=2**16)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from testbed.grading.tasks.facts.aliases import with_usual_names
 from testbed.grading.tasks.facts.spelling import plain, stem
 from testbed.grading.tasks.facts.vocabulary import DENIALS, GLUE, MONTHS
 from testbed.grading.tasks.words import spoken_words, with_signs_spelt, with_whole_numbers
@@ -17,6 +18,7 @@ class Term:
     is_capital: bool = False
     is_shouted: bool = False
     pause: str = ""  # The punctuation that follows it: "," within a sentence, or ".".
+    is_quoted: bool = False
     is_number: bool = False
     unit: str = ""
     bound: str = ""
@@ -78,14 +80,20 @@ _IRREGULAR = {"ca": "can", "wo": "will"}
 def terms_of(text: str) -> list[Term]:
     if "\n" in text and _ITEM_NUMBER.findall(text)[:2] == ["1", "2"]:
         text = _ITEM_NUMBER.sub("", text)
-    text = with_signs_spelt(with_whole_numbers(text)).translate(_SYMBOLS)
+    text = with_signs_spelt(with_whole_numbers(with_usual_names(text))).translate(_SYMBOLS)
     if _DIGIT(text):
         for pattern, spelt in _AROUND_DIGITS:
             text = pattern.sub(spelt, text)
     terms: list[Term] = []
+    opened = None
     for chunk in text.split():
         found, pause = _read(chunk)
+        opened = len(terms) if chunk[0] in '"“«' else opened
         terms += [Term(*each) for each in found]
+        if opened is not None and chunk.rstrip(".,;:!?")[-1:] in ('"', "”", "»"):
+            for term in terms[opened:]:
+                term.is_quoted = True
+            opened = None
         if pause and terms:
             terms[-1].pause = pause
     return terms
@@ -116,4 +124,6 @@ def may_deny(chunk: str) -> bool:
 def _parts(word: str) -> tuple[str, ...]:
     if word.endswith(f"n{_APOSTROPHE}t"):
         return _IRREGULAR.get(word[:-3], word[:-3]), "not"
+    if word.startswith("non") and len(word) > 7 and word != "nonetheless":
+        return "non", word[3:]
     return _CONTRACTIONS.get(word) or (word.replace(_APOSTROPHE, ""),)

@@ -1,15 +1,15 @@
 """The words that `facts` knows, in English, Spanish and Hindi, as `spelling.plain` leaves them."""
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def _sets(text: str) -> list[frozenset[str]]:
-    return [_set(group) for group in text.split(",")]
+def word_sets(text: str) -> list[frozenset[str]]:
+    return [word_set(group) for group in text.split(",")]
 
 
-def _by_first(text: str) -> dict[str, str]:
+def by_first(text: str) -> dict[str, str]:
     """Each word of each group, to the first of its group."""
     return {word: group.split()[0] for group in text.split(",") for word in group.split()}
 
@@ -18,27 +18,23 @@ def _counting(text: str, start: int = 0, step: int = 1) -> dict[str, int]:
     return {word: start + step * n for n, group in enumerate(text.split()) for word in group.split("/")}
 
 
-GLUE = _set("""
+ENGLISH_GLUE = word_set("""
     the a an of in on at to for from by as with into onto about around approximately roughly and or is are was
     were be been being am it its this that these those his her their your our my he she they them you we has
     have had do does did will would can could should must may might shall than then also very some such so if
     when which who what where how but per each every please give gives given take takes taken use administer
+""")
+OTHER_GLUE = word_set("""
     el la los las un una unos unas de del al en por para con y e o u es son era fue su sus se lo le
     que como cada
     dar tome tomar administre administrar
     का की के में पर से को ने और या है हैं था थी थे एक द्वारा लिए दें लें
 """)
-TITLES = _set("sir dame lord lady mister missus ms miss doctor professor jr señor senor obe mbe cbe inc ltd")
-AND, OR = _set("and y और"), _set("or o या")
-
-SYNONYMS = _by_first("""
-    saint st, mount mt, limited ltd, company co, bc bce, versus vs, television tv, okay ok, yes si हां,
-    oral orally, intravenous intravenously, intramuscular intramuscularly, child children, man men,
-    woman women,
-    tooth teeth, mouse mice, goose geese, wolf wolves, leaf leaves, knife knives,
-    give given gave, take taken took, gray grey,
-    plus positive positivo, minus negative negativo
-""")
+GLUE = ENGLISH_GLUE | OTHER_GLUE
+TITLES = word_set(
+    "sir dame lord lady mister missus ms miss doctor professor jr señor senor obe mbe cbe inc ltd"
+)
+AND, OR = word_set("and y और"), word_set("or o या")
 
 CARDINALS = (
     _counting("zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen")
@@ -61,16 +57,17 @@ ORDINALS = (
     | _counting("thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth", 13)
     | _counting("thirtieth fortieth fiftieth", 30, 10)
 )
-ORDINAL_ENDINGS = _set("st nd rd th")
+ORDINAL_ENDINGS = word_set("st nd rd th")
 ROMAN = _counting("i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx xxi xxii xxiii", 1)
 SCALES = {"hundred": 100, "सौ": 100, "lakh": 10**5, "लाख": 10**5, "crore": 10**7, "करोड": 10**7}
 SCALES |= _counting("thousand/mil/हजार", 10**3) | _counting("million/millon/millones/मिलियन", 10**6)
-SCALES |= {"billion": 10**9, "trillion": 10**12}
-HALF = _set("half medio media आधा आधी")
-ONE_BEFORE_A_UNIT = _set("a an un una एक")  # Anywhere else they are articles.
+SCALES |= {"dozen": 12, "billion": 10**9, "trillion": 10**12}
+DECADES = _counting("twenties thirties forties fifties sixties seventies eighties nineties", 20, 10)
+HALF = word_set("half medio media आधा आधी")
+ONE_BEFORE_A_UNIT = word_set("a an un una एक")  # Anywhere else they are articles.
 TIMES = {"once": 1, "twice": 2, "thrice": 3}
-MINUS = _set("minus negative menos माइनस")
-RANGE_JOINTS = _set("- to or a o से या")
+MINUS = word_set("minus negative menos माइनस")
+RANGE_JOINTS = word_set("- to or a o से या")
 
 # A bound before a number. The first four are what `words` spells for <, >, ≤ and ≥.
 BOUNDS = {
@@ -86,7 +83,7 @@ BOUNDS = {
 }
 
 # What a dose may be reckoned by, as in mg/kg.
-MEASURES = _by_first("""
+MEASURES = by_first("""
     mg mgs milligram milligrams miligramo miligramos मिलीग्राम मिग्रा,
     mcg μg ug microgram micrograms microgramo microgramos माइक्रोग्राम, ng nanogram nanograms,
     g gm gram grams gramme grammes gramo gramos ग्राम,
@@ -95,7 +92,7 @@ MEASURES = _by_first("""
     l litre litres liter liters litro litros लीटर, dl decilitre deciliter, μl microlitre microliter,
     m metre metres meter meters metro metros मीटर, lb lbs pound pounds libra libras
 """)
-_COUNTED_DOSES = _by_first("""
+_COUNTED_DOSES = by_first("""
     iu ui unit units unidad unidades, mmol millimole millimoles, mol, μmol, meq,
     tablet tablets tab tabs pill pills comprimido comprimidos tableta tabletas pastilla pastillas
     गोली गोलियां,
@@ -104,7 +101,7 @@ _COUNTED_DOSES = _by_first("""
 """)
 DOSES = frozenset((*MEASURES.values(), *_COUNTED_DOSES.values())) - {"m", "lb"}
 UNITS = MEASURES | _COUNTED_DOSES
-UNITS |= _by_first("""
+UNITS |= by_first("""
     mmhg, oz ounce ounces, cup cups taza tazas, pint pints, gallon gallons, ton tons tonne tonnes,
     mm millimetre millimetres millimeter millimeters, cm centimetre centimetres centimeter centimeters,
     km kms kilometre kilometres kilometer kilometers kilometro kilometros किलोमीटर किमी,
@@ -120,39 +117,54 @@ UNITS |= _by_first("""
     dollar dollars usd dolar dolares डॉलर, euro euros eur, rupee rupees inr रुपये,
     v volt volts, mv, kv, w watt watts, kw, mw, kwh, hz, khz, mhz, ghz, kb, mb, gb, tb, kcal, kj
 """)
-SCALES_OF_HEAT = _set("celsius fahrenheit kelvin")
+SCALES_OF_HEAT = word_set("celsius fahrenheit kelvin")
 
-MONTHS = _by_first("""
+MONTHS = by_first("""
     january jan enero जनवरी, february feb febrero फरवरी, march mar marzo मार्च, april apr abril
     अप्रैल, may mayo मई,
     june jun junio जून, july jul julio जुलाई, august aug agosto अगस्त, september sep sept septiembre सितंबर,
     october oct octubre अक्टूबर, november nov noviembre नवंबर, december dec diciembre दिसंबर
 """)
 
-DENIALS_OF_VERBS = _set("not no never nunca jamas tampoco")
+DENIALS_OF_VERBS = word_set("not no never nunca jamas tampoco")
 # These deny what stands before them: Hindi puts them late, as English does a verdict.
-LATE_DENIALS = _set("नहीं न मत बिना contraindicated avoided withheld incorrect contraindicado contraindicada")
-FORBIDDING = _set("avoid avoided avoiding withhold discontinue evite evitar contraindicated contraindicado")
+LATE_DENIALS = word_set("""
+    नहीं न मत बिना contraindicated avoided withheld incorrect unnecessary inappropriate inadvisable ineffective
+    contraindicado contraindicada
+""")
+FORBIDDING = word_set(
+    "avoid avoided avoiding withhold discontinue evite evitar contraindicated contraindicado"
+)
 DENIALS = DENIALS_OF_VERBS | LATE_DENIALS | FORBIDDING
-DENIALS |= _set("neither nor without non instead rather except ni sin ningun ninguna")
-AUXILIARIES = _set(
+DENIALS |= word_set(
+    "none lack lacks lacking neither nor without non instead rather except ni sin ningun ninguna"
+)
+NEGATING_PREFIXES = word_set("un in im ir il ab dis")
+AUXILIARIES = word_set(
     "is are was were do does did should must can could will would may might shall has have had"
 )
 # After "not" or "no", these show that it speaks of what stands before it.
-PREDICATES = _set(
+PREDICATES = word_set(
     "be recommended advised indicated safe es son era fue esta estan se debe deben puede pueden"
 )
-NOT_DENIED = _set("only just solo doubt wonder केवल")  # As in "not only".
-OPINIONS = _set("think believe know sure certain true say confirm creo")  # What follows is denied to its end.
-COPULAS = _set("is are was were es son")
-CONTRASTS = _set("but however pero sino लेकिन बल्कि परंतु")
-CLAUSE_OPENERS = CONTRASTS | _set("""
+# A denial that leads to one of these is advice, whatever was asked.
+VERDICTS = word_set(
+    "recommended advised indicated safe help work treat cure need needed give use answer correct"
+)
+LACKS = word_set("missing absent fail failed unable unusual")  # A question with one asks for a denial.
+NOT_DENIED = word_set("only just solo doubt wonder केवल")  # As in "not only".
+OPINIONS = word_set(
+    "think believe know sure certain true say confirm creo"
+)  # What follows is denied to its end.
+COPULAS = word_set("is are was were es son")
+CONTRASTS = word_set("but however pero sino लेकिन बल्कि परंतु")
+CLAUSE_OPENERS = CONTRASTS | word_set("""
     although though because while whereas unless until if when since so which who and
-    aunque porque cuando y क्योंकि और
+    due aunque porque cuando debido si y क्योंकि और जो कि
 """)
 
 # No word of a group may stand for another.
-RIVALS = _sets("""
+RIVALS = word_sets("""
     before after during, antes despues durante, पहले बाद, left right, izquierdo izquierda derecho derecha,
     north south east west, northern southern eastern western, upper lower, high low, up down, inside outside,
     above below, over under, more less, increase decrease reduce, positive negative, plus minus,
