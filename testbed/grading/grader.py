@@ -27,6 +27,10 @@ UNGRADED = Grade(True, float("nan"))
 SILENCE = [""]  # The acceptable answers of a clip in which nothing is said.
 
 
+def _merit(grade: Grade) -> tuple[bool, float, int]:
+    return grade.is_right, grade.score, -grade.errors
+
+
 def question_of(row: Mapping[str, Any]) -> str:
     question = row.get("input") or row.get("question") or row.get("query") or row.get("prompt")
     return question if isinstance(question, str) else ""
@@ -72,7 +76,7 @@ class Grader:
             grades = self._judged(answer, expected, row) or [
                 self._grade(answer, one, row) for one in expected
             ]
-            grade = self._grades[key] = max(grades, key=lambda g: (g.is_right, g.score, -g.errors))
+            grade = self._grades[key] = grades[0] if len(grades) == 1 else max(grades, key=_merit)
         return grade
 
     def _judged(self, answer: str, expected: list[str], row: Mapping[str, Any]) -> list[Grade]:

@@ -26,8 +26,11 @@ def is_enough(found: Alignment) -> bool:
     held = [index for index in telling if _is_held(found, index)]
     if all(_is_kind(expected, index) for index in held):
         return False
+    # With no question to go by, any word might be its echo, so just half will not do.
+    lost = [index for index in telling if index not in held and not _is_kind(expected, index)]
+    is_most = len(held) > len(lost) or (len(held) == len(lost) and len(found.asked) > 2)
     # How much people let an answer leave out was measured only in English.
-    return _has_surname(found, held) or (found.answer.is_english and len(held) >= len(telling) / 2)
+    return _has_surname(found, held) or (found.answer.is_english and is_most)
 
 
 def _is_kind(expected: list[Term], index: int) -> bool:
@@ -39,6 +42,7 @@ def _has_surname(found: Alignment, held: list[int]) -> bool:
     """Mozart will do for Wolfgang Amadeus Mozart."""
     expected = found.expected
     is_name = all(term.is_capital and not (term.is_number or term.pause == ",") for term in expected)
+    is_name &= not expected[-1].is_shouted or all(term.is_shouted for term in expected)
     return (
         is_name and len(expected) <= 3 and held[-1] == len(expected) - 1 and not _is_kind(expected, held[-1])
     )

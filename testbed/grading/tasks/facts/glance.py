@@ -14,6 +14,9 @@ _TO_WORDS = bytes.maketrans(
     (string.ascii_uppercase + string.punctuation).encode(),
     string.ascii_lowercase.encode() + b" " * len(string.punctuation),
 )
+_TO_LETTERS = bytes(code if chr(code) in string.ascii_lowercase else ord(" ") for code in range(256))
+_DENIALS = frozenset(word.encode() for word in (*known.DENIALS, "cannot", "dont", "t"))  # As in "isn't".
+_DIGIT_RUNS = re.compile(r"[1-9]\d*").findall
 _SPELT_NUMBERS = frozenset(word.encode() for word in NUMBER_WORDS - known.ONE_BEFORE_A_UNIT)
 # Beside a number, these may make another quantity of it.
 _BEFORE = frozenset().union(NUMBER_WORDS, known.MINUS, known.RANGE_JOINTS, known.AND, ["point"])
@@ -29,23 +32,24 @@ class Glance:
         is_dated = any(term.word in known.MONTHS for term in terms)
         counts = [term.key for term in terms if term.is_number and re.fullmatch(r"[2-9]|\d\d+", term.key)]
         is_plain = not (is_dated or "(" in expected or has_other_names(expected))
-        self._digits = counts[0][-2:] if counts and is_plain else None
+        self._digits = counts[0] if counts and is_plain else None
         self._clues = None if self._has_number or has_other_names(expected) else _clues(terms)
         # Another spelling of a name keeps its end.
         self._ends = [t.word[-3:] for t in terms if t.is_capital and len(t.word) >= SHORTEST_RESPELT]
 
     def __call__(self, answer: str) -> bool | None:
         """None where it takes a reading."""
-        before, found, after = answer.lower().partition(self._text or " ")
+        lowered = answer.lower()
+        before, found, after = lowered.partition(self._text or " ")
         if found and self._is_literal and self._stands_alone(before, after):
-            return None if any(map(may_deny, answer.split())) else True
+            return None if _may_deny(lowered) else True
         if not answer.isascii():
             return None
         words = answer.encode().translate(_TO_WORDS).split()
-        if self._digits and self._digits not in answer and _SPELT_NUMBERS.isdisjoint(words):
+        if self._digits and not _may_hold(answer, self._digits) and _SPELT_NUMBERS.isdisjoint(words):
             return False
         if self._clues and self._clues.isdisjoint(map(stem, map(bytes.decode, words))):
-            return None if any(map(answer.lower().__contains__, self._ends)) else False
+            return None if any(map(lowered.__contains__, self._ends)) else False
         return None
 
     def _stands_alone(self, before: str, after: str) -> bool:
@@ -58,6 +62,17 @@ class Glance:
         following = after[1:].partition(" ")[0].rstrip(".,")
         is_clear_before = not before or (last.rstrip(".,:").isalpha() and last not in _BEFORE)
         return is_clear_before and (is_stop or not after or (following.isalpha() and following not in _AFTER))
+
+
+def _may_deny(lowered: str) -> bool:
+    if not lowered.isascii() or "non" in lowered:
+        return any(map(may_deny, lowered.split()))
+    return not _DENIALS.isdisjoint(lowered.encode().translate(_TO_LETTERS).split())
+
+
+def _may_hold(answer: str, number: str) -> bool:
+    """A long one may be written in groups, or cut short as in 1914-18."""
+    return number[-2:] in answer and (len(number) > 3 or number in _DIGIT_RUNS(answer))
 
 
 def _clues(terms: list[Term]) -> frozenset[str] | None:

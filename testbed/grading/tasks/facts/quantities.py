@@ -169,5 +169,8 @@ def _join_ranges(terms: list[Term]) -> None:
         low, joint, high = terms[first], terms[first + 1], terms[second]
         is_between = joint.word in known.AND and first > 0 and terms[first - 1].word in ("between", "entre")
         is_joined = second == first + 2 and (joint.word in known.RANGE_JOINTS or is_between)
+        is_tally = not high.unit and joint.word != "or" and (low.key + high.key).isdecimal()
+        if is_tally and Decimal(low.key) > Decimal(high.key):  # A game won 24-10.
+            continue
         if is_joined and not low.pause and low.unit in ("", high.unit):
             low.unit, low.other_end, high.other_end = high.unit, high.key, low.key

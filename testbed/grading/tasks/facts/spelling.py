@@ -25,7 +25,7 @@ _VARIANTS = [
         (r"(?<=\w{3})our", "or"),
         (r"(?<=\w\w[tb])re$", "er"),
         (r"(?<=\w{3}[iy])z", "s"),
-        (r"[ao]e(?=\w{3})|oe(?=a)", "e"),
+        (r"[ao]e(?=\w{3})(?!ste$)|oe(?=a)", "e"),  # Oeste is not este.
         (r"ph", "f"),
         (r"^mac(?=\w{4})", "mc"),
         (r"(?<=\w\w)([^\Waeiou])\1", r"\1"),

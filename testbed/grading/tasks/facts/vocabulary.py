@@ -34,6 +34,7 @@ GLUE = ENGLISH_GLUE | OTHER_GLUE
 TITLES = word_set(
     "sir dame lord lady mister missus ms miss doctor professor jr señor senor obe mbe cbe inc ltd"
 )
+TITLES |= word_set("da di du von der")  # As little a part of a name.
 AND, OR = word_set("and y और"), word_set("or o या")
 
 CARDINALS = (
