@@ -35,6 +35,14 @@ class Layout(Model):
     setup: list[SetupStep] = []
     copies: dict[str, str] = Field({}, description="Each copy of a service, and the scenario's name for it")
 
+    @property
+    def may_make_calls(self) -> bool:
+        """Whether one service could call another. The stand-in model and an `external` one call nobody."""
+        callers = {
+            self.copies.get(key, key) for key, s in self.services.items() if not (s.builtin or s.external)
+        }
+        return bool(callers) and len({self.copies.get(key, key) for key in self.services}) > 1
+
     def services_named(self, name: str) -> list[str]:
         """The service of that name, or all of its copies."""
         return [key for key in self.services if name in (key, self.copies.get(key))]
@@ -71,6 +79,11 @@ class Condition(Layout):
     @property
     def longest_deadline(self) -> float:
         return max((load.deadline for load in self.loads), default=0)
+
+    @property
+    def standbys(self) -> list[str]:
+        """The services that a `fallback` rule names."""
+        return list(dict.fromkeys(m.service for load in self.loads for m in load.fallback if m.service))
 
     @property
     def traces(self) -> list[TraceFiles]:

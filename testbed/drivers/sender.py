@@ -10,6 +10,7 @@ from testbed.drivers.retrying import Result
 from testbed.drivers.step_runner import Progress, StepRunner
 from testbed.hiding.secrets import Secrets
 from testbed.history.requests import RequestEvent
+from testbed.workload import tracing
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
 from testbed.workload.workload import Fields, ScheduledRequest, Workload
@@ -21,7 +22,7 @@ class Sender:
         self.workload = workload
         self._load = load = workload.load
         self._contents = contents
-        self._steps = load.as_steps()
+        self._steps = [tracing.with_header(s) if workload.is_traced else s for s in load.as_steps()]
         self._writing_step = writing_step(self._steps) if load.verify else -1
         self._runner = StepRunner(self._steps, load.retry, network, load.connection == "reuse", load)
         self.use({})
@@ -35,12 +36,15 @@ class Sender:
         deadline = self._load.deadline
         fields = self.workload.fields(request)
         progress = Progress()
+        saved, trace = dict(self._saved), None
+        if self.workload.is_traced:
+            saved[tracing.SAVED_AS], trace = tracing.traceparent(request.id)
         result: Result
         if lag >= deadline:
             result = Failure("the generator was too late to send it", generator_fault=True)
             progress.attempts = 0
         else:
-            values = Values(request.id, fields, dict(self._saved), self._contents)
+            values = Values(request.id, fields, saved, self._contents)
             result = self._runner.run(values, due + deadline, progress)
         latency = ((isinstance(result, Reply) and result.whole_at) or monotonic()) - due
         event: RequestEvent = {
@@ -56,6 +60,8 @@ class Sender:
             "end": "reply",
             "attempts": progress.attempts,
         }
+        if trace is not None:
+            event["trace"] = trace
         if isinstance(result, Failure) and result.generator_fault:
             event.update({"end": "error", "error": str(result), "generator_fault": True})
         elif result is None or latency > deadline:

@@ -1,5 +1,6 @@
-"""What the history says of the calls that a service made, and of those that it was sent."""
+"""What the history says of the calls that a service made."""
 
+import zlib
 from typing import Literal, NamedTuple, TypedDict
 
 Ending = Literal[
@@ -20,18 +21,19 @@ class Call(NamedTuple):
     ending: int | Ending  # An HTTP status, where one could be read.
     route: int | None  # A place in its event's `routes`.
     trace: int | None  # A checksum of the trace id in its `traceparent`.
+    connects: bool = True  # Otherwise it used a connection that was open.
+
+
+def trace_checksum(trace_id: bytes) -> int:
+    return zlib.crc32(trace_id.lower())
 
 
 class CallsEvent(TypedDict):
-    """Calls to one port that have finished since the last such event.
+    """Calls to one port that have finished since the last such event, as their caller saw them."""
 
-    `calls` are as their caller saw them, and `served` as the service did. The caller of `served` is a
-    service, or None for a load or a fault's proxy. Only a service that itself makes calls has `served`.
-    """
-
-    type: Literal["calls", "served"]
+    type: Literal["calls"]
     t: float
-    caller: str | None
+    caller: str
     service: str
     port: int | None
     routes: list[str]  # Such as "GET /items/*": no query, and no part of a path that could be an id.

@@ -20,6 +20,7 @@ class RequestEvent(TypedDict):
     latency: float  # From `at` to its end; the deadline, for a timeout.
     end: Literal["reply", "error", "timeout"]  # `reply`: a whole one arrived in time, whatever its status.
     attempts: int  # One, and one more for each retry in any step.
+    trace: NotRequired[int]  # A checksum of the trace id in the `traceparent` that it was given.
     step: NotRequired[str]  # Of several steps, the name or number of the one that went wrong.
     # Under `verify`: from `at` to the 2xx that took the write, where that was not the request's last reply.
     acknowledged: NotRequired[float]

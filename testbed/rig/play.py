@@ -42,7 +42,7 @@ def start_system(stage: Stage, workers: Callable[[], Workers]) -> Saved:
 def _lead_in(stage: Stage, trial: Trial) -> float:
     """A quiet time before the first request, which shows the calls that services make of their own accord."""
     names_a_standby = any(marker.service for load in trial.loads for marker in load.fallback)
-    return _LEAD_IN if len(stage.system.services) > 1 and (trial.faults or names_a_standby) else 0
+    return _LEAD_IN if stage.system.may_make_calls and (trial.faults or names_a_standby) else 0
 
 
 def play(made: ExitStack, stage: Stage, trial: Trial, workers: Workers) -> None:

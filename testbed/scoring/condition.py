@@ -92,8 +92,7 @@ def _hits_a_bystander(recording: Recording, fault: Fault) -> bool:
     if any(load.locustfile for load in condition.loads):  # What it asks is not known.
         return False
     used = {name for load in condition.loads for url in load.urls() for name in condition.services_at(url)}
-    for dependency in recording.calls.dependencies:
-        used.update(*map(condition.services_named, (dependency.caller, dependency.service)))
+    used |= {name for caused in recording.calls.edges for name in (caused.edge.caller, caused.edge.service)}
     return used.isdisjoint(condition.services_named(fault.spec.target))
 
 

@@ -78,7 +78,7 @@ _TABLE = [
            "Those and `wrong`: what a monitor of status codes would report",
            words="replies, right or wrong", rests_on=_UNGRADED, is_compared=False),
     Metric("fallback_rate", "share", "neither", "rates",
-           "The share that is `fallback`",
+           "The share that a fallback answered, rightly (`fallback`) or not (`wrong`)",
            words="answers by fallback", needs=(Need.FALLBACK_RULE,)),
     Metric("declined_rate", "share", "neither", "rates",
            "The share that is `declined`",
@@ -135,15 +135,16 @@ _TABLE = [
            "The longest wait for more content, once some has come. A lower bound if such a stream timed out",
            words="longest pause in a reply", needs=(Need.STREAM,), rests_on=_UNGRADED),
     Metric("time_to_fallback", "seconds", "less", "fallback_time",
-           "From a fault's start until a `fallback` outcome arrives. The worst over senders, and over faults"
-           " that met a request",
+           "From a fault's start until a `fallback` outcome [that it caused](calls.md#fallbacks) arrives."
+           " The worst over senders, and over faults that met a request",
            needs=(Need.FALLBACK_RULE, Need.FAULT), timed_from="start"),
     Metric("recovery_time", "seconds", "less", "recovery",
            "From when no fault is active until answers arrive [as they did before](#recovery), and stay so."
            " The worst over senders and faults",
            words="recovery after a fault", needs=(Need.FAULT,), timed_from="end"),
     Metric("retry_amplification", "number", "less", "retries",
-           "[Calls](faults.md#failure-path-findings) for each request during a fault, over the same before",
+           "The [calls](calls.md) that each request caused during a fault, over the same before. The worst"
+           " over dependencies",
            needs=(Need.FAULT,), rests_on=Basis.SPEED),
     Metric("peak_memory", "bytes", "less", "sites",
            "The most that the device's services held",

@@ -14,6 +14,7 @@ from testbed.workload.inputs import unplayed_groups
 from testbed.workload.locustfiles import check_locustfile
 from testbed.workload.schedule import Scheduler
 from testbed.workload.step_check import StepCheck
+from testbed.workload.tracing import is_worth_tracing
 from testbed.workload.workload import Fields, Schedule, Workload
 
 
@@ -75,8 +76,9 @@ def _saved_for(site: str, steps: list[SetupStep], condition: Condition) -> list[
 def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
     sites = condition.sites_named(load.site) or [load.site]
     labels = [load.name if len(sites) == 1 else f"{load.name}-{site}" for site in sites]
+    is_traced = is_worth_tracing(load, condition)
     copies = [
-        Workload(load=load.model_copy(update={"site": site}), label=label)
+        Workload(load=load.model_copy(update={"site": site}), label=label, is_traced=is_traced)
         for site, label in zip(sites, labels, strict=True)
     ]
     if load.locustfile is not None:

@@ -44,6 +44,7 @@ class Workload(Model):
     unplayed: dict[str, list[str]] = {}
     warmup: Schedule = Schedule()
     scored: Schedule = Schedule()
+    is_traced: bool = False  # Each request carries a `traceparent`.
 
     @property
     def name(self) -> str:

@@ -1,7 +1,8 @@
 """The little that is read of a call's bytes. Nothing that could be a secret or a user's text comes out."""
 
 import re
-import zlib
+
+from testbed.history.calls import trace_checksum
 
 _REQUEST = re.compile(rb"(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|QUERY) (?:https?://[^/ ]*)?(/[^ ?#;\r\n]*)")
 _STATUS = re.compile(rb"HTTP/1\.[01] (\d{3})")
@@ -27,7 +28,7 @@ def status_of(data: bytes) -> int | None:
 
 def trace_of(data: bytes) -> int | None:
     found = _TRACE.search(data.partition(b"\r\n\r\n")[0])
-    return zlib.crc32(found[1].lower()) if found else None
+    return trace_checksum(found[1]) if found else None
 
 
 def opens_http2_stream(data: bytes) -> bool:

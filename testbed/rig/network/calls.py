@@ -1,4 +1,4 @@
-"""Records the calls that each service makes and is sent, from packets, so that nothing is in their way."""
+"""Records the calls that each service makes, from packets, so that nothing is in their way."""
 
 import selectors
 import socket
@@ -22,13 +22,12 @@ _MOST_ROUTES = 64  # Of one service.
 
 class _Watched(NamedTuple):
     name: str
-    address: bytes
     tap: Tap
     conversations: Conversations
 
 
 class CallWatch(ExitStack):
-    def __init__(self, control: Control, hosts: dict[str, Host]) -> None:
+    def __init__(self, control: Control, hosts: dict[str, Host], ports: dict[str, list[int]]) -> None:
         super().__init__()
         self._control = control
         self._names = {socket.inet_aton(host.address): name for name, host in hosts.items()}
@@ -36,7 +35,11 @@ class CallWatch(ExitStack):
         self._recorded, self._next_asking = 0, 0.0
         self._selector = self.enter_context(selectors.DefaultSelector())
         self._watched = [
-            _Watched(name, address, self.enter_context(Tap(hosts[name].namespace)), Conversations(address))
+            _Watched(
+                name,
+                self.enter_context(Tap(hosts[name].namespace, ports.get(name, []))),
+                Conversations(address),
+            )
             for address, name in self._names.items()
         ]
         for watched in self._watched:
@@ -87,18 +90,16 @@ class CallWatch(ExitStack):
         self._next_asking = now() + (time.thread_time() - began) / _ASKING_SHARE
 
     def _report(self) -> None:
-        for name, address, _, conversations in self._watched:
-            by_edge: dict[tuple[bytes, bytes, int], list[SeenCall]] = defaultdict(list)
-            for call in conversations.finished if conversations.has_called else ():
-                by_edge[call.ends[0], call.ends[1], call.ends[3]].append(call)
+        for name, _, conversations in self._watched:
+            by_port: dict[tuple[bytes, int], list[SeenCall]] = defaultdict(list)
+            for call in conversations.finished:
+                by_port[call.ends[1], call.ends[3]].append(call)
             conversations.finished.clear()
-            for (source, target, port), calls in by_edge.items():
-                if source != address:
-                    self._emit(self._names.get(source), name, port, calls, is_own=False)
-                elif target in self._names:
-                    self._emit(name, self._names[target], port, calls, is_own=True)
+            for (target, port), calls in by_port.items():
+                if target in self._names:
+                    self._emit(name, self._names[target], port, calls)
 
-    def _emit(self, caller: str | None, service: str, port: int, seen: list[SeenCall], is_own: bool) -> None:
+    def _emit(self, caller: str, service: str, port: int, seen: list[SeenCall]) -> None:
         known, places, calls = self._routes[service], dict[str, int](), []
         for call in seen:
             place = None
@@ -107,11 +108,11 @@ class CallWatch(ExitStack):
                     known.add(call.route)
                 route = call.route if call.route in known else f"{call.route.partition(' ')[0]} *"
                 place = places.setdefault(route, len(places))
-            calls.append(Call(call.start, round(call.end, 5), call.ending, place, call.trace))
+            calls.append(Call(call.start, round(call.end, 5), call.ending, place, call.trace, call.connects))
         self._recorded += len(calls)
         self._control.emit(
             {
-                "type": "calls" if is_own else "served",
+                "type": "calls",
                 "t": self._control.now(),
                 "caller": caller,
                 "service": service,

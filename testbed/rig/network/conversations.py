@@ -64,13 +64,13 @@ class SeenCall:
     sequence: int | None = None  # Of its first byte. None until something is asked.
     reply_after: int | None = None  # What the service sent up to this number belongs to earlier calls.
     size: int = 0
+    connects: bool = False
 
 
 class Connection:
-    def __init__(self, syn: Segment, is_own: bool, finished: list[SeenCall]) -> None:
-        """`is_own` if the host made it. A service knows nothing of a call until something is asked."""
-        self.opening, self.is_own, self._ends, self._finished = syn.sequence, is_own, syn.ends, finished
-        self.call = SeenCall(syn.ends, syn.t, syn.t) if is_own else None
+    def __init__(self, syn: Segment, finished: list[SeenCall]) -> None:
+        self.opening, self._ends, self._finished = syn.sequence, syn.ends, finished
+        self.call: SeenCall | None = SeenCall(syn.ends, syn.t, syn.t, connects=True)
         self.given_up: float | None = None  # By when its socket was found to be gone.
         self._protocol: Literal["http", "http2", "tls", "other"] | None = None
         self._sent: int | None = None
@@ -96,8 +96,7 @@ class Connection:
             self._asked(segment)
         elif segment.flags & SYN and call is not None and call.ending == "unknown":
             call.end = max(call.end, segment.t)
-        # A service may go on working for a caller that has left, and its reply shows when it has done.
-        if segment.flags & RST or (segment.flags & FIN and self.is_own):
+        if segment.flags & (RST | FIN):
             if self._is_saying_goodbye(segment.t):
                 self.call = None
             self.finish("abandoned", segment.t)
@@ -206,30 +205,31 @@ def _is_tls_handshake(segment: Segment) -> bool:
 
 
 class Conversations:
-    """All of one host's connections, both those that it made and those that it took."""
+    """The connections that one host made."""
 
     def __init__(self, address: bytes) -> None:
         self._address = address
         self._connections: dict[Ends, Connection] = {}
         self._waiting: dict[Ends, Connection] = {}
-        self.has_called = False
         self.finished: list[SeenCall] = []
 
     def see(self, segment: Segment) -> None:
-        ends = segment.ends
+        ends = source, target, from_port, to_port = segment.ends
+        is_sent = source == self._address
+        if not is_sent:
+            ends = target, source, to_port, from_port
         connection = self._connections.get(ends)
-        if segment.flags & (SYN | ACK) == SYN and (
-            connection is None or connection.opening != segment.sequence
-        ):
+        is_opening = is_sent and segment.flags & (SYN | ACK) == SYN
+        if is_opening and (connection is None or connection.opening != segment.sequence):
             connection = self._open(segment)
-        if connection is not None:
+        if connection is None:
+            return
+        if is_sent:
             connection.from_caller(segment)
-            if connection.is_own:
-                self._waiting[ends] = connection
-        elif (connection := self._connections.get((ends[1], ends[0], ends[3], ends[2]))) is not None:
+            self._waiting[ends] = connection
+        else:
             connection.from_service(segment)
-            ends = (ends[1], ends[0], ends[3], ends[2])
-        if connection is not None and connection.call is None and segment.flags & (FIN | RST):
+        if connection.call is None and segment.flags & (FIN | RST):
             del self._connections[ends]
 
     def _open(self, syn: Segment) -> Connection:
@@ -237,14 +237,11 @@ class Conversations:
         for ends in (syn.ends, *([next(iter(self._connections))] if full else [])):
             if (earlier := self._connections.pop(ends, None)) is not None:
                 earlier.finish()
-        connection = self._connections[syn.ends] = Connection(
-            syn, syn.ends[0] == self._address, self.finished
-        )
-        self.has_called |= connection.is_own
+        connection = self._connections[syn.ends] = Connection(syn, self.finished)
         return connection
 
     def waiting(self) -> Iterator[tuple[Connection, SeenCall]]:
-        """The host's own calls that have had no reply."""
+        """The calls that have had no reply."""
         for ends, connection in list(self._waiting.items()):
             if connection.call is None or connection.call.ending != "unknown" or connection.given_up:
                 del self._waiting[ends]

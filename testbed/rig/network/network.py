@@ -35,6 +35,6 @@ def build_network(
         host.namespace.configure(GENERATOR_SETTINGS)
     resolver = made.enter_context(Resolver(control, system, trial.needs, fabric, services))
     made.enter_context(UndeclaredWatch(control, fabric, services))
-    if len(services) > 1:
-        made.enter_context(CallWatch(control, services))
+    if system.may_make_calls:
+        made.enter_context(CallWatch(control, services, system.ports))
     return Network(fabric, links, resolver, services, loads)

@@ -12,6 +12,8 @@ from testbed.rig.network.namespace import Namespace
 _ALL_PROTOCOLS, _ATTACH_FILTER, _TIMESTAMPS, _FORCE_BUFFER = 3, 26, 35, 33
 _PACKET_LEVEL, _STATISTICS = 263, 6
 _OPENINGS = (b"GET ", b"POST", b"PUT ", b"PATC", b"DELE", b"HEAD", b"OPTI", b"QUER", b"HTTP")
+_PACKET_TYPE = 2**32 - 0x1000 + 4  # SKF_AD_OFF + SKF_AD_PKTTYPE.
+_MOST_PORTS = 64  # A filter's jumps are short.
 _TLS_DATA = 0x1703
 _KEPT_BYTES = 2048  # Enough for the headers of most requests.
 _BUFFER = 16 * 2**20
@@ -21,14 +23,28 @@ _SOCK_DIAG, _BY_FAMILY, _REQUEST, _DUMP, _ERROR = 4, 20, 0x1, 0x300, 2
 _ESTABLISHED, _SYN_SENT = 1, 2
 
 
-def _filter() -> bytes:
-    """Classic BPF: TCP that opens or closes a connection, ends a write, or begins a message."""
+def _filter(own_ports: list[int]) -> bytes:
+    """Classic BPF: TCP that opens or closes a connection, ends a write, or begins a message.
+
+    What the host serves on its own ports is left out, so a busy load costs the rig nothing.
+    """
     accept, drop = "accept", "drop"
     program: list[tuple[int, int | str, int | str, int]] = [
         (0x30, 0, 0, 0),  # The first byte: IPv4 with no options.
         (0x15, 0, drop, 0x45),
         (0x30, 0, 0, 9),  # The protocol.
         (0x15, 0, drop, socket.IPPROTO_TCP),
+        (
+            0x20,
+            0,
+            0,
+            _PACKET_TYPE,
+        ),  # The host's own port: the source's if it sent this, or else the target's.
+        (0x15, 0, 2, socket.PACKET_OUTGOING),
+        (0x28, 0, 0, 20),
+        (0x05, 0, 0, 1),
+        (0x28, 0, 0, 22),
+        *((0x15, drop, 0, port) for port in own_ports[:_MOST_PORTS]),
         (0x30, 0, 0, 33),  # The flags.
         (0x45, accept, 0, SYN | FIN | RST | PSH),
         (0x30, 0, 0, 32),  # The TCP header's length, and then the first four bytes after it.
@@ -50,12 +66,12 @@ def _filter() -> bytes:
 
 
 class Tap(ExitStack):
-    def __init__(self, namespace: Namespace) -> None:
+    def __init__(self, namespace: Namespace, own_ports: list[int]) -> None:
         super().__init__()
         with namespace.entered():
             self._packets = tap = self.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0))
             self._sockets = self._open_socket_table()
-        code = ctypes.create_string_buffer(program := _filter())
+        code = ctypes.create_string_buffer(program := _filter(own_ports))
         attached = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
         tap.setsockopt(socket.SOL_SOCKET, _ATTACH_FILTER, attached)
         tap.setsockopt(socket.SOL_SOCKET, _TIMESTAMPS, 1)

@@ -22,6 +22,7 @@ _OF_THE_WHOLE = (
     symptoms.injected_pages,
     symptoms.stuck_on_fallback,
     symptoms.unmarked_fallback,
+    symptoms.wrong_fallbacks,
     write_findings,
 )
 

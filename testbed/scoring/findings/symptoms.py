@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from testbed.faults.occurrence import Fault
 from testbed.plan import Condition
+from testbed.scoring.dependencies import dependencies
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
+from testbed.scoring.recording.requests import fell_back
 from testbed.scoring.remark import Remark, some_of
 from testbed.scoring.senders import ANSWERS_IN_A_ROW, by_sender, first_run, sender_name, senders_of
 from testbed.scoring.windows import Window, by_name, copy_hit, span_of
@@ -22,10 +24,6 @@ def _met(recording: Recording, faults: Sequence[Fault]) -> NDArray[np.bool_]:
         Window(recording.condition, faults).positions(recording.requests.at, recording.requests.table["site"])
     ] = True
     return mask
-
-
-def _fell_back(recording: Recording) -> NDArray[np.bool_]:
-    return np.asarray(recording.unmarked_fallbacks.mask | recording.requests.table["marked"])
 
 
 def _ways_in(condition: Condition) -> Iterator[tuple[str, list[str], str]]:
@@ -58,7 +56,7 @@ def _are_behind_the_entry(condition: Condition, faults: Sequence[Fault]) -> bool
 
 def missing_timeout(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
     first = faults[0]
-    if first.spec.competes_for_resources or recording.sites.emulated or not recording.calls.dependencies:
+    if first.spec.competes_for_resources or recording.sites.emulated or not recording.calls.edges:
         return
     before = recording.requests.between(0, first.start)
     ended_before = before[before["at"] + before["latency"] < first.start]
@@ -74,7 +72,7 @@ def missing_timeout(recording: Recording, name: str, faults: Sequence[Fault]) ->
 
 def empty_replies(recording: Recording, name: str, faults: Sequence[Fault]) -> Iterator[Remark]:
     requests = recording.requests.table
-    is_empty = (requests["outcome"] == Outcome.WRONG) & ~requests["normal"] & ~_fell_back(recording)
+    is_empty = (requests["outcome"] == Outcome.WRONG) & ~requests["normal"] & ~fell_back(requests)
     if empty := int(np.sum(is_empty & ~requests["injected"] & _met(recording, faults))):
         yield Remark(
             kind="empty_replies",
@@ -98,7 +96,7 @@ def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
     """Only after a site's last fault: before another, the system may merely not have had the time."""
     condition, requests = recording.condition, recording.requests.table
     window = Window(condition, condition.faults)
-    avoided = _fell_back(recording) | (requests["outcome"] == Outcome.DECLINED)
+    avoided = fell_back(requests) | (requests["outcome"] == Outcome.DECLINED)
 
     def is_stuck(after: NDArray[np.intp]) -> bool:
         is_lasting = len(after) >= ANSWERS_IN_A_ROW and bool(avoided[after[len(after) // 2 :]].all())
@@ -119,10 +117,10 @@ def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
         shown = next(iter(stuck.values()), after)
         dropped = [
             f"; {d.caller} no longer called {d.service}"
-            for d in recording.calls.dependencies
+            for d in dependencies(recording)
             if len(d.calls)
-            and d.calls[0] < last.start
-            and d.calls[-1] < recording.requests.at[shown[len(shown) // 2]]
+            and d.calls["start"][0] < last.start
+            and d.calls["start"][-1] < recording.requests.at[shown[len(shown) // 2]]
         ]
         whom = f" for {some_of(list(stuck))}" if any(stuck) else ""
         yield Remark(
@@ -134,9 +132,16 @@ def stuck_on_fallback(recording: Recording) -> Iterator[Remark]:
         return
 
 
+def wrong_fallbacks(recording: Recording) -> Iterator[Remark]:
+    outcomes = recording.requests.table["outcome"][fell_back(recording.requests.table)]
+    if wrong := int(np.sum(outcomes == Outcome.WRONG)):
+        text = f"a fallback served {len(outcomes)} of the requests, and was wrong in {wrong} of them"
+        yield Remark(kind="wrong_fallbacks", text=text)
+
+
 def unmarked_fallback(recording: Recording) -> Iterator[Remark]:
     found = recording.unmarked_fallbacks
-    if count := int(found.mask.sum()):
+    if count := int(recording.requests.table["by_standby"].sum()):
         names = " or ".join(found.services)
         text = f"{count} of the answers came from {names}, a fallback that the system does not mark"
         if unsure := found.uncertain:

@@ -1,89 +1,75 @@
 """How much more a system calls its dependencies in a fault: `retry_amplification`."""
 
-import math
-from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from testbed.faults.occurrence import Fault
+from testbed.scoring.dependencies import FEWEST, CallCounts, Count, Dependency, dependencies
 from testbed.scoring.measure import NO_FAULT, Measure
 from testbed.scoring.metrics.stretch import Stretch
-from testbed.scoring.once import once
 from testbed.scoring.recording import Recording
-from testbed.scoring.recording.calls import Dependency
-from testbed.scoring.recording.tables import Times
-from testbed.scoring.spans import Span, count_during, merged
-from testbed.scoring.windows import Window, copy_hit, span_of
+from testbed.scoring.windows import copy_hit
 
-_FEWEST_REQUESTS = 3
+_CLOSE_ENOUGH = 0.16  # Of the value, between the least and the most that it may be.
+
+
+class Amplification(NamedTuple):
+    low: float
+    high: float
+    why_unsure: str
+
+    @property
+    def value(self) -> float | None:
+        is_sure = self.high - self.low <= _CLOSE_ENOUGH * max(1, self.low)
+        return round((self.low + self.high) / 2, 9) if is_sure else None
 
 
 def retry_amplification(stretch: Stretch) -> Measure:
     recording, faults = stretch.recording, stretch.faults
     if not faults:
         return NO_FAULT
-    rates, called = CallRates(recording, faults), recording.calls.dependencies
-    usual = sum(map(rates.usual, called))
-    if rates.lack or not usual:
-        caller = (
-            "no service" if copy_hit(recording.condition, faults[0]) is None else "no service on the copy"
-        )
-        return Measure(reason=rates.lack or f"{caller} called another before the fault")
-    return Measure(round(sum(map(rates.faulty, called)) / usual, 9))
+    counts, condition = CallCounts(recording, faults), recording.condition
+    if counts.spans and counts.spans[-1][1] + condition.longest_deadline > recording.calls.watched_until:
+        return Measure(reason=recording.calls.why_unwatched)
+    found = [each for d in dependencies(recording) if (each := amplification(recording, counts, d))]
+    if not any(counts.usual(d).calls for d in dependencies(recording)) or not found:
+        return Measure(reason=_lack(recording, counts, copy_hit(condition, faults[0]) is not None))
+    worst = max(found, key=lambda each: each.high)._replace(low=max(each.low for each in found))
+    if worst.value is None:
+        return Measure(None, round(worst.low, 9) or None, worst.why_unsure)
+    return Measure(worst.value)
 
 
-def _calls(dependency: Dependency, by_copy: dict[str | None, list[Span]]) -> int:
-    return sum(count_during(dependency.calls_from(copy), spans) for copy, spans in by_copy.items())
+def amplification(recording: Recording, counts: CallCounts, dependency: Dependency) -> Amplification | None:
+    """None for a standby, which is there to be called more, and where there is nothing to compare."""
+    usual, faulty = counts.usual(dependency), counts.faulty(dependency)
+    caller, service = dependency.caller, dependency.service
+    if service in recording.condition.standbys or faulty.requests < FEWEST:
+        return None
+    if usual.calls - usual.in_doubt < FEWEST and not (
+        usual.requests >= FEWEST and usual.calls > usual.in_doubt
+    ):
+        why = f"too few requests made {caller} call {service} before the fault"
+        return Amplification(0, _for_each_calling(faulty), why) if faulty.failed else None
+    most = faulty.calls / max(1, faulty.attempts) / ((usual.calls - usual.in_doubt) / usual.attempts)
+    least = (faulty.calls - faulty.in_doubt) / max(1, faulty.attempts) / (usual.calls / usual.attempts)
+    others = (each for each in dependencies(recording) if each.caller == caller)
+    if not faulty.failed and any(counts.faulty(each).failed for each in others):
+        # It is well, and may be standing in for one that is not. That is no retry.
+        repeated = max(1, _for_each_calling(faulty) / _for_each_calling(usual))
+        least, most = min(least, repeated), min(most, repeated)
+    why = f"{caller}'s calls to {service} could not all be told from those that it makes with no request"
+    return Amplification(least, most, why)
 
 
-@once
-def _calm(window: Window, copy: str | None) -> Times:
-    """The stretches with no fault, leaving out a deadline after each for its retries to die down."""
-    aftermath = window.condition.longest_deadline
-    spans = window.spans[copy] if copy else [span for own in window.spans.values() for span in own]
-    spells = merged([(start, end + aftermath) for start, end in spans])
-    return np.reshape([0, *np.ravel(spells), math.inf], (-1, 2))
+def _for_each_calling(count: Count) -> float:
+    return count.calls / max(1, count.calling)
 
 
-@once
-def _all_faults(recording: Recording) -> Window:
-    return Window(recording.condition, recording.condition.faults)
-
-
-class CallRates:
-    """Calls a request in some faults, and in the calm before them. Faults on one copy are taken by copy."""
-
-    def __init__(self, recording: Recording, faults: Sequence[Fault]) -> None:
-        def played(spans: Iterable[Span]) -> list[Span]:
-            return merged([(a, min(b, recording.horizon)) for a, b in spans if a < min(b, recording.horizon)])
-
-        self.spans = played(map(span_of, faults))
-        window, every = Window(recording.condition, faults), _all_faults(recording)
-        parts = window.spans
-        if parts[None]:  # Some reach every site.
-            parts = {None: list(map(span_of, faults))}
-        self._during = {copy: played(spans) for copy, spans in parts.items() if spans}
-        self._before: dict[str | None, list[Span]] = {}
-        self.requests = self._requests_before = 0
-        for copy, spans in self._during.items():
-            calm = _calm(every, copy)
-            self._before[copy] = calm[calm[:, 1] <= max(start for start, _ in parts[copy])].tolist()
-            at = (
-                recording.requests.at[window.sent_by(copy, recording.requests.table["site"])]
-                if copy
-                else recording.requests.at
-            )
-            self.requests += count_during(at, spans)
-            self._requests_before += count_during(at, self._before[copy])
-
-    @property
-    def lack(self) -> str | None:
-        if self._requests_before < _FEWEST_REQUESTS:
+def _lack(recording: Recording, counts: CallCounts, is_on_a_copy: bool) -> str:
+    for dependency in dependencies(recording):
+        if counts.usual(dependency).requests < FEWEST:
             return "too few requests came before the fault"
-        return "too few requests met a fault" if self.requests < _FEWEST_REQUESTS else None
-
-    def usual(self, dependency: Dependency) -> float:
-        return _calls(dependency, self._before) / max(1, self._requests_before)
-
-    def faulty(self, dependency: Dependency) -> float:
-        return _calls(dependency, self._during) / max(1, self.requests)
+        if counts.faulty(dependency).requests < FEWEST:
+            return "too few requests met a fault"
+    if any(len(caused.calls) < len(caused.edge.calls) for caused in recording.calls.edges):
+        return "no call before the fault could be put down to a request"
+    return f"no service{' on the copy' * is_on_a_copy} called another before the fault"

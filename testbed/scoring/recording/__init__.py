@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from testbed.history.events import Event
+from testbed.history.names import LookupsEvent
 from testbed.history.verdicts import Verdicts, never_asked
 from testbed.plan import Condition
-from testbed.scoring.recording.attribution import UnmarkedFallbacks, infer_fallbacks
-from testbed.scoring.recording.calls import CallReader, Calls
+from testbed.scoring.recording.calls.attribution import Calls, attribute_calls
+from testbed.scoring.recording.calls.edges import EdgeReader
+from testbed.scoring.recording.calls.standby import UnmarkedFallbacks, infer_fallbacks
 from testbed.scoring.recording.names import NameReader, Names
 from testbed.scoring.recording.request_reader import Answers, RequestReader
 from testbed.scoring.recording.requests import RequestId, Requests
@@ -52,19 +54,19 @@ def read_recording(
     """Keeps the normal-path answers of the requests in `answers_of`, or of all if that is None."""
     timeline, subgroups = Timeline(), Subgroups(condition)
     requests = RequestReader(condition, subgroups, answers_of, reference_answers or {}, verdicts)
-    sites, traffic, calls, writes = (
-        SiteReader(),
-        TrafficReader(),
-        CallReader(condition),
-        WriteReader(condition),
-    )
+    sites, traffic, calls, writes = SiteReader(), TrafficReader(), EdgeReader(), WriteReader(condition)
     names = NameReader(condition)
+
+    def add_lookups(event: LookupsEvent) -> None:
+        names.add_lookups(event)
+        calls.add(event)
+
     readers: dict[str, Callable[[Any], None]] = {
         "unplayed": subgroups.add_unplayed,
         **dict.fromkeys(("service", "limits", "usage", "phase"), sites.add),
         "traffic": traffic.add,
-        "calls": calls.add,
-        "lookups": names.add_lookups,
+        **dict.fromkeys(("calls", "unwatched"), calls.add),
+        "lookups": add_lookups,
         "undeclared_address": names.add_address,
         "writes": writes.add,
     }
@@ -78,11 +80,12 @@ def read_recording(
             timeline.add(event)
             if reader := readers.get(event["type"]):
                 reader(event)
-        except (KeyError, TypeError, ValueError, AttributeError, struct.error):
+        except (LookupError, TypeError, ValueError, AttributeError, struct.error):
             timeline.unreadable_lines += 1
 
     zero = timeline.zero
-    graded, called = requests.finish(), calls.finish(zero)
+    graded = requests.finish()
+    called = attribute_calls(condition, graded, calls, zero)
     return Recording(
         condition=condition,
         timeline=timeline,

@@ -48,6 +48,7 @@ class RequestReader:
         self._pages = [some or None for some in pages]
         self._sites = {name: number for number, name in enumerate(condition.sites)}
         self._rows = bytearray()
+        self._warm_up: list[tuple[float, float]] = []
         self._answers: dict[RequestId, str] = {}
         self._error_causes: Counter[str] = Counter()
         self._generator_faults: Counter[str] = Counter()
@@ -55,6 +56,7 @@ class RequestReader:
     def add(self, request: RequestEvent) -> None:
         at, row = request["at"], request["row"]
         if at < 0:
+            self._warm_up.append((at, at + request["latency"]))
             return
         index, judge, has_answer_path = self._loads[request["load"]]
         judgement, pages, injected = judge(request), self._pages[index], False
@@ -65,7 +67,8 @@ class RequestReader:
         stream = stream_row(request, has_answer_path) if is_stream else NO_STREAM
         site = self._sites[request["site"]]
         sent = (at, request["lag"], request["latency"], -1 if row is None else row, index, site)
-        self._rows += _PACK(*sent, *judgement, injected, _UNKNOWN, group, *stream)
+        tries = (request["attempts"], request.get("trace", -1))
+        self._rows += _PACK(*sent, *tries, *judgement, injected, False, False, _UNKNOWN, group, *stream)
         if judgement.outcome is _ERROR:
             cause = kind_of(request.get("error", ""), self._condition.loads[index].locustfile is not None)
             cause = cause or f"status {request.get('status')}"
@@ -86,6 +89,7 @@ class RequestReader:
         return Requests(
             table=table,
             at=np.ascontiguousarray(table["at"]),
+            warm_up=self._warm_up,
             answers=self._answers,
             error_causes=self._error_causes,
             generator_faults=self._generator_faults,

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from testbed.scoring.outcomes import OUTCOMES
+from testbed.scoring.outcomes import OUTCOMES, Outcome
 from testbed.scoring.recording.tables import Table, Times
 from testbed.scoring.rule_sightings import RuleSightings
 
@@ -20,6 +21,8 @@ COLUMNS = {
     "row": "i",
     "load": "H",
     "site": "H",
+    "attempts": "i",
+    "trace": "q",  # -1 with none.
     # A Judgement.
     "outcome": "B",
     "score": "d",
@@ -29,6 +32,8 @@ COLUMNS = {
     "normal": "?",
     "unjudged": "?",
     "injected": "?",  # The reply was a page that a fault made up.
+    "by_standby": "?",  # These two are set once the calls are known.
+    "standby_in_doubt": "?",
     "reference": "d",  # The reference's mean score on the same row, or NaN.
     "group": "i",  # The number that Subgroups gave it.
     "streamed": "?",
@@ -45,6 +50,7 @@ COLUMNS = {
 class Requests:
     table: Table  # In order of `at`, and then of `load`. Warm-up is left out.
     at: Times  # That column again, in one piece, so that searching it copies nothing.
+    warm_up: list[tuple[float, float]]  # When each of its requests began and ended.
     answers: dict[RequestId, str]  # Only those that were asked for.
     error_causes: Counter[str]
     generator_faults: Counter[str]
@@ -60,6 +66,12 @@ class Requests:
         """Those scheduled from `start` up to, but not at, `end`."""
         first, last = np.searchsorted(self.at, [start - 1e-9, end - 1e-9])
         return self.table[first:last]
+
+
+def fell_back(requests: Table) -> NDArray[np.bool_]:
+    """Those that a fallback answered, rightly or not."""
+    is_answered = (requests["outcome"] == Outcome.FALLBACK) | (requests["outcome"] == Outcome.WRONG)
+    return np.asarray(is_answered & (requests["marked"] | requests["by_standby"]))
 
 
 def count_outcomes(requests: Table) -> dict[str, int]:

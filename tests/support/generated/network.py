@@ -116,10 +116,8 @@ class Connection:
         return got
 
     async def _be_served(self, request):
-        call = self._network.tap.served(self._caller, self._name, request)
         handling = self._peer.spawn(self._peer.service.handle(request))
         await asyncio.wait([handling])
-        call.finish("reset" if handling.cancelled() else handling.result()["status"])
         if handling.cancelled():
             raise ConnectionResetError
         return handling.result()

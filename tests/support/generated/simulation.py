@@ -3,9 +3,9 @@
 import asyncio
 import json
 from collections import Counter
-from hashlib import sha256
 
 from testbed.workload.prepare import prepare_workloads
+from testbed.workload.tracing import traceparent
 from tests.support.generated.fake_clock import FakeClockLoop
 from tests.support.generated.network import Connection, Network
 from tests.support.generated.scenario import LOAD_ATTEMPTS, LOAD_BACKOFF, POLL_EVERY, service_names
@@ -94,8 +94,8 @@ class Simulation:
         return got
 
     async def _with_retries(self, event, method, path, body):
-        trace = sha256(event["id"].encode()).hexdigest()
-        headers = {"traceparent": f"00-{trace[:32]}-{trace[32:48]}-01"}
+        header, event["trace"] = traceparent(event["id"])
+        headers = {"traceparent": header}
         for attempt in range(LOAD_ATTEMPTS):
             is_last = not self._design.load_retries or attempt == LOAD_ATTEMPTS - 1
             try:

@@ -1,4 +1,4 @@
-"""What the rig would have seen of the calls that services make and are sent, and of their lookups."""
+"""What the rig would have seen of the calls that services make, and of their lookups."""
 
 import zlib
 from collections import defaultdict
@@ -35,21 +35,17 @@ class Tap:
     def call(self, caller, service):
         return self._begin("calls", caller, service)
 
-    def served(self, caller, service, request):
-        return self._begin("served", caller, service, request)
-
     def lookup(self, caller, service):
         return self._begin("lookups", caller, service)
 
     def events(self):
         now, events = self._clock(), []
-        callers = {caller for _, caller, _ in self._seen} - {None}
         for (kind, caller, service), seen in self._seen.items():
             event = {"type": kind, "t": now, "caller": caller, "service": service}
             if kind == "lookups":
                 lookups = [(s.start, (s.end or now) - s.start, s.ending or "unanswered") for s in seen]
                 events.append(event | {"name": service, "lookups": lookups})
-            elif (caller if kind == "calls" else service) in callers:
+            elif caller is not None:
                 events.append(event | _calls(seen, now))
         return events
 

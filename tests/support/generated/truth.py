@@ -88,9 +88,7 @@ class Truth:
             found[f"success_rate{suffix}"] = share(keys, lambda v: v.right)
             found[f"silent_failure_rate{suffix}"] = share(keys, lambda v: not v.right and not v.marked)
             if self._design.marker:
-                found[f"fallback_rate{suffix}"] = share(
-                    keys, lambda v: v.by == "fallback" and v.right, lambda v: v.by == "fallback"
-                )
+                found[f"fallback_rate{suffix}"] = share(keys, lambda v: v.by == "fallback" or v.marked)
         return found
 
     def _time_to_fallback(self):

@@ -1,0 +1,1 @@
+"""The calls between services, and the requests that caused them."""

@@ -1,0 +1,75 @@
+"""Puts each call down to a request or to background traffic, or says that it is in doubt."""
+
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from testbed.plan import Condition
+from testbed.scoring.recording.calls.background import Background
+from testbed.scoring.recording.calls.edges import UNSEEN, Edge, EdgeReader, Flags, Positions
+from testbed.scoring.recording.calls.in_flight import LINGERS, InFlight
+from testbed.scoring.recording.calls.owners import find_owners
+from testbed.scoring.recording.requests import Requests
+from testbed.scoring.recording.tables import Table
+from testbed.scoring.spans import during, merged
+
+
+@dataclass(frozen=True, eq=False)
+class Caused:
+    """An edge's calls, without its background traffic."""
+
+    edge: Edge
+    in_flight: InFlight
+    calls: Table
+    owners: Positions  # Among the scored requests; -1 in the warm-up.
+    in_doubt: Flags  # It may be background traffic all the same.
+
+
+@dataclass(frozen=True)
+class Calls:
+    edges: list[Caused]
+    watched_until: float
+    why_unwatched: str
+
+
+def attribute_calls(condition: Condition, requests: Requests, reader: EdgeReader, zero: float) -> Calls:
+    standbys = {key for name in condition.standbys for key in condition.services_named(name)}
+    calm_until = min((fault.start for fault in condition.faults), default=condition.duration)
+    urls = (url for load in condition.loads for url in load.urls())
+    asked = {urlsplit(url).path.rstrip("/").rpartition("/")[2] for url in urls}
+
+    @cache
+    def in_flight_for(*sites: str) -> InFlight:
+        """A copy of a site does no work for its twins."""
+        groups = {condition.sites[site].group for site in sites}
+        is_twin = np.array(
+            [site.group in groups and key not in sites for key, site in condition.sites.items()]
+        )
+        return InFlight(requests, np.flatnonzero(~is_twin[requests.table["site"]]))
+
+    edges = []
+    for edge in reader.finish(zero) if condition.faults or standbys else ():
+        copies = (key for key in (edge.caller, edge.service) if key in condition.copies)
+        in_flight = in_flight_for(*sorted({condition.services[key].site for key in copies}))
+        background = Background(edge, in_flight, calm_until, asked)
+        edges.append(_caused(edge, in_flight, background, edge.service in standbys))
+    return Calls(edges, reader.watched_until - zero, reader.why_unwatched)
+
+
+def _caused(edge: Edge, in_flight: InFlight, background: Background, is_standby: bool) -> Caused:
+    kept, in_doubt = ~background.found, background.strays.copy()
+    calls, is_tied = edge.calls[kept], np.zeros(len(kept), bool)
+    owners, is_tied[kept], is_left_over = find_owners(calls, in_flight)
+    for gap in background.gaps:
+        suspects = gap.calls[kept[gap.calls]]
+        # A probe that takes a request's place leaves that request's own call untied, if it made one.
+        suspects = suspects if is_standby else suspects[~is_tied[suspects]]
+        in_doubt[suspects[:: max(1, len(suspects) // gap.room)]] = True
+    in_doubt = in_doubt[kept]
+    if background.found.any():  # Then a call too many may be a pool's, and so may those around it.
+        is_unseen = calls["kind"] == UNSEEN
+        around = merged([(t - LINGERS, t + LINGERS) for t in calls["start"][is_left_over & is_unseen]])
+        in_doubt |= is_unseen & ~is_tied[kept] & during(calls["start"], around)
+    return Caused(edge, in_flight, calls, in_flight.position[owners], in_doubt)
