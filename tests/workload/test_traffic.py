@@ -37,7 +37,7 @@ def test_thirty_phones(tmp_path):
     assert (run.stressed["requests"], run.stressed["outcomes"]["ok"]) == (30, 30), run.output
     assert len({event["site"] for event in run.events("request")}) == 30
     assert len({event["link"] for event in run.events("traffic")}) == 30
-    assert min(event["latency"] for event in run.events("request")) > 4  # Each crossed a 2G link.
+    assert min(event["latency"] for event in run.events("request")) > 3.2  # Four round trips on 2G.
     assert [event["phase"] for event in run.events("phase")][:3] == ["starting", "setup", "load"]
 
 
