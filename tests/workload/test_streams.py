@@ -76,6 +76,20 @@ def test_pieces_that_come_together_are_one_arrival():
     assert (pace.pieces, pace.arrivals, pace.first_pieces) == (6, 2, 4)
 
 
+def test_a_chunk_like_the_last_is_read_the_same():
+    words = ["big", "a", "content", 'b"}, "x": {"y": "c', "é\n", "", "d"]
+    said = [chunk(content=word) for word in words]
+    said += [
+        said[1] + said[1],
+        said[1],
+        chunk(content="e", reasoning="f"),
+        said[1],
+        chunk("length", content="g"),
+    ]
+    stream = fed(OPENAI, *said)
+    assert (stream.close(), stream.record()) == ("".join(words) + "aaaeag", {"finish": "length"})
+
+
 def test_a_long_answer_is_timed_to_its_end():
     stream = fed(OPENAI, *[chunk(content="x" * (LONGEST_TEXT // 2))] * 5, DONE)
     assert (len(stream.close()), stream.truncated, stream.pace().last) == (LONGEST_TEXT, True, 4)

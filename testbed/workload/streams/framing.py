@@ -61,7 +61,7 @@ class Framing:
     def __init__(self) -> None:
         self.is_plain = False  # Bare text, where each read is an event.
         self.is_json = False  # Objects, one after another.
-        self._decode = codecs.getincrementaldecoder("utf-8-sig")("replace").decode
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
         self._on_line: Callable[[str], Iterator[Event]] | None = None
         self._unread = ""
         self._after_return = False
@@ -70,8 +70,12 @@ class Framing:
         self._lines: list[str] = []  # Of the event that is being read.
         self._size = 0
 
+    @property
+    def is_between_events(self) -> bool:
+        return not (self._unread or self._lines or self._after_return or self._decoder.getstate()[0])
+
     def feed(self, data: bytes, is_last: bool = False) -> Iterator[Event]:
-        text = self._decode(data, is_last)
+        text = self._decoder.decode(data, is_last)
         self._unread += text.removeprefix("\n") if self._after_return else text
         if self._on_line is None and not self.is_plain:
             self._choose(is_last)

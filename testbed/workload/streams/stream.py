@@ -17,6 +17,7 @@ from testbed.workload.streams.excerpts import NOTHING, Excerpts, Sought
 from testbed.workload.streams.fields import TOKEN_KEYS, Status, Text, error_in, message_in, text_in
 from testbed.workload.streams.framing import Event, Framing
 from testbed.workload.streams.kinds import Kind, kind_of, lists_sources, names_of
+from testbed.workload.streams.mould import Mould
 from testbed.workload.streams.pieces import LONGEST_TEXT, Pace, Pieces
 
 _NOT_THE_FORMAT = "the stream is not in the protocol's format"
@@ -72,6 +73,9 @@ class Stream:
         self._events = 0
         self._unread = ""  # The data of events that were not understood.
         self._at = 0.0
+        self._rank_now = _Rank.REMARK  # That of the latest piece.
+        self._piece: str | None = None  # The latest, if more like it may follow.
+        self._mould: Mould | None = None
 
     @property
     def truncated(self) -> bool:
@@ -85,6 +89,11 @@ class Stream:
     def feed(self, data: bytes, at: float, is_last: bool = False) -> None:
         """Raises Failure if the stream reports an error."""
         self._at = at
+        if self._mould and (piece := self._mould.piece_in(data)):
+            self._append(piece, is_end=False)
+            return
+        was_between, events = self._framing.is_between_events, self._events
+        self._mould = self._piece = None
         try:
             for event in () if self.ended else self._framing.feed(data, is_last):
                 self._on_event(event)
@@ -92,6 +101,10 @@ class Stream:
                     break
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise Failure(_NOT_THE_FORMAT) from error
+        is_one_event = was_between and self._events == events + 1 and self._framing.is_between_events
+        has_own_signs = self._keys.error or self._keys.end  # These may read the piece.
+        if is_one_event and self._piece and self._finish is None and not has_own_signs:
+            self._mould = Mould.of(data, self._piece)
 
     def close(self) -> str:
         """Gives the answer. Raises Failure unless it is whole."""
@@ -102,7 +115,7 @@ class Stream:
                 raise
         if self._finish is None and self._promised_end:
             raise Failure(f"the stream ended without {self._promised_end}")
-        self.ended = True
+        self.ended, self._mould = True, None
         for _, (pieces, first, text) in sorted(self._answers.items()):
             self._excerpts.add_whole(first, text, pieces.text())
         if self._answers:
@@ -197,12 +210,18 @@ class Stream:
         elif rank not in self._answers:
             is_fixed = self._chat or self._framing.is_plain
             self._answers[rank] = (Pieces(False if is_fixed else self._keys.cumulative), event, text)
-        pieces = self._answers[rank][0]
-        if self._chat or not pieces.repeats_all(text.piece, is_end):
-            pieces.add(text.piece, self._at)
+        self._rank_now = rank
+        self._append(text.piece, is_end)
+        if rank is not _Rank.REPLACEMENT and isinstance(event.value, dict):
+            self._piece = text.piece
         self._excerpts.add(event, text)
         if rank is max(self._answers) and rank is not _Rank.REPLACEMENT and text.piece.strip():
             self._finish = self.whole_at = None  # Whatever ended, it was not the answer.
+
+    def _append(self, piece: str, is_end: bool) -> None:
+        pieces = self._answers[self._rank_now][0]
+        if self._chat or not pieces.repeats_all(piece, is_end):
+            pieces.add(piece, self._at)
 
     def _see_if_over(self, event: Event, kind: Kind, status: Status, is_done: bool) -> None:
         if status.is_done is False and isinstance(event.value, dict) and "done" in event.value:
