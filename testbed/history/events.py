@@ -8,6 +8,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from testbed.history.calls import CallsEvent, UnwatchedEvent
 from testbed.history.devices import LimitsEvent, UsageEvent
+from testbed.history.generations import GenerationEvent
 from testbed.history.names import LookupsEvent, UndeclaredAddressEvent
 from testbed.history.requests import RequestEvent
 from testbed.history.traffic import TrafficEvent
@@ -108,6 +109,7 @@ Event = (
     | FaultEvent
     | LimitsEvent
     | UsageEvent
+    | GenerationEvent
     | TrafficEvent
     | CallsEvent
     | LookupsEvent

@@ -7,6 +7,7 @@ from testbed.rig.control import Control
 from testbed.rig.files.isolation import Files
 from testbed.rig.foundation import Foundation
 from testbed.rig.hardware.devices import Devices
+from testbed.rig.language.timing import ModelTiming
 from testbed.rig.leftovers import scratch_root
 from testbed.rig.network.network import Network, build_network
 from testbed.rig.proxies.front import Fronts
@@ -28,6 +29,7 @@ class Stage:
     devices: Devices
     storage: Storage
     services: Services
+    models: ModelTiming
 
     def sample(self) -> None:
         self.devices.sample_all()
@@ -48,7 +50,8 @@ def build_stage(
     storage.start(devices.by_site, needs)
     services = made.enter_context(Services(control, system))
     services.create(Provisions(api, tag, scratch, files, storage), network, devices, foundation.holders)
-    stage = Stage(control, system, trial.seed, network, fronts, devices, storage, services)
+    models = made.enter_context(ModelTiming(control, devices, services))
+    stage = Stage(control, system, trial.seed, network, fronts, devices, storage, services, models)
 
     def keep_sampling() -> None:
         while True:

@@ -18,6 +18,29 @@ class EnergyEstimate(BaseModel):
     battery_hours: float | None
 
 
+class TokenRate(BaseModel):
+    """Tokens a second, and the range in which the real board's rate is likely to lie."""
+
+    value: float
+    low: float
+    high: float
+
+
+class LanguageModelResult(BaseModel):
+    """The calls to one model under the load. Its rates include any crowding or heat."""
+
+    service: str
+    model: Prose
+    calls: int
+    late_calls: int  # Those that the host answered later than the board would have.
+    prompt_tokens: int
+    cached_tokens: int
+    new_tokens: int
+    reading_rate: TokenRate | None
+    writing_rate: TokenRate | None
+    fitted: bool  # To published timings of this board. Otherwise the rates are reasoned.
+
+
 class SiteResult(BaseModel):
     group: str
     hardware: str | None  # The plan's label.
@@ -34,6 +57,7 @@ class SiteResult(BaseModel):
     peak_mapped: int | None = None
     major_faults: int | None = None  # Under the load.
     energy: EnergyEstimate | None = None
+    language_models: list[LanguageModelResult] = []
     metrics: dict[str, float | None]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from testbed.scoring.language_models import model_notes
 from testbed.scoring.metrics import measure
 from testbed.scoring.metrics.recovery import recoveries
 from testbed.scoring.metrics.stretch import Stretch
@@ -40,6 +41,7 @@ def _notes(whole: Stretch, scored: ConditionResult) -> Iterator[tuple[str, str]]
             " its text but what looks like sources; say where the answer is, as in `answer: $.answer`",
         )
     yield from (("retention", text) for text in partly_paired(recording.requests))
+    yield from model_notes(recording)
     if recording.sites.emulated:
         yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"
     yield from (("recovery", text) for text in _on_reactions(whole))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from testbed.scoring import cpu_speed
+from testbed.scoring import cpu_speed, language_models
 from testbed.scoring.device_result import EnergyEstimate, SiteResult
 from testbed.scoring.metrics import measure
 from testbed.scoring.metrics.energy import site_energy
@@ -20,8 +20,11 @@ def site_result(whole: Stretch, name: str) -> SiteResult:
     measures = measure(replace(whole, site=name), _METRICS)
     energy = site_energy(recording, name)
     methods = dict(recording.sites.limits[name]["methods"]) if name in recording.sites.limits else {}
+    models = language_models.language_models(recording, name)
     if "speed" in methods:
         methods["speed"] = "; ".join([methods["speed"], *cpu_speed.describe(recording, name)])
+    if models:
+        methods["language_model"] = "; ".join(map(language_models.describe, models))
     return SiteResult.model_validate(
         {
             **recording.sites.limits.get(name, {}),
@@ -31,6 +34,7 @@ def site_result(whole: Stretch, name: str) -> SiteResult:
             "slowdown_range": cpu_speed.slowdown_range(recording, name),
             "host_speed": cpu_speed.host_speed(recording, name),
             "energy": energy,
+            "language_models": models,
             "group": site.group,
             "hardware": site.hardware and site.hardware.label,
             "metrics": {metric: found.value for metric, found in measures.items()},

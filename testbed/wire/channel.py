@@ -41,7 +41,7 @@ class Channel(Generic[Setup, Order, Answer]):
         *lines, self._partial = self._partial.split(b"\n")
         return [json.loads(line) for line in lines]
 
-    def _write(self, message: Answered[Answer] | str) -> None:
+    def tell(self, message: object) -> None:
         try:
             sys.stdout.write(json.dumps(message) + "\n")
             sys.stdout.flush()
@@ -54,7 +54,7 @@ class Channel(Generic[Setup, Order, Answer]):
         return cast(Setup, messages[0])
 
     def ready(self) -> None:
-        self._write("ready")
+        self.tell("ready")
 
     def answer(self, obey: Callable[[Order], Answer]) -> None:
         """Answers the questions that have arrived. Call it when stdin is readable."""
@@ -64,4 +64,4 @@ class Channel(Generic[Setup, Order, Answer]):
                 answered["answer"] = obey(question["order"])
             except Exception as error:
                 answered["failed"] = f"{type(error).__name__}: {error}"
-            self._write(answered)
+            self.tell(answered)

@@ -24,6 +24,8 @@ def apply(injection: Injection, spec: Pressure) -> Iterator[None]:
             if spec.cpu or spec.memory:
                 memory = spec.bytes_of(device.hardware.budget or 0) if spec.memory else None
                 applied.enter_context(device.sharing_with(cpu=spec.cpu, memory=memory))
+            if spec.cpu:
+                applied.enter_context(stage.models.crowded(site, spec.cpu))
             if spec.disk:
                 injection.touched["bytes"] += applied.enter_context(stage.storage.filled(site, spec.disk))
         yield

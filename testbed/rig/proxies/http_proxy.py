@@ -3,16 +3,14 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Coroutine
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 import h11
 
 from testbed.rig.network.entering import entered
 from testbed.rig.proxies.http_faults import ActiveFault, Call
 from testbed.rig.proxies.messages import Incoming, NotHttp
-from testbed.rig.proxies.sockets import BACKLOG, listening, reset, tcp_socket
+from testbed.rig.proxies.sockets import BACKLOG, first_of, listening, reset, tcp_socket
 from testbed.wire.channel import STDIN, Channel
 from testbed.wire.proxies import AddProxy, HttpEffect, ProxyOrder, Touched
 
@@ -21,18 +19,6 @@ _MOST_PIPELINED = 2**20
 
 class Hangup(Exception):
     """The connection ends here, in good order."""
-
-
-async def _first_of(*work: Coroutine[Any, Any, None]) -> None:
-    tasks = [asyncio.create_task(each) for each in work]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    for task in done:
-        task.result()
 
 
 class Connection:
@@ -62,7 +48,7 @@ class Connection:
         self._requests.expect_request()
         self._replies.expect_reply(b"GET")
         if not (self._requests.unread or self._requests.ended or self._replies.ended):
-            await _first_of(self._requests.read(), self._replies.read())
+            await first_of(self._requests.read(), self._replies.read())
         if self._replies.ended or self._replies.unread or not self._requests.unread:
             raise NotHttp  # One side has closed, or the service speaks first: there is only that to pass on.
         try:
@@ -85,7 +71,7 @@ class Connection:
         self._replies.expect_reply(request.method)
         self._request_ended = False
         replacing = next((fault for fault in reversed(hits) if fault.body is not None), None)
-        await _first_of(self._pass_request(), self._pass_reply(request, call, replacing))
+        await first_of(self._pass_request(), self._pass_reply(request, call, replacing))
         if not self._request_ended:
             raise NotHttp  # The service answered early, so where the next request starts is not known.
 

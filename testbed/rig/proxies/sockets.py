@@ -1,11 +1,26 @@
-"""Sockets for the HTTP proxy and the relay."""
+"""Sockets, and waiting on them, for the proxies and the relay."""
 
 import asyncio
 import socket
 import struct
+from collections.abc import Coroutine
 from contextlib import suppress
+from typing import Any
 
 BACKLOG = 4096
+
+
+async def first_of(*work: Coroutine[Any, Any, bool | None]) -> bool:
+    """Runs them until one ends, and says whether that one returned True."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    results = [task.result() for task in done]
+    return any(results)
 
 
 def tcp_socket() -> socket.socket:

@@ -85,6 +85,10 @@ class Supervisor:
             if self.running:
                 self.placement.group.freeze(self._pauses > 0)
 
+    @property
+    def is_paused(self) -> bool:
+        return self._pauses > 0
+
     def failure(self) -> StartError:
         code, cause = self.exits[-1]
         return self.start_error(f"{_HOW_IT_ENDED.get(cause, f'exited with code {code}')} while starting")

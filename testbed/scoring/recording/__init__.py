@@ -64,6 +64,7 @@ def read_recording(
     readers: dict[str, Callable[[Any], None]] = {
         "unplayed": subgroups.add_unplayed,
         **dict.fromkeys(("service", "limits", "usage", "phase"), sites.add),
+        "generation": sites.add_generation,
         "traffic": traffic.add,
         **dict.fromkeys(("calls", "unwatched"), calls.add),
         "lookups": add_lookups,

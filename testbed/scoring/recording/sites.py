@@ -8,6 +8,7 @@ import numpy as np
 
 from testbed.history.devices import LimitsEvent, UsageEvent
 from testbed.history.events import PhaseEvent, ServiceEvent
+from testbed.history.generations import GenerationEvent
 from testbed.scoring.recording.tables import SampleTables, Table
 
 _OPTIONAL = ("reread", "uncharged", "busy", "slowdown", "probe")
@@ -20,6 +21,7 @@ class Sites:
     limits: dict[str, LimitsEvent]
     usage: dict[str, Table]
     stopped: float | None  # The `t` at which the teardown began.
+    generations: list[GenerationEvent]
 
     @property
     def emulated(self) -> bool:
@@ -44,6 +46,12 @@ class SiteReader:
         self._limits: dict[str, LimitsEvent] = {}
         self._usage = SampleTables(_USAGE)
         self._stopped: float | None = None
+        self._generations: list[GenerationEvent] = []
+
+    def add_generation(self, event: GenerationEvent) -> None:
+        if missing := GenerationEvent.__required_keys__ - event.keys():
+            raise KeyError(missing)
+        self._generations.append(event)
 
     def add(self, event: ServiceEvent | LimitsEvent | UsageEvent | PhaseEvent) -> None:
         if event["type"] == "usage":
@@ -58,4 +66,4 @@ class SiteReader:
             self._services.append(event)
 
     def finish(self, zero: float) -> Sites:
-        return Sites(self._services, self._limits, self._usage.finish(zero), self._stopped)
+        return Sites(self._services, self._limits, self._usage.finish(zero), self._stopped, self._generations)

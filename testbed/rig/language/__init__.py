@@ -1,0 +1,1 @@
+"""Holds a language model server to the time that a board would take."""
