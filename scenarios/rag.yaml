@@ -24,8 +24,9 @@ load:
   answer: $.answer
   fallback: {json: $.degraded}
   group_by: topic
+# The reference runs as long, and so asks each question twice. That tells the few that the reader always
+# gets wrong from a slow recovery.
 duration: 60s
-reference: {duration: 20s}
 timeline:
   - {name: blackout, at: 25s, for: 15s, fault: outage, link: uplink}
 expect:
