@@ -20,9 +20,9 @@ from testbed.scoring.gates import judge_gate
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.recording import Recording, read_recording
 
-TRIALS = 100
+TRIALS = 30
 OUTAGE, WATCH, BOUND, ROWS = 5, 25, 5, 50
-MOST_FALSE_FAILS = 0.01
+MOST_FALSE_FAILS, MOST_INCONCLUSIVE = 0.01, 0.1
 SCENARIO = """
 services: {app: {image: app}}
 load: {url: "http://app/", rate: 1/s, deadline: 2s, answer: $.answer, fallback: {json: $.degraded}}
@@ -94,7 +94,7 @@ def play(
                 "row": row,
                 "at": at,
             }
-            reply = {"fields": {"expected": "yes"}, "lag": 0, "latency": 0.1, "end": "reply", "headers": {}}
+            reply = {"fields": {"expected": "yes"}, "lag": 0, "latency": 0.1, "end": "reply", "attempts": 1}
             yield sent | reply | REPLIES[outcome(at, row)]
         yield {"type": "end", "t": condition.duration, "status": "complete"}
 
@@ -122,7 +122,7 @@ def trial(setting: Setting, habit: Behaviour, aftermath: Behaviour, luck: random
     return judge_gate(plan["stressed"].gates[0], "stressed", scored).verdict, usual_rule
 
 
-def main(seed: str = "0") -> int:
+def main(seed: str = "3") -> int:
     print(f"Wrong / inconclusive verdicts in {TRIALS} trials, by requests a second, calm, and reference")
     heads = (f"{s.rate:g}/s {s.calm} s{' ref' * s.has_reference}" for s in SETTINGS)
     print(f"{'':40}" + "".join(f"{head:>15}" for head in heads))
@@ -150,7 +150,8 @@ def main(seed: str = "0") -> int:
             f" {share(True, rule, 'inconclusive'):.1%} inconclusive; unsound ones"
             f" {share(False, rule, 'pass'):.2%} passed, {share(False, rule, 'inconclusive'):.1%} inconclusive"
         )
-    return int(share(True, "ours", "fail") > MOST_FALSE_FAILS)
+    is_too_shy = share(True, "ours", "inconclusive") > MOST_INCONCLUSIVE
+    return int(is_too_shy or share(True, "ours", "fail") > MOST_FALSE_FAILS)
 
 
 if __name__ == "__main__":

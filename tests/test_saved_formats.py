@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from testbed import api
+from testbed.experiments.comparing.saved import read_run
 from testbed.scenario.resolve import load_plan
 from tests.support.runs import called
 
@@ -40,6 +42,12 @@ def test_a_saved_run_scores_as_it_did(saved):
         # It was timed to when the request was scheduled, and is now timed to when its answer arrived.
         assert 0 < now[path] - then.pop(path) < 1
     assert {path: now.get(path, "gone") for path in then} == pytest.approx(then)
+
+
+def test_it_is_compared_by_todays_rules_and_left_as_it_is(saved):
+    then = (saved / "run/result.json").read_text()
+    assert read_run(saved / "run").result == api.score(shutil.copytree(saved / "run", saved / "twin"))
+    assert (saved / "run/result.json").read_text() == then
 
 
 def test_a_saved_run_gives_a_card_and_can_be_compared(saved):

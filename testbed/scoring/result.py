@@ -111,8 +111,12 @@ class Suitability(BaseModel):
         return [name for name, dimension in self.dimensions.items() if dimension.score is None]
 
 
+RULES_VERSION = 2  # Raised whenever a metric comes to mean something else.
+
+
 class Result(BaseModel):
     format: int = 1
+    rules_version: int = 1
     verdict: Verdict
     status: Literal["complete", "interrupted", "broken"]
     name: str

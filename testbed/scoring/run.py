@@ -20,7 +20,7 @@ from testbed.scoring.notes import notes
 from testbed.scoring.recording import Recording, read_recording
 from testbed.scoring.reference import pair_with_reference, reference_answers, uncompared
 from testbed.scoring.remark import Remark
-from testbed.scoring.result import Result
+from testbed.scoring.result import RULES_VERSION, Result
 from testbed.scoring.sample_size import sample_warnings
 from testbed.scoring.suitability import lack_of_evidence, suitability
 from testbed.scoring.verdict import verdict, void_gates
@@ -56,6 +56,7 @@ def score_run(folder: RunFolder) -> ScoredRun:
         for name, condition in plan.conditions.items()
     }
     result = Result(
+        rules_version=RULES_VERSION,
         verdict="inconclusive",
         status=_status(manifest, recordings),
         name=plan.name,

@@ -15,7 +15,8 @@ from testbed.history.folder import RunFolder
 from testbed.history.manifest import Manifest
 from testbed.plan import STRESSED, Plan
 from testbed.scoring.remark import Prose
-from testbed.scoring.result import Result
+from testbed.scoring.result import RULES_VERSION, Result
+from testbed.scoring.run import score_run
 
 _MOST_FOLDERS = 50_000
 
@@ -74,7 +75,17 @@ def read_run(path: Path) -> SavedRun:
         raise InputError(f"{path / 'manifest.json'} is damaged: started: {error}") from error
     if not result.conditions or set(result.conditions) != set(manifest.plan.conditions):
         raise InputError(f"{path / 'result.json'} is not this run's; {again}")
-    return SavedRun(path, manifest, result, started)
+    return SavedRun(path, manifest, _by_todays_rules(RunFolder(path), result), started)
+
+
+def _by_todays_rules(folder: RunFolder, result: Result) -> Result:
+    """Else a change in what a metric means would pass for a change in the system."""
+    if result.rules_version < RULES_VERSION and all(
+        folder.history_path(c).exists() for c in result.conditions
+    ):
+        with suppress(InputError):  # Such as for a score of the user's own, whose file has gone.
+            return score_run(folder).result
+    return result
 
 
 def find_runs(folder: Path) -> tuple[list[SavedRun], list[LeftOut]]:
