@@ -6,7 +6,7 @@ from typing import Self
 
 from testbed.plan import STRESSED, Plan
 from testbed.report import words
-from testbed.report.text import format_metric, interval_of
+from testbed.report.text import interval_of, value_of
 from testbed.scoring import sample_size
 from testbed.scoring.result import ConditionResult, Suitability, Verdict
 from testbed.scoring.run import ScoredRun
@@ -68,7 +68,7 @@ class SavedRun(ScoredRun):
                 gate=sample_size.planned_gate(gate, self.plan),
                 label=words.gate_label(gate),
                 verdict=gate.verdict,
-                value=format_metric(gate.metric, gate.value, gate.at_least),
+                value=value_of(gate),
                 interval=""
                 if gate.value is None
                 else interval_of(sample_size.gate_scores(gate, self.result), gate.metric),

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from testbed.report.strip import strip_rows
-from testbed.report.text import UNMEASURED, format_metric, interval_of, metric_of, plain
+from testbed.report.text import UNMEASURED, format_metric, interval_of, metric_of, plain, value_of
 from testbed.report.words import gate_label
 from testbed.scoring.outcomes import OUTCOMES
 from testbed.scoring.result import ConditionResult, FaultResult, GateResult, Scores
@@ -114,9 +114,7 @@ def gates_table(gates: Sequence[GateResult]) -> Table:
         label = plain(gate_label(gate))
         if gate.reason:
             label.append("\n").append(plain(gate.reason, "dim"))
-        table.add_row(
-            verdict_text(gate.verdict), label, format_metric(gate.metric, gate.value, gate.at_least)
-        )
+        table.add_row(verdict_text(gate.verdict), label, value_of(gate))
     return table
 
 
@@ -131,6 +129,4 @@ def gates_side_by_side(columns: Sequence[tuple[str, Sequence[GateResult], str]])
 
 
 def _gate_cell(gate: GateResult) -> Text:
-    return Text.assemble(
-        format_metric(gate.metric, gate.value, gate.at_least), " ", verdict_text(gate.verdict)
-    )
+    return Text.assemble(value_of(gate), " ", verdict_text(gate.verdict))

@@ -11,7 +11,7 @@ from testbed.spec.metrics import METRICS
 from testbed.spec.quantities import format_duration, format_share, format_size
 
 if TYPE_CHECKING:  # Every command prints through this file, and most score nothing.
-    from testbed.scoring.result import Scores
+    from testbed.scoring.result import GateResult, Scores
 
 # Control characters but the line feed, marks that reorder text, and what neither UTF-8 nor XML can hold.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -44,9 +44,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def format_metric(metric: str, value: float | None, at_least: float | None = None) -> str:
+def format_metric(
+    metric: str, value: float | None, at_least: float | None = None, at_most: float | None = None
+) -> str:
     unit = METRICS[metric].unit
     show = _FORMATS.get(unit, lambda number: f"{round(number, 2):.12g}")
+    if at_most is not None:
+        return f"{show(at_least or 0)} to {show(at_most)}"
     if at_least is not None:
         return f">= {show(at_least)}"
     if value is None:
@@ -59,7 +63,12 @@ def format_metric(metric: str, value: float | None, at_least: float | None = Non
 
 
 def metric_of(scores: "Scores", metric: str) -> str:
-    return format_metric(metric, scores.metrics.get(metric), scores.at_least.get(metric))
+    known = (scores.metrics, scores.at_least, scores.at_most)
+    return format_metric(metric, *(values.get(metric) for values in known))
+
+
+def value_of(gate: "GateResult") -> str:
+    return format_metric(gate.metric, gate.value, gate.at_least, gate.at_most)
 
 
 def interval_of(scores: "Scores", metric: str) -> str:

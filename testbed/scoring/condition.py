@@ -62,6 +62,7 @@ def _scores(stretch: Stretch, metrics: Iterable[str] = METRICS) -> Scores:
         outcomes=count_outcomes(requests),
         metrics={name: m.value for name, m in measures.items()},
         at_least={name: m.at_least for name, m in measures.items() if m.at_least is not None},
+        at_most={name: m.at_most for name, m in measures.items() if m.at_most is not None},
         unmeasured={name: m.reason or "" for name, m in measures.items() if m.value is None},
         intervals={name: m.interval for name, m in measures.items() if m.interval is not None}
         | {name: (m.low, m.value) for name, m in measures.items() if m.low is not None},

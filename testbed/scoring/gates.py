@@ -46,7 +46,8 @@ def _excess(gate: Gate, result: GateResult) -> float:
 
 def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) -> GateResult:
     value, at_least = scores.metrics[gate.metric], scores.at_least.get(gate.metric)
-    verdict = compare(gate, value, at_least)
+    at_most = scores.at_most.get(gate.metric)
+    verdict = compare(gate, value, at_least) if at_most is None else _between(gate, at_least or 0, at_most)
     reason = scores.unmeasured.get(gate.metric)
     if reason is None and at_least is not None:
         reason = "requests timed out, so only a lower bound is known"
@@ -69,6 +70,7 @@ def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) ->
         verdict=verdict,
         value=value,
         at_least=at_least,
+        at_most=at_most,
         reason=reason,
     )
 
@@ -86,6 +88,11 @@ def compare(gate: Gate, value: float | None, at_least: float | None) -> Verdict:
     if gate.op not in (">", ">="):
         return "fail"
     return "inconclusive" if value is None else "pass"
+
+
+def _between(gate: Gate, low: float, high: float) -> Verdict:
+    verdicts = {compare(gate, value, None) for value in (low, high, min(max(gate.value, low), high))}
+    return verdicts.pop() if len(verdicts) == 1 else "inconclusive"
 
 
 def _rests_on_timing(gate: Gate, verdict: Verdict, scores: Scores) -> bool:

@@ -13,6 +13,7 @@ class Measure:
     reason: str | None = None  # Why the value is missing, or only a bound.
     low: float | None = None  # Set where the true value lies between this and `value`.
     interval: Interval | None = None  # Where chance may have moved it.
+    at_most: float | None = None  # Set where a missing value is known to be no more than this.
 
 
 NO_REQUESTS = Measure(reason="no request was scheduled")

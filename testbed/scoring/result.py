@@ -23,6 +23,7 @@ class Scores(BaseModel):
     unchecked: int = 0  # and those that count as right for lack of one.
     metrics: dict[str, float | None]
     at_least: dict[str, float]  # Metrics known only by a lower bound, and that bound.
+    at_most: dict[str, float] = {}  # An upper bound, for the null metrics that have one.
     unmeasured: dict[str, str]  # Why each null metric is null.
     intervals: dict[str, tuple[float, float | None]] = {}  # At 95%. None: no upper end is known.
 
@@ -84,6 +85,7 @@ class GateResult(BaseModel):
     verdict: Verdict
     value: float | None
     at_least: float | None = None
+    at_most: float | None = None
     reason: str | None = None
     voided_by: list[str] = []  # The kinds of the doubts that it rests on, which make it inconclusive.
 

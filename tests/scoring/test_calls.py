@@ -80,7 +80,7 @@ def test_in_an_outage_a_poller_is_known_by_its_rhythm(tmp_path, sleep_when_down)
     assert stressed.metrics["retry_amplification"] == pytest.approx(2, rel=0.05)
 
 
-def test_a_poller_that_cannot_be_told_from_retries_leaves_only_a_lower_bound(tmp_path):
+def test_a_poller_that_cannot_be_told_from_retries_leaves_only_bounds(tmp_path):
     calls, dice = Calls(), Random(1)
     refused = {"ending": "reset", "route": None}
     calls.poll(lambda t: dice.uniform(0.05, 0.5), "GET /health", refused)
@@ -89,7 +89,12 @@ def test_a_poller_that_cannot_be_told_from_retries_leaves_only_a_lower_bound(tmp
     stressed, _ = scored(tmp_path, calls, lambda at: {"latency": 0.9}, fault=BLACKOUT)
     assert stressed.metrics["retry_amplification"] is None
     assert "could not all be told" in stressed.unmeasured["retry_amplification"]
-    assert 0.9 <= stressed.at_least["retry_amplification"] <= 2
+    assert 0.9 <= stressed.at_least["retry_amplification"] <= 2 <= stressed.at_most["retry_amplification"]
+
+    gates = [f"retry_amplification {bound}" for bound in ("<= 0.5", "<= 2", "== 2", "<= 6", ">= 6")]
+    run = Run(tmp_path / "gated", services=SERVICES, timeline=[BLACKOUT], expect=gates)
+    judged = run.play(lambda at: {"latency": 0.9}, calls.events()).score().gates
+    assert [gate.verdict for gate in judged] == ["fail", "inconclusive", "inconclusive", "pass", "fail"]
 
 
 def test_a_trace_tells_apart_what_timing_cannot(tmp_path):

@@ -34,7 +34,8 @@ def retry_amplification(stretch: Stretch) -> Measure:
         return Measure(reason=_lack(recording, counts, copy_hit(condition, faults[0]) is not None))
     worst = max(found, key=lambda each: each.high)._replace(low=max(each.low for each in found))
     if worst.value is None:
-        return Measure(None, round(worst.low, 9) or None, worst.why_unsure)
+        at_most = round(worst.high, 9) if worst.high < float("inf") else None
+        return Measure(None, round(worst.low, 9) or None, worst.why_unsure, at_most=at_most)
     return Measure(worst.value)
 
 
