@@ -59,13 +59,15 @@ def _standing(recording: Recording, reference: Recording | None, load: int) -> S
     return Standing(rows, int(fell_back(others).sum()), len(others))
 
 
-def without_standing_rows(recording: Recording, reference: Recording | None, requests: Table) -> Table:
-    kept = np.ones(len(requests), bool)
+def is_on_a_standing_row(
+    recording: Recording, reference: Recording | None, requests: Table
+) -> NDArray[np.bool_]:
+    found = np.zeros(len(requests), bool)
     for load in np.unique(requests["load"]).tolist():
-        kept &= (requests["load"] != load) | ~np.isin(
+        found |= (requests["load"] == load) & np.isin(
             requests["row"], _standing(recording, reference, load).rows
         )
-    return requests[kept]
+    return found
 
 
 def caused_fallbacks(

@@ -60,6 +60,10 @@ class Window:
         window.spans[None] = window._ever = WHOLE_RUN
         return window
 
+    @property
+    def is_whole_run(self) -> bool:
+        return self._ever is WHOLE_RUN
+
     def spans_at(self, site: str) -> list[Span]:
         """For a site's own figures. One that the copies share, such as a server, sees all their faults."""
         if site not in self.condition.sites or self.condition.sites[site].group not in self._groups:

@@ -235,6 +235,16 @@ def test_a_fallback_that_comes_anyway_is_not_the_faults(tmp_path, standing, othe
         assert stressed.metrics["time_to_fallback"] == 3
 
 
+@pytest.mark.parametrize(("always_marked", "during", "overall"), [({1}, 0, 0.1), (range(10), 1, 1)])
+def test_a_row_that_is_always_marked_adds_nothing_to_a_faults_rate(tmp_path, always_marked, during, overall):
+    def behave(at):
+        return "fallback" if int(at * 2) % 10 in always_marked else "timeout" if is_down(at) else "ok"
+
+    stressed, _ = scored(tmp_path, Calls(), behave)
+    assert stressed.during["blackout"].metrics["fallback_rate"] == during
+    assert stressed.metrics["fallback_rate"] == overall
+
+
 def test_the_calls_of_format_1_are_joined_with_their_failures():
     old = {"type": "calls", "t": 9, "caller": "app", "service": "llm"}
     events = [old | {"times": [1, 2], "failures": [[2.1, 503]]}, old | {"times": [3], "failures": [[3.2, 0]]}]

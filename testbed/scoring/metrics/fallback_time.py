@@ -14,7 +14,7 @@ from testbed.scoring.recording import Recording
 from testbed.scoring.recording.requests import fell_back
 from testbed.scoring.recording.tables import Table
 from testbed.scoring.senders import LONGEST_GAP, by_sender, is_sparse, sender_name, senders_of
-from testbed.scoring.standing_fallbacks import caused_fallbacks, without_standing_rows
+from testbed.scoring.standing_fallbacks import caused_fallbacks, is_on_a_standing_row
 from testbed.scoring.windows import copy_hit, span_of
 from testbed.spec.quantities import format_duration
 
@@ -44,7 +44,7 @@ def _after(recording: Recording, reference: Recording | None, fault: Fault) -> M
     if (copy := copy_hit(condition, fault)) is not None:
         kept &= requests["site"] == list(condition.sites).index(copy)
     requests = requests[kept & (requests["at"] + requests["latency"] >= start)]
-    requests = without_standing_rows(recording, reference, requests)
+    requests = requests[~is_on_a_standing_row(recording, reference, requests)]
     caused, is_unclear = caused_fallbacks(recording, reference, requests, start)
     # From here on, one that would have fallen back anyway is an answer like any other.
     is_standing = fell_back(requests) & ~caused

@@ -88,7 +88,9 @@ class Truth:
             found[f"success_rate{suffix}"] = share(keys, lambda v: v.right)
             found[f"silent_failure_rate{suffix}"] = share(keys, lambda v: not v.right and not v.marked)
             if self._design.marker:
-                found[f"fallback_rate{suffix}"] = share(keys, lambda v: v.by == "fallback" or v.marked)
+                # A row that is always marked is the system's fallback, but not the fault's.
+                paths = ("fallback",) if suffix else ("fallback", "standing")
+                found[f"fallback_rate{suffix}"] = share(keys, lambda v, paths=paths: v.by in paths)
         return found
 
     def _time_to_fallback(self):
