@@ -129,9 +129,11 @@ def main() -> bool:
             for label, checkout, count in plays
         }
     show(columns)
-    systems = tally.counts(columns["this"])["system"]
-    print("targets, of systems:", ", ".join(f"{kind} at most {most:.0%}" for kind, most in TARGETS.items()))
-    return all(systems[kind] <= most * systems["all"] for kind, most in TARGETS.items())
+    print("targets:", ", ".join(f"{kind} at most {most:.0%}" for kind, most in TARGETS.items()))
+    counted = tally.counts(columns["this"])
+    # Of gates too, since one that truly fails would hide another's false pass.
+    rows = (counted["system"], counted["gates"])
+    return all(row[kind] <= most * row["all"] for row in rows for kind, most in TARGETS.items())
 
 
 if __name__ == "__main__":

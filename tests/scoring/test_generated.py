@@ -27,10 +27,14 @@ def judged(tmp_path_factory):
 
 def test_no_gate_gets_a_false_verdict(judged):
     false = [each for each in judged if each.kind in (tally.FALSE_PASS, tally.FALSE_FAIL)]
-    assert [str(each) for each in false if each.subject in ("success_rate", "silent_failure_rate")] == []
+    assert list(map(str, false)) == []
     # Else a scorer that passed a metric's every gate, or failed it, would look right.
     for subject, counts in tally.counts(judged).items():
         assert 0 < counts["truly fail"] < counts["all"], subject
+
+
+def test_few_systems_are_inconclusive(judged):
+    assert tally.counts(judged)["system"][tally.INCONCLUSIVE] <= 0.1 * len(SEEDS)
 
 
 def test_a_seed_always_gives_the_same_system(tmp_path):
