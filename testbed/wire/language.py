@@ -7,6 +7,7 @@ from testbed.history.generations import Generation
 UNDIVERTED = 0x7E57  # The mark on the proxy's own sockets, which reach the server itself.
 
 Program = Literal["ollama", "llama-server"]
+ShortfallKind = Literal["untimed", "local_caller", "broken"]
 
 
 class ServerFacts(TypedDict):
@@ -26,15 +27,16 @@ class OpenServer(TypedDict):
     facts: ServerFacts
     board: dict[str, Any]  # The fields of a `Board`.
     disk_rate: float | None
+    host_cores: int  # Those that its site really has.
     namespace: str | None  # A path that opens it. None is the process's own.
     address: str  # Where the server listens, and so the proxy.
     port: int  # The proxy's.
 
 
 class CloseServer(TypedDict):
-    """It has died, and what it had not yet said dies with it."""
+    """What it had not yet said is lost. With `close` it has died, and with `lose` only its runner has."""
 
-    do: Literal["close"]
+    do: Literal["close", "lose"]
     server: str
 
 
@@ -60,7 +62,7 @@ class Generated(TypedDict):
 
 
 class Shortfall(TypedDict):
-    report: Literal["untimed", "local_caller"]
+    report: ShortfallKind
     server: str
     why: str
 

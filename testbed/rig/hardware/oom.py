@@ -62,6 +62,9 @@ class OomWatch(ExitStack):
                     self._reported[name] += 1
                     self._report(name)
 
+    def kills(self, service: str) -> int:
+        return self._reported[service]
+
     def _report(self, service: str) -> None:
         t = self._last_kill[service] = self._control.now()
         self._control.emit(

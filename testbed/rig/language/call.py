@@ -7,7 +7,7 @@ import h11
 
 from testbed.history.generations import Generation
 from testbed.rig.language.catalogue import Admission
-from testbed.rig.language.replies import Durations, Piece, restated, split_stream
+from testbed.rig.language.replies import Durations, Piece, restated, split_stream, without_usage
 from testbed.rig.language.requests import Request
 from testbed.rig.language.schedule import Job
 from testbed.rig.language.upstream import framed
@@ -34,7 +34,7 @@ class TimedCall:
         self._written: int | None = None
         self._texts: list[str] = []
         self._is_stream = self._is_whole = False
-        self._late_start = self._late_end = 0.0
+        self._late_start = self._late_after = 0.0
 
     async def take(self, replies: Incoming) -> None:
         """Reads the host's reply, however far ahead of the board that is."""
@@ -70,12 +70,14 @@ class TimedCall:
         if isinstance(context := piece.data.get("context"), list):
             prompt.left_behind.append(context)
         if text := piece.text:
-            if self._is_stream and not self._seen and self.job.made:
-                self._late_start = self._loaded.clock - self.job.made[0]
-                self._loaded.write_afresh(self.job)
-            self._texts.append(text)
             # A server may hold tokens back, as it does for a call to a tool, and send them as one piece.
-            self._seen += max(1, len(self._admission.model.vocabulary.split(text)))
+            tokens = max(1, len(self._admission.model.vocabulary.split(text)))
+            if self._is_stream and not self._seen and len(self.job.made) >= tokens:
+                self._late_start = self._loaded.clock - self.job.made[tokens - 1]
+                self._loaded.write_afresh(self.job, tokens)
+                self._released, self._late_after = tokens, 0  # It is not to be counted twice.
+            self._texts.append(text)
+            self._seen += tokens
         self._pieces.put_nowait((piece, max(1, piece.written or self._seen)))
         self._advance()
 
@@ -99,7 +101,8 @@ class TimedCall:
             await self._progress.wait()
         self._advance()
         if self._released < (reached := min(token, len(job.made), job.length or token)):
-            self._released, self._late_end = reached, self._loaded.clock - job.made[reached - 1]
+            self._released = reached
+            self._late_after = max(self._late_after, self._loaded.clock - job.made[reached - 1])
 
     async def give(self, caller: asyncio.StreamWriter, *, chunked: bool, hides_usage: bool) -> None:
         """Nothing goes before the first token, not even the head, as with the servers themselves."""
@@ -110,6 +113,7 @@ class TimedCall:
             if hides_usage and piece.is_only_usage:
                 continue
             raw = piece.raw if self._is_refusal else restated(piece, self._durations())
+            raw = without_usage(raw) if hides_usage else raw
             if not has_begun:
                 status = b"HTTP/1.1 %d %s" % (self._head.status_code, self._head.reason)
                 head = framed(status, self._head.headers.raw_items(), None if self._is_stream else len(raw))
@@ -142,7 +146,7 @@ class TimedCall:
         # A caller may have left only because the host had not yet given what the board had made.
         next_owed = self._released if self._request.streams else self._request.most_tokens - 1
         owed = job.made[next_owed:] if job.length is None else []
-        late = self._late_start + max(self._late_end, loaded.clock - owed[0] if owed else 0)
+        late = self._late_start + max(self._late_after, loaded.clock - owed[0] if owed else 0)
         if job.length is None or not job.is_done:
             loaded.abandon(job)
         self._advance()

@@ -79,7 +79,9 @@ class Catalogue:
             )
         context = min(filter(None, (options.get("num_ctx") or _OLLAMA_CONTEXT, model.shape.context)))
         reuses = not request.embeds and request.body.get("cache_prompt") is not False
-        prompt = Prompt(tokens, max(1, len(tokens) if request.embeds else context), reuses)
+        prompt = Prompt(
+            tokens, max(1, len(tokens) if request.embeds else context), reuses, request.path, request.inputs
+        )
         spread = self._board.spread_for(model.shape, threads)
         return Admission(
             model, loaded, prompt, loading, self._board.is_fitted_for(model.shape, threads), spread

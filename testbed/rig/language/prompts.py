@@ -13,6 +13,8 @@ class Prompt:
     tokens: list[Token]  # As we split it.
     context: int  # The most that the server reads.
     reuses: bool = True
+    path: str = ""  # Of its endpoint, which decides whether a template is put around it.
+    parts: int = 1  # Texts that do not look at each other.
     count: int | None = None  # The server's, once it has said.
     cached: int | None = None  # The same, but Ollama never says.
     shared: int | None = None  # Its first tokens that were in the cache, or None if that was empty.
@@ -25,7 +27,7 @@ class PromptCache:
     def __init__(self, size: int) -> None:
         self._size = size
         self._held: deque[Prompt] = deque(maxlen=size + 1)  # The spare one is for `forget`.
-        self._preamble: int | None = None  # Tokens that the model's template puts before every prompt.
+        self._preambles: dict[str, int] = {}  # By path: the tokens that a template puts before every prompt.
 
     def clear(self) -> None:
         self._held.clear()
@@ -51,11 +53,11 @@ class PromptCache:
     def learn(self, prompt: Prompt) -> None:
         if prompt.count is not None and prompt.reuses and len(prompt.tokens) < prompt.context:
             more = max(0, prompt.count - len(prompt.tokens))
-            self._preamble = more if self._preamble is None else min(self._preamble, more)
+            self._preambles[prompt.path] = min(more, self._preambles.get(prompt.path, more))
 
     def counts(self, prompt: Prompt) -> tuple[int, int]:
         """Its tokens, and how many of those are cached, as well as they are known by now."""
-        preamble, ours = self._preamble or 0, max(1, len(prompt.tokens))
+        preamble, ours = self._preambles.get(prompt.path, 0), max(1, len(prompt.tokens))
         count = prompt.count or min(prompt.context, ours + preamble)
         if prompt.shared is None:
             return count, 0

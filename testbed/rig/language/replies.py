@@ -9,6 +9,7 @@ from typing import Any
 from testbed.rig.language.requests import texts_in
 
 _NUMBER = rb'("(%s)": ?)-?[\d.]+(?:[eE][-+]?\d+)?'
+_USAGE = re.compile(rb',"usage":\{[^{}]*\}')
 _CREATED = re.compile(rb'("created_at": ?")[^"]*')
 
 
@@ -70,6 +71,11 @@ class Piece:
     @property
     def is_only_usage(self) -> bool:
         return self.data.get("choices") == [] and "usage" in self.data
+
+
+def without_usage(raw: bytes) -> bytes:
+    """Once it has been asked for the counts, Ollama puts zeros for them in each piece of a completion."""
+    return _USAGE.sub(b"", raw)
 
 
 def split_stream(unread: bytes, content_type: bytes) -> tuple[list[bytes], bytes]:

@@ -100,13 +100,28 @@ class Request:
         limits = (given.get(key) for key in _LIMITS)
         return 1 if self.embeds else next((n for n in limits if isinstance(n, int) and n > 0), sys.maxsize)
 
-    def with_usage(self) -> bytes | None:
-        """The same request, if it has to ask in order to be told the counts."""
+    @property
+    def declines_usage(self) -> bool:
+        """It is for a stream that Ollama would end without its counts."""
         options = self.body.get("stream_options") or {}
         is_silent = isinstance(options, dict) and not options.get("include_usage")
-        if self.path in _OPENAI_STREAMS and self.body.get("stream") is True and is_silent:
-            return json.dumps(self.body | {"stream_options": options | {"include_usage": True}}).encode()
-        return None
+        return self.path in _OPENAI_STREAMS and self.body.get("stream") is True and is_silent
+
+    def for_the_host(self, cores: int) -> bytes | None:
+        """What to ask Ollama instead, if anything. With more threads than cores it would all but stop."""
+        changes: dict[str, object] = {}
+        if self.declines_usage:
+            changes["stream_options"] = (self.body.get("stream_options") or {}) | {"include_usage": True}
+        if self.options.get("num_thread", 0) > cores:
+            changes["options"] = self.body["options"] | {"num_thread": cores}
+        return json.dumps(self.body | changes).encode() if changes else None
+
+    @property
+    def inputs(self) -> int:
+        """The texts to embed or to rank, each of which is read by itself."""
+        listed = next(filter(None, map(self.body.get, ("input", "documents", "content"))), None)
+        has_several = self.embeds and isinstance(listed, list) and not isinstance(listed[0], int)
+        return len(listed or ()) if has_several else 1
 
     def tokens(self, vocabulary: Vocabulary, system: str, *, has_template: bool) -> list[Token]:
         """`system` is the model's own, which stands where the request has none."""

@@ -38,7 +38,8 @@ class LoadedModel:
     _stepped: float = 0
 
     def prompt_seconds(self, job: Job) -> float:
-        return self.costs.prompt(*self.cache.counts(job.prompt))
+        (tokens, cached), parts = self.cache.counts(job.prompt), job.prompt.parts
+        return parts * self.costs.prompt(math.ceil(tokens / parts), cached)
 
     def _reader(self) -> Job | None:
         job = next((job for job in self.jobs[: self.slots] if not job.made), None)
@@ -80,9 +81,9 @@ class LoadedModel:
         job.length = 0 if job.began is None else 1
         self.drop_finished()
 
-    def write_afresh(self, job: Job) -> None:
-        """For a first token that the host gave late, so that those after it keep the board's rate."""
-        del job.made[1:]
+    def write_afresh(self, job: Job, given: int) -> None:
+        """For a first piece that the host gave late, so that the tokens after it keep the board's rate."""
+        del job.made[given:]
         if len(self.jobs[: self.slots]) == 1:
             self._stepped = 0
 

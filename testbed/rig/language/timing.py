@@ -39,6 +39,7 @@ class _Server:
     is_open: bool = False
     cores: int | None = None
     speed: float = 1
+    oom_kills: int = 0
 
 
 class ModelTiming(ExitStack):
@@ -124,6 +125,10 @@ class ModelTiming(ExitStack):
             self._occupy(server, None)
         elif not server.is_open:
             self._open(name, server, server.facts)
+        elif (kills := server.device.oom.kills(server.service.name)) > server.oom_kills:
+            # The victim was its runner. On the board, that would still have been at work.
+            server.oom_kills = kills
+            self._proxy.ask({"do": "lose", "server": name})
         elif (speed := self._speed(server)) != server.speed:
             server.speed = speed
             self._proxy.ask({"do": "speed", "server": name, "speed": speed})
@@ -142,12 +147,13 @@ class ModelTiming(ExitStack):
                     "facts": facts,
                     "board": asdict(board_of(hardware, hardware.speed)),
                     "disk_rate": hardware.disk.read if hardware.disk else None,
+                    "host_cores": len(server.device.cpus),
                     "namespace": f"/proc/{os.getpid()}/fd/{namespace.descriptor}",
                     "address": str(addresses[0]),
                     "port": server.port,
                 }
             )
-            server.is_open = True
+            server.is_open, server.oom_kills = True, server.device.oom.kills(server.service.name)
 
     def _speed(self, server: _Server) -> float:
         if server.service.is_paused:
@@ -181,6 +187,8 @@ class ModelTiming(ExitStack):
             )
         elif report["report"] == "untimed":
             self._note_untimed(service, report["why"])
+        elif report["report"] == "broken":
+            self._control.doubt("proxy_failed", f"the proxy before {service} failed a call: {report['why']}")
         else:
             detail = (
                 f"{service} calls its own model, and its other code is not paced until the model has answered"

@@ -61,7 +61,7 @@ class Bench(AsyncExitStack):
         self.servers = Servers(self.reports.append)
         facts = {"program": program, "pid": os.getpid(), "port": listening.port, "slots": 1, "threads": None}
         order = {"do": "open", "server": "s", "site": "device", "facts": facts, "disk_rate": None}
-        order |= {"board": asdict(replace(FITTED["pi-4"], rates=RATES)), "namespace": None}
+        order |= {"board": asdict(replace(FITTED["pi-4"], rates=RATES)), "namespace": None, "host_cores": 2}
         self.servers.obey(order | {"address": "127.0.0.1", "port": self.port})
         self.session = await self.enter_async_context(aiohttp.ClientSession())
 
@@ -237,6 +237,51 @@ def test_what_cannot_be_timed_is_passed_on_and_said(play, cause):
         assert await bench.call(prompt=TWENTY, images=["AAAA"] * (cause == "pictures")) == [0, 0, 0, 0]
         assert cause in bench.told("untimed", "why")[0]
         assert bench.told("busy", "cores")[-1:] in ([], [None])
+
+    play(story)
+
+
+def test_a_call_that_is_answered_though_its_model_is_unknown_is_said(play):
+    async def story(bench):
+        await bench.call(prompt=TWENTY, model="absent")
+        assert bench.told("untimed", "why") == []
+        await bench.call(prompt=TWENTY, model="secret")
+        assert bench.told("untimed", "why") == ["it would not say which model it runs"]
+
+    play(story)
+
+
+def test_a_runner_that_dies_takes_the_reply_but_not_the_server(play):
+    async def story(bench):
+        bench.after(2.5, do="lose")
+        with pytest.raises(aiohttp.ClientPayloadError):
+            await bench.call(prompt=TWENTY, max_tokens=100)
+        assert await bench.call(prompt=TWENTY.upper(), stream=False) == [4]
+
+    play(story)
+
+
+def test_tokens_that_come_as_one_piece_are_not_taken_for_a_late_first(play):
+    async def story(bench):
+        bench.server.delay = 5
+        assert await bench.call(prompt=TWENTY, tools=[], max_tokens=10) == [11, 11]
+        assert bench.told("generated", "generation")[0]["late"] == pytest.approx(0, abs=0.01)
+
+    play(story)
+
+
+@pytest.mark.parametrize(("asked", "on_the_host", "first"), [(4, 2, 2), (1, 1, 8)])
+def test_threads_count_on_the_board_and_never_outnumber_the_hosts_cores(play, asked, on_the_host, first):
+    async def story(bench):
+        assert (await bench.call(prompt=TWENTY, options={"num_thread": asked}))[0] == first
+        assert bench.server.asked["options"] == {"num_thread": on_the_host}
+
+    play(story)
+
+
+def test_each_text_to_embed_takes_a_pass_of_its_own(play):
+    async def story(bench):
+        assert await bench.call("/api/embed", input=["a", "b", "c"]) == [3]
 
     play(story)
 

@@ -28,7 +28,8 @@ async def native(request, body, prompt, count):
     last |= {f"{name}_duration": 1 for name in ("total", "load", "prompt_eval", "eval")}
     if body.get("stream") is False:
         return web.json_response(last | {"response": "x" * count})
-    pieces = [*[{"response": "x", "done": False}] * count, last]
+    together = count if "tools" in body else 1  # As for a call to a tool.
+    pieces = [*[{"response": "x" * together, "done": False}] * (count // together), last]
     return await stream(request, "application/x-ndjson", [json.dumps(piece) + "\n" for piece in pieces])
 
 
@@ -66,15 +67,17 @@ class ModelServer:
         body = await request.json()
         if body.get("model") == "absent":
             return web.json_response({"error": "no such model"}, status=404)
+        if request.path == "/api/show" and body["model"] == "secret":
+            return web.json_response({}, status=403)
         if request.path == "/api/show":
             return web.json_response({"modelfile": f"# FROM a name\nFROM {self.model}\n"})
+        self.asked = body
         if "format" in body:
             return web.json_response({"error": "no such format"}, status=400)
         await asyncio.sleep(self.delay)
         self.loaded = [{"name": f"{body.get('model')}:latest"}]
-        prompt = self.template + len(
-            body.get("prompt") or body.get("input") or body["messages"][-1]["content"]
-        )
+        texts = body.get("prompt") or body.get("input") or body["messages"][-1]["content"]
+        prompt = self.template + len("".join(texts))
         if request.path == "/api/embed":
             return web.json_response(
                 {"embeddings": [[0.5]], "total_duration": 1, "prompt_eval_count": prompt}
