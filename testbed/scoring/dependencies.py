@@ -52,6 +52,7 @@ class Count(NamedTuple):
     calls: int
     failed: int
     in_doubt: int
+    may_hide_calls: int
 
     @property
     def each(self) -> float:
@@ -74,7 +75,8 @@ class _Ledger:
                 kept = np.isin(caused.owners, own)
                 places, calls = np.searchsorted(own, caused.owners[kept]), caused.calls[kept]
                 counted = np.stack([np.ones(len(calls), bool), has_failed(calls), caused.in_doubt[kept]])
-                np.add.at(columns[3:].T, places, counted.T)
+                np.add.at(columns[3:6].T, places, counted.T)
+                columns[6] += np.isin(own, caused.may_hide_calls)
                 np.maximum.at(self._ends, places, calls["end"])
         attempts = table["attempts"][own]
         columns[:3] = np.ones(len(own)), attempts, attempts * (columns[3] > 0)

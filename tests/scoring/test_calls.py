@@ -254,3 +254,21 @@ def test_the_calls_of_format_1_are_joined_with_their_failures():
         (2, 2.1, 503),
         (3, 3.2, "reset"),
     ]
+
+
+def test_retries_with_a_steady_backoff_are_told_from_a_poller_that_hurries(tmp_path):
+    calls, refused = Calls(), {"ending": "reset", "route": None, "took": 0.001}
+    calls.poll(lambda t: 0.31 if is_down(t) else 0.7, "GET /", refused)
+    ends = {at: calls.tries(3, at, wait=0.4, **refused) for at in TIMES}
+    stressed, _ = scored(tmp_path, calls, lambda at: {"latency": ends[at] - at + 0.002}, fault=BLACKOUT)
+    assert stressed.metrics["retry_amplification"] == pytest.approx(3, rel=0.03)
+
+
+def test_tries_that_may_have_shared_one_hung_lookup_are_not_counted_as_few(tmp_path):
+    calls = Calls()
+    for at in TIMES[:40]:
+        calls.tries(1, at)
+    event = {"type": "lookups", "t": 70, "caller": "app", "name": "llm", "service": "llm"}
+    event["lookups"] = [(ZERO + 20.01, 10, "unanswered")]
+    stressed, _ = scored(tmp_path, calls, lambda at: {"latency": 2 if is_down(at) else 0.2}, extra=[event])
+    assert "while one lookup of its name hung" in stressed.unmeasured["retry_amplification"]

@@ -188,6 +188,8 @@ class Connection:
         if call is None or call.sequence is not None or segment.t - call.end > _POOLED:
             self.finish()
             call = self.call = SeenCall(self._ends, segment.t, segment.t)
+        elif route and segment.t - call.end > _AT_ONCE:  # A pool may have connected before it was needed.
+            call.start = segment.t
         call.end, call.ending, call.route, call.trace = segment.t, "unknown", route, trace
         call.sequence, call.reply_after, call.size = segment.sequence, segment.acknowledged - 1, segment.size
 

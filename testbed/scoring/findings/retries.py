@@ -30,7 +30,9 @@ def retry_findings(recording: Recording, name: str, faults: Sequence[Fault]) -> 
     for dependency, amplified in found.items():
         caller, service = dependency.caller, dependency.service
         # A service that is asked twice as often, and passes that on, has retried nothing.
-        inflow = max([1, *(each.high for d, each in found.items() if each and d.service == caller)])
+        inflow = max(
+            [1, *(each.value or each.low for d, each in found.items() if each and d.service == caller)]
+        )
         if amplified and amplified.low >= _AMPLIFIED * inflow:
             times = f"at least {amplified.low:.1f}" if amplified.value is None else f"{amplified.value:.1f}"
             text = f"during {name}, {caller} called {service} {times} times as much a request"

@@ -1,5 +1,6 @@
 """How much more a system calls its dependencies in a fault: `retry_amplification`."""
 
+import math
 from typing import NamedTuple
 
 from testbed.scoring.dependencies import FEWEST, CallCounts, Count, Dependency, dependencies
@@ -57,6 +58,9 @@ def amplification(recording: Recording, counts: CallCounts, dependency: Dependen
         # It is well, and may be standing in for one that is not. That is no retry.
         repeated = max(1, _for_each_calling(faulty) / _for_each_calling(usual))
         least, most = min(least, repeated), min(most, repeated)
+    if faulty.may_hide_calls >= FEWEST:
+        why = f"{caller} may have tried {service} many times while one lookup of its name hung"
+        return Amplification(least, math.inf, why)
     why = f"{caller}'s calls to {service} could not all be told from those that it makes with no request"
     return Amplification(least, most, why)
 

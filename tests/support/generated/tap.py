@@ -7,6 +7,7 @@ from testbed.history.calls import Call
 from testbed.rig.network.call_heads import route_of
 
 _POOLED = 0.25  # A connection that lies unused for longer was not opened for the call that then uses it.
+_AT_ONCE = 0.02
 
 
 class Sighting:
@@ -18,6 +19,8 @@ class Sighting:
         return self._clock() - self.end > _POOLED
 
     def ask(self, request):
+        if request and self.end is not None and self._clock() - self.end > _AT_ONCE:
+            self.start = self._clock()
         self.request, self.end, self.ending = request, None, None
 
     def finish(self, ending):

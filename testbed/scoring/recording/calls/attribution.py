@@ -15,6 +15,8 @@ from testbed.scoring.recording.requests import Requests
 from testbed.scoring.recording.tables import Table
 from testbed.scoring.spans import during, merged
 
+_HELD_UP = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class Caused:
@@ -25,6 +27,7 @@ class Caused:
     calls: Table
     owners: Positions  # Among the scored requests; -1 in the warm-up.
     in_doubt: Flags  # It may be background traffic all the same.
+    may_hide_calls: Positions  # Scored requests that may have tried to call, unseen.
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def _caused(edge: Edge, in_flight: InFlight, background: Background, is_standby:
     kept, in_doubt = ~background.found, background.strays.copy()
     calls, is_tied = edge.calls[kept], np.zeros(len(kept), bool)
     owners, is_tied[kept], is_left_over = find_owners(calls, in_flight)
+    is_tied |= background.are_retries
     for gap in background.gaps:
         suspects = gap.calls[kept[gap.calls]]
         # A probe that takes a request's place leaves that request's own call untied, if it made one.
@@ -72,4 +76,15 @@ def _caused(edge: Edge, in_flight: InFlight, background: Background, is_standby:
         is_unseen = calls["kind"] == UNSEEN
         around = merged([(t - LINGERS, t + LINGERS) for t in calls["start"][is_left_over & is_unseen]])
         in_doubt |= is_unseen & ~is_tied[kept] & during(calls["start"], around)
-    return Caused(edge, in_flight, calls, in_flight.position[owners], in_doubt)
+    sharing = _sharing_a_lookup(edge, in_flight, owners)
+    return Caused(edge, in_flight, calls, in_flight.position[owners], in_doubt, in_flight.position[sharing])
+
+
+def _sharing_a_lookup(edge: Edge, in_flight: InFlight, owners: Positions) -> Positions:
+    """Some clients, as Go's, make all who want a name wait for one lookup, which hides how often they try."""
+    hung, waits = merged(edge.hung_lookups), in_flight.end - in_flight.start
+    if not hung or len(hung) < len(edge.hung_lookups):  # It looks a name up many times at once.
+        return owners[:0]
+    before = waits[1:][in_flight.end[1:] < hung[0][0]]
+    is_held_up = waits > _HELD_UP + (np.median(before) if len(before) else 0)
+    return np.setdiff1d(np.flatnonzero(is_held_up & during(in_flight.start, hung)), owners)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.scoring.recording.calls.edges import UNSEEN, Edge, Flags, Positions, has_failed
+from testbed.scoring.recording.calls.backoff import steady_tries
+from testbed.scoring.recording.calls.edges import UNSEEN, Edge, Ended, Flags, Positions, has_failed
 from testbed.scoring.recording.calls.in_flight import InFlight
 from testbed.scoring.recording.calls.rhythm import Follower
 from testbed.scoring.recording.tables import Table
@@ -43,18 +44,22 @@ class Background:
         self._is_unclaimed = self._is_idle | (~(is_held | self._is_in_step | self._is_traced) & is_awaited)
         self.found = np.zeros(len(calls), bool)
         self.gaps: list[Gap] = []
-        by_kind = {
-            kind: self._surely(kinds == kind, _is_probe(route, asked))
-            for kind, route in enumerate(edge.routes)
-        }
+        is_probe = [_is_probe(route, asked) for route in edge.routes]
+        if any(
+            edge.routes
+        ):  # Where calls can be read, a connection that asked nothing is a pool's or a probe.
+            for kind in np.unique(kinds[calls["status"] == Ended.CONNECTED]).tolist():
+                is_probe[int(kind)] = True
+        by_kind = {kind: self._surely(kinds == kind, probes) for kind, probes in enumerate(is_probe)}
         for sure in by_kind.values():
             self.found |= sure
+        self.are_retries = steady_tries(calls, in_flight, ~self.found & ~self._is_idle)
         for kind, sure in by_kind.items():
             if sure.any():
                 self._follow(sure, np.isin(kinds, (kind, UNSEEN)))
         self.strays = self._is_stray & ~self.found
         if self.strays.sum() > 1:
-            alike = np.flatnonzero((kinds == UNSEEN) & ~self.found)
+            alike = np.flatnonzero((kinds == UNSEEN) & ~self.found & ~self.are_retries)
             self.gaps += _gaps(calls, alike, self.strays[alike], np.zeros(len(alike), bool), hurries=1)
 
     def _surely(self, of_kind: Flags, is_probe: bool) -> Flags:
@@ -70,7 +75,7 @@ class Background:
             if not (idle & self._is_calm).any():
                 return np.zeros(len(calls), bool)
             idle &= self._is_calm | is_seen
-        is_passed_on = self._in_flight.are_all_traced and (of_kind & self._is_traced).sum() > 2
+        is_passed_on = self._in_flight.are_all_traced and self._is_traced.sum() > 2
         if is_seen and idle.any() and (is_passed_on or self._is_unsteady_poller(of_kind, idle)):
             return untraced
         return idle
@@ -94,7 +99,7 @@ class Background:
         return bool((idle & (starts >= 0)).sum() > 2 and self._is_in_step[of_kind].mean() < 0.3)
 
     def _follow(self, sure: Flags, looks_alike: Flags) -> None:
-        alike = np.flatnonzero(sure | (looks_alike & ~self.found & ~self._is_traced))
+        alike = np.flatnonzero(sure | (looks_alike & ~self.found & ~self._is_traced & ~self.are_retries))
         if sure[alike].all():
             return
         calls = self._calls[alike]
@@ -124,8 +129,14 @@ def _add_strays_at_its_pace(calls: Table, seen: Flags, is_stray: Flags) -> None:
 def _gaps(calls: Table, alike: Positions, seen: Flags, on_beat: Flags, hurries: int) -> Iterator[Gap]:
     calls, places = calls[alike], np.flatnonzero(seen).tolist()
     period, failed = _period(calls[seen]), has_failed(calls)
+    if len(places) < 2:
+        return
+    # A beat much longer than the poller's others was found by chance, and may skip some of its calls.
+    waits = calls["start"][places[1:]] - calls["end"][places[:-1]]
+    on_beat = on_beat.copy()
+    on_beat[places[1:]] &= waits < 1.5 * np.percentile(waits, 90)
     # Calls that stopped before the load began were those of a start-up.
-    is_lasting = hurries > 1 and len(places) > 2 and calls["start"][places[-1]] > -2 * period
+    is_lasting = hurries > 1 and calls["start"][places[-1]] > (-2 * period if len(places) > 2 else 0)
     for before, after in zip(places, [*places[1:], len(calls)], strict=True):
         is_last = after == len(calls)
         if after == before + 1 or (not is_lasting if is_last else on_beat[after]):

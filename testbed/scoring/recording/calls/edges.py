@@ -46,6 +46,7 @@ class Edge:
     service: str
     calls: Table  # In order of `start`. `trace` is -1 with none.
     routes: list[str]  # By `kind`: calls of one kind ask the same of the same port. Empty if unreadable.
+    hung_lookups: list[tuple[float, float]]
 
 
 def has_failed(calls: Table) -> Flags:
@@ -93,8 +94,10 @@ class EdgeReader:
             calls = _with_lookups(_in_order(np.frombuffer(self._rows[edge], _LAYOUT)), self._lookups[edge])
             calls["start"] -= zero
             calls["end"] -= zero
+            routes = ["", *(route for _, route in self._kinds[edge].values())]
+            hung = [(a - zero, b - zero) for b, a, _ in self._lookups[edge] if b - a >= _SENT_AGAIN]
             if len(calls):
-                edges.append(Edge(*edge, calls, ["", *(route for _, route in self._kinds[edge].values())]))
+                edges.append(Edge(*edge, calls, routes, hung))
         return edges
 
 

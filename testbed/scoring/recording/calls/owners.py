@@ -12,12 +12,13 @@ from testbed.scoring.recording.calls.rhythm import END_BLUR
 from testbed.scoring.recording.tables import Table
 
 _LOOKED_AT = 8  # Of the requests that have waited longest, and of those that have waited least.
+_FIRST_CALL, _LAST_CALL = 1.5, 1.25  # How strongly each ties a call to a request. A prompt retry is 1.
 _OVERLAP = 0.005  # A retry may begin just before the call that it replaces is closed.
 
 
 class Owners(NamedTuple):
     requests: Positions
-    is_tied: Flags  # To its request, by a trace or by beginning or ending with it.
+    is_tied: Flags  # To its request, by a trace, by beginning with it, or by both of its ends.
     is_left_over: Flags  # No request was free to have made it: it ran beside another call, or outlived them.
 
 
@@ -36,7 +37,7 @@ def find_owners(calls: Table, in_flight: InFlight) -> Owners:
         owner, ties = (known, 1) if known >= 0 else candidates.likeliest(start, end + blur / 2, blur)
         if owner >= 0:
             candidates.occupy(owner, end, blur, failed)
-        owners[call], is_tied[call] = owner, ties > 0
+        owners[call], is_tied[call] = owner, ties >= _FIRST_CALL
     return Owners(np.where(owners >= 0, owners, latest), is_tied, owners < 0)
 
 
@@ -73,9 +74,9 @@ class _Candidates:
             for request in chain(islice(group, _LOOKED_AT), islice(reversed(group), _LOOKED_AT)):
                 left, since = self._ends[request] - end, group[request]
                 if left >= -SLACK - blur / 2 or self._timed_out[request]:
-                    opens = (start - since <= AT_ONCE) * (1.5 if since == self._sent[request] else 1)
+                    opens = (start - since <= AT_ONCE) * (_FIRST_CALL if since == self._sent[request] else 1)
                     closes = left <= AT_ONCE + blur / 2 and not self._timed_out[request]
-                    ties = opens + 1.25 * closes
+                    ties = opens + _LAST_CALL * closes
                     ranked.append(
                         (-ties, self._ends[request] < start, group is self._satisfied, since, request)
                     )

@@ -50,7 +50,7 @@ class Follower:
         self.on_beat = np.zeros(len(calls), bool)  # Each call that came when the one before it foretold.
 
     def follow(self, seeds: Flags) -> Flags:
-        """The calls of every chain that begins at a seed."""
+        """The calls of every chain that passes through a seed."""
         found = np.zeros(len(seeds), bool)
         for seed in np.flatnonzero(seeds).tolist():
             if found[call := seed]:
@@ -58,6 +58,10 @@ class Follower:
             while chain := self._next_chain(call):
                 found[[call, *chain]] = self.on_beat[chain] = True
                 call = chain[-1]
+            call = seed
+            while found[call] and (earlier := self._before(call)) is not None and not found[earlier]:
+                found[earlier] = self.on_beat[call] = True
+                call = earlier
         return found
 
     def _next_chain(self, call: int) -> list[int]:
@@ -73,12 +77,25 @@ class Follower:
         for second in guesses:
             if self.on_beat[second]:
                 continue
-            rhythms = self._between([call, second])
-            evidence, rest = max(self._chain(second, rhythm, _BEATS_TRIED) for rhythm in rhythms)
+            evidence, rest = self._likeliest(second, [call, second])
+            if len(rest) > 1:  # The first wait may have been a little off.
+                evidence, rest = self._likeliest(second, [call, second, *rest])
             if evidence >= _CONVINCING + math.log(self._searches):
                 self._rhythms = [*self._rhythms, *self._between([call, second, *rest])][-_MOST_RHYTHMS:]
                 return [second, *rest]
         return []
+
+    def _likeliest(self, call: int, example: list[int]) -> _Chain:
+        return max(self._chain(call, rhythm, _BEATS_TRIED) for rhythm in self._between(example))
+
+    def _before(self, call: int) -> int | None:
+        """The call that a known rhythm puts exactly before this one."""
+        for rhythm in self._rhythms:
+            due = self._starts[call] - rhythm.wait
+            earlier = bisect_left(self._starts, due - _EXACT)
+            if not rhythm.from_end and self._starts[earlier] <= due + _EXACT and self._is_telling[earlier]:
+                return earlier
+        return None
 
     def _between(self, chain: list[int]) -> list[_Rhythm]:
         return [
