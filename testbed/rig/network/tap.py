@@ -1,6 +1,5 @@
 """Listens to a host's TCP without standing in its way."""
 
-import ctypes
 import socket
 import struct
 from collections.abc import Iterator
@@ -8,8 +7,9 @@ from contextlib import ExitStack
 
 from testbed.rig.network.conversations import FIN, PSH, RST, SYN, Ends, Segment
 from testbed.rig.network.namespace import Namespace
+from testbed.rig.network.packet_filter import attach_filter
 
-_ALL_PROTOCOLS, _ATTACH_FILTER, _TIMESTAMPS, _FORCE_BUFFER = 3, 26, 35, 33
+_ALL_PROTOCOLS, _TIMESTAMPS, _FORCE_BUFFER = 3, 35, 33
 _PACKET_LEVEL, _STATISTICS = 263, 6
 _OPENINGS = (b"GET ", b"POST", b"PUT ", b"PATC", b"DELE", b"HEAD", b"OPTI", b"QUER", b"HTTP")
 _PACKET_TYPE = 2**32 - 0x1000 + 4  # SKF_AD_OFF + SKF_AD_PKTTYPE.
@@ -71,9 +71,7 @@ class Tap(ExitStack):
         with namespace.entered():
             self._packets = tap = self.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0))
             self._sockets = self._open_socket_table()
-        code = ctypes.create_string_buffer(program := _filter(own_ports))
-        attached = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-        tap.setsockopt(socket.SOL_SOCKET, _ATTACH_FILTER, attached)
+        attach_filter(tap, _filter(own_ports))
         tap.setsockopt(socket.SOL_SOCKET, _TIMESTAMPS, 1)
         tap.setsockopt(socket.SOL_SOCKET, _FORCE_BUFFER, _BUFFER)
         tap.bind(("eth0", _ALL_PROTOCOLS))
