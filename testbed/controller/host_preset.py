@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 
 from testbed.controller.calibration import HostSpeed
-from testbed.rig.hardware.views import nearest_arm_core
+from testbed.rig.hardware.views.proc import nearest_arm_core
 from testbed.spec.hardware import Hardware, Speed
 from testbed.spec.profile import Profile, Source
 

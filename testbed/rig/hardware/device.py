@@ -12,17 +12,11 @@ from testbed.history.devices import UsageEvent
 from testbed.rig.control import Control
 from testbed.rig.hardware import methods, other_work
 from testbed.rig.hardware.cgroups import Cgroup
-from testbed.rig.hardware.limits import Limits, cpu_list
+from testbed.rig.hardware.limits import Limits
 from testbed.rig.hardware.oom import OomWatch
 from testbed.rig.hardware.usage import UsageMeter, cpu_seconds
-from testbed.rig.hardware.views import (
-    ARMV7_CPU,
-    DEFAULT_CPU,
-    arm_cpuinfo,
-    meminfo,
-    native_cpuinfo,
-    write_views,
-)
+from testbed.rig.hardware.views.proc import ARMV7_CPU, DEFAULT_CPU
+from testbed.rig.hardware.views.site import SiteViews
 from testbed.spec.hardware import Hardware
 from testbed.spec.quantities import format_duration
 from testbed.wire.pacer import Paced, PaceOrder
@@ -57,8 +51,7 @@ class Device:
         self._heat: list[float] = []
         self._occupied: dict[str, int] = {}
         self._sampling = threading.Lock()
-        self._meminfos: list[Path] = []
-        self._hosts_meminfo = Path("/proc/meminfo").read_text()
+        self.shown = SiteViews(self.hardware, cpus, group)
         self._limits_seen = control.now()
         self._quota_resets, self._lost_track = 0, False
 
@@ -80,22 +73,10 @@ class Device:
         return {"QEMU_CPU": self._cpu_model(service)} if service in self.emulated else {}
 
     def views(self, service: str, scratch: Path) -> dict[str, Path]:
-        """The files to mount in a service, by the path that each covers."""
-        contents = {}
-        if self.hardware.cores:
-            contents["/sys/devices/system/cpu/online"] = cpu_list(self.cpus) + "\n"
-            contents["/proc/cpuinfo"] = native_cpuinfo(Path("/proc/cpuinfo").read_text(), self.cpus)
-        if service in self.emulated:
-            contents["/proc/cpuinfo"] = arm_cpuinfo(self._cpu_model(service), self.cpus)
-        if self.hardware.memory:
-            contents["/proc/meminfo"] = self._meminfo(0)
-        written = write_views(scratch / f"views-{service}", contents)
-        self._meminfos += [written["/proc/meminfo"]] if self.hardware.memory else []
-        return written
-
-    def _meminfo(self, cached: int) -> str:
-        taken = self.hardware.kept_by_os + self._meter.taken
-        return meminfo(self._hosts_meminfo, self.hardware.memory or 0, taken, cached)
+        """The files and folders to mount in a service, by the path that each covers."""
+        model = self._cpu_model(service) if service in self.emulated else None
+        is_local = service not in self._images
+        return self.shown.write(scratch, self.services[service], is_local=is_local, emulating=model)
 
     def _record_limits(self) -> None:
         hardware, control = self.hardware, self._control
@@ -165,9 +146,8 @@ class Device:
             usage: dict[str, Any] = {"type": "usage", "t": self._control.now(), "site": self.site}
             usage |= self._pace() | {"cpu": cpu_seconds(self.group)}
             usage |= self._meter.memory()
-            for path in self._meminfos:
-                with path.open("r+") as file:
-                    file.write(self._meminfo(usage["memory_file"]))
+            busy = max(usage.get("busy", 0), usage["cpu"])
+            self.shown.refresh(taken=self._meter.taken, cached=usage["memory_file"], busy=busy)
             self._control.emit(cast(UsageEvent, usage))
 
     @property

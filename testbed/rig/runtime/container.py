@@ -83,11 +83,12 @@ class Container:
             api, system, self._name, partial(storage.volume, site), provisions.files, provisions.scratch
         )
         mounts += [Mount(path, str(view), "bind", True) for path, view in placement.views.items()]
+        limit = min(filter(None, (placement.service.mem_limit, placement.memory_ceiling)), default=None)
         self._id = create_container(
             api,
             provisions.tag,
             self._name,
-            placement.service.model_copy(update={"environment": placement.environment}),
+            placement.service.model_copy(update={"environment": placement.environment, "mem_limit": limit}),
             image,
             mounts,
             role="run",

@@ -20,8 +20,9 @@ class Placement:
     service: Service
     host: Host
     group: Cgroup
-    views: dict[str, Path]  # Files to mount, by the path that each covers.
+    views: dict[str, Path]  # Files and folders to mount, by the path that each covers.
     environment: dict[str, str]
+    memory_ceiling: int | None  # The most that its own cgroup may show as its limit.
 
 
 @dataclass(frozen=True)

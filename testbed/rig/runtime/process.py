@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from testbed.errors import RigError
-from testbed.rig.hardware.views import write_views
+from testbed.rig.hardware.views.files import write_views
 from testbed.rig.network.resolver import ADDRESS, OPTIONS, SEARCH
 from testbed.rig.runtime.enter import Entry
 from testbed.rig.runtime.instance import Placement, Provisions

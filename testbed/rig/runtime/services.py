@@ -49,6 +49,7 @@ class Services(ExitStack):
                 device.services[name],
                 device.views(name, provisions.scratch),
                 device.environment(name) | service.environment,
+                device.shown.memory_ceiling,
             )
             instance: Instance
             if name in system.images:

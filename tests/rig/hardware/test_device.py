@@ -32,6 +32,8 @@ def test_a_service_sees_its_device_and_is_paced(tmp_path, runtime):
     run = play(tmp_path, on_device(runtime("on_device.py"), duration="3s"))
     seen, site = replies(run)[-1], run.stressed["sites"]["device"]
     assert (seen["cores"], seen["cpuinfo"].count("processor\t"), seen["MemTotal"]) == (1, 1, 256 * MB)
+    assert (seen["physical_cores"], len(seen["busy_ticks"]), int(seen["memory_limit"])) == (1, 1, 256 * MB)
+    assert seen["busy_ticks"] > replies(run)[0]["busy_ticks"] and set(seen["quotas"]) <= {"-1", "max"}
     assert (150 * MB < seen["MemAvailable"] < 198 * MB, seen["SwapTotal"]) == (True, 0)
     assert run.stressed["outcomes"]["ok"] == 9  # So its own timeout fired each time.
     # A busy host can only add to these. benchmarks/pacer.py holds them to the target.

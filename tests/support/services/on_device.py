@@ -27,7 +27,28 @@ def view():
     lines = map(str.split, Path("/proc/meminfo").read_text().splitlines())
     memory = {line[0].rstrip(":"): int(line[1]) * 1024 for line in lines}
     cpuinfo = Path("/proc/cpuinfo").read_text()
-    return {"cores": os.cpu_count(), "machine": platform.machine(), "cpuinfo": cpuinfo} | memory
+    seen = {"cores": os.cpu_count(), "machine": platform.machine(), "cpuinfo": cpuinfo}
+    times = [line.split() for line in Path("/proc/stat").read_text().splitlines() if line.startswith("cpu")]
+    seen["busy_ticks"] = [int(fields[1]) for fields in times[1:]]
+    siblings = Path("/sys/devices/system/cpu").glob("cpu*/topology/thread_siblings")
+    seen["physical_cores"] = len({path.read_text() for path in siblings})
+    return seen | memory
+
+
+def cgroup_files(controller, old_name, new_name):
+    """What its own cgroup holds in a file, and then each that it can see above that."""
+    paths = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    old = [path for names, path in paths.items() if controller in names.split(",")]
+    root, name = (f"/sys/fs/cgroup/{controller}", old_name) if old else ("/sys/fs/cgroup", new_name)
+    own = Path(old[0] if old else paths[""])
+    files = [Path(f"{root}{folder}", name) for folder in (own, *own.parents)]
+    return [file.read_text().split()[0] for file in files if file.exists()]
+
+
+LIMITS = {
+    "quotas": cgroup_files("cpu", "cpu.cfs_quota_us", "cpu.max"),
+    "memory_limit": cgroup_files("memory", "memory.limit_in_bytes", "memory.max")[0],
+}
 
 
 def work():
@@ -39,7 +60,7 @@ def work():
     quiet.settimeout(0.02)
     with pair[0], pair[1], suppress(TimeoutError):
         quiet.recv(1)
-    return view() | {"slowdown": slowdown}
+    return view() | LIMITS | {"slowdown": slowdown}
 
 
 def spike():

@@ -1,8 +1,9 @@
-"""The files through which a service sees its device, to be mounted over the host's."""
+"""A device's /proc/cpuinfo, /proc/meminfo and /proc/stat."""
 
+import os
 import re
-from pathlib import Path
 
+_TICKS = os.sysconf("SC_CLK_TCK")
 _BASE_FEATURES = "fp asimd evtstrm crc32 cpuid"
 _CORES = {  # The part number, and the features that the kernel lists.
     "cortex-a53": (0xD03, _BASE_FEATURES),
@@ -38,15 +39,20 @@ def nearest_arm_core(cpuinfo: str) -> str:
 
 
 def native_cpuinfo(hosts: str, cpus: list[int]) -> str:
-    """The host's own, without the processors that the site does not have."""
-
-    def is_kept(block: str) -> bool:
-        number = re.match(r"processor\s*: (\d+)", block)
-        return number is None or int(number[1]) in cpus
-
-    kept = "".join(f"{block}\n\n" for block in hosts.strip().split("\n\n") if is_kept(block))
-    # llama.cpp and psutil count physical cores from these.
-    return re.sub(r"(?m)^(siblings|cpu cores)(\s*): \d+$", rf"\1\2: {len(cpus)}", kept)
+    """The host's own, with only the site's processors, each as a whole core of one package."""
+    blocks = []
+    for block in hosts.strip().split("\n\n"):
+        if number := re.match(r"processor\s*: (\d+)", block):
+            if int(number[1]) not in cpus:
+                continue
+            core = cpus.index(int(number[1]))
+            # Ollama and psutil count physical cores from the first four. ONNX Runtime goes by the APIC id,
+            # whose lowest bit tells a core's two threads apart.
+            fields = {"physical id": 0, "core id": core, "siblings": len(cpus), "cpu cores": len(cpus)}
+            for name, value in (fields | {"apicid": 2 * core, "initial apicid": 2 * core}).items():
+                block = re.sub(rf"(?m)^({name}\s*): \d+$", rf"\1: {value}", block)
+        blocks.append(f"{block}\n\n")
+    return "".join(blocks)
 
 
 def meminfo(hosts: str, total: int, taken: int = 0, cached: int = 0) -> str:
@@ -64,11 +70,22 @@ def meminfo(hosts: str, total: int, taken: int = 0, cached: int = 0) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_views(folder: Path, contents: dict[str, str]) -> dict[str, Path]:
-    """Writes each file's stand-in, and returns them by the path that each is to cover."""
-    folder.mkdir(exist_ok=True)
-    views = {target: folder / target.strip("/").replace("/", "-") for target in contents}
-    for target, path in views.items():
-        path.write_text(contents[target])
-        path.chmod(0o644)
-    return views
+class CpuTimes:
+    """/proc/stat with a line for each of the site's cores, which are busy only with the site's work."""
+
+    def __init__(self, hosts: str, cpus: list[int], now: float) -> None:
+        """`now` counts from the host's boot. The cores have been idle since."""
+        self._cpus, self._then = cpus, now
+        self._others = "".join(f"{line}\n" for line in hosts.splitlines() if not line.startswith("cpu"))
+        self._busy, self._idle = 0.0, now  # Of each core.
+
+    def stat(self, now: float, busy: float) -> str:
+        """No count ever falls, so the text never gets shorter. `busy` is added over the cores."""
+        elapsed, self._then = max(0, now - self._then), max(now, self._then)
+        worked = min(elapsed, max(0, busy / len(self._cpus) - self._busy))
+        self._busy += worked
+        self._idle += elapsed - worked
+        user, idle = int(self._busy * _TICKS), int(self._idle * _TICKS)
+        rows = {"cpu ": len(self._cpus)} | {f"cpu{number}": 1 for number in self._cpus}
+        lines = (f"{name} {user * cores} 0 0 {idle * cores} 0 0 0 0 0 0\n" for name, cores in rows.items())
+        return "".join(lines) + self._others
