@@ -4,13 +4,21 @@ from importlib import import_module
 
 from testbed.errors import InputError
 
-_EXTRAS = {"jiwer": "scores", "sacrebleu": "scores", "soundfile": "media", "PIL": "media"}
+_EXTRAS = {
+    "jiwer": "scores",
+    "sacrebleu": "scores",
+    "soundfile": "media",
+    "PIL": "media",
+    "websocket": "websocket",
+}
+_PACKAGES = {"PIL": "pillow", "websocket": "websocket-client"}
+OF_DRIVERS = ("websocket",)  # The extras that a rig needs too.
 
 
 def require(module: str, purpose: str) -> None:
     try:
         import_module(module)
     except (ImportError, OSError) as error:
-        package = "pillow" if module == "PIL" else module
+        package = _PACKAGES.get(module, module)
         install = f"pip install 'lowres-testbed[{_EXTRAS[module]}]'"
         raise InputError(f"{purpose} needs {package} ({error}); install it with: {install}") from error

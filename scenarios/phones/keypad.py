@@ -4,6 +4,7 @@ import cmath
 import io
 import math
 import wave
+from collections.abc import Sequence
 from pathlib import Path
 
 _RATE, _SAMPLES_A_KEY = 8000, 2000
@@ -17,6 +18,10 @@ def transcribe(clip: bytes) -> str:
         rate, width = sound.getframerate(), sound.getsampwidth()
         frames = sound.readframes(sound.getnframes())
     samples = [byte - 128 for byte in frames] if width == 1 else list(memoryview(frames).cast("h"))
+    return keys_in(samples, rate)
+
+
+def keys_in(samples: Sequence[int], rate: int) -> str:
     span = _SAMPLES_A_KEY * rate // _RATE
 
     def loudest(tones: tuple[int, ...], start: int) -> int:
@@ -24,7 +29,7 @@ def transcribe(clip: bytes) -> str:
         levels = [abs(sum(x * cmath.exp(2j * math.pi * hz * n / rate) for n, x in heard)) for hz in tones]
         return levels.index(max(levels))
 
-    starts = range(0, len(samples), span)
+    starts = range(0, len(samples) - span // 5 + 1, span)
     return " ".join(_KEYS[3 * loudest(_ROWS, start) + loudest(_COLUMNS, start)] for start in starts)
 
 

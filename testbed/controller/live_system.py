@@ -21,6 +21,7 @@ from testbed.history.files_left import describe_files_left
 from testbed.plan import STRESSED, Plan
 from testbed.rig.engine import ENGINE_ERRORS, explain
 from testbed.spec.suggest import unknown
+from testbed.spec.urls import port_of
 from testbed.wire.orders import Apply, Hold, Lift, Open, Order, Reset, Up, Value
 
 _ANSWER_DEADLINE = 180
@@ -116,7 +117,7 @@ class LiveSystem(ExitStack):
         scheme = "http"
         if service is None:
             service, scheme = str(asked.hostname), asked.scheme
-            port = port or asked.port or (443 if scheme == "https" else 80)
+            port = port or port_of(asked.geturl())
         elif port is None:
             if len(ports := self._ports(service)) != 1:
                 raise InputError(f"say which port of {service}")

@@ -13,6 +13,7 @@ from typing import Any
 import testbed
 from testbed.controller.docker_command import DockerFailed, docker_command
 from testbed.errors import RigError
+from testbed.extras import OF_DRIVERS
 from testbed.rig.engine import arch_name
 from testbed.rig.tiny_programs import HOLDER_IMAGE, ensure_holder_image
 
@@ -32,16 +33,17 @@ _PACKAGE = Path(testbed.__file__).parent
 
 
 def _requirements() -> str:
-    """The versions that are installed here, so that both halves agree."""
+    """The versions that are installed here, so that both halves agree. So do the drivers that they have."""
     lines = []
     for requirement in requires("lowres-testbed") or []:
-        if "extra ==" not in requirement:
+        extra = re.search(r"""extra == ['"](.*?)['"]""", requirement)
+        if extra is None or extra[1] in OF_DRIVERS:
             name = re.split(r"[^\w.-]", requirement)[0]
             try:
                 lines.append(f"{name}=={version(name)}")
             except PackageNotFoundError:
-                lines.append(requirement)
-    return "\n".join(lines)
+                lines += [] if extra else [requirement]
+    return "\n".join(dict.fromkeys(lines))
 
 
 def rig_image(api: Any, engine: dict[str, Any], *, empty: bool) -> str:

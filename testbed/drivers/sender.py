@@ -13,6 +13,7 @@ from testbed.history.requests import RequestEvent
 from testbed.workload import tracing
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
+from testbed.workload.speech.clips import encode_clips
 from testbed.workload.workload import Fields, ScheduledRequest, Workload
 from testbed.workload.writing_step import writing_step
 
@@ -25,6 +26,7 @@ class Sender:
         self._steps = [tracing.with_header(s) if workload.is_traced else s for s in load.as_steps()]
         self._writing_step = writing_step(self._steps) if load.verify else -1
         self._runner = StepRunner(self._steps, load.retry, network, load.connection == "reuse", load)
+        encode_clips(self._steps, workload.rows.values(), contents)
         self.use({})
 
     def use(self, saved: Fields) -> None:

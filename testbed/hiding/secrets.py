@@ -32,7 +32,7 @@ _RULES = ("fallback", "declined", "poll", "save", "columns", "stream")
 _KEYED_BY_NAME = ("services", "sites", "links", "conditions")
 _ORIGIN = re.compile(r"(\w+://)([^/?]*@)?([^/?]*)")
 
-_IN_A_REPLY = ("body", "headers", "error", "events", "raw")
+_IN_A_REPLY = ("body", "headers", "error", "events", "raw", "transcripts")
 _RECORDED_TEXT = (*_IN_A_REPLY, "line", "detail", "fields", "url", "problem", "routes")
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     quote_plus,

@@ -6,6 +6,14 @@ from typing import Any, Literal, NotRequired, TypedDict
 Finish = Literal["stop", "length", "filtered", "unannounced", "unread"]
 
 
+class Heard(TypedDict):
+    """A change to a transcript."""
+
+    after: float  # From the clip's start.
+    text: str  # Of the utterance that changed.
+    final: bool
+
+
 class RequestEvent(TypedDict):
     """One scheduled request, raw. Warm-up requests have a negative `at`."""
 
@@ -38,6 +46,7 @@ class RequestEvent(TypedDict):
     pieces: NotRequired[int]  # The events with content.
     arrivals: NotRequired[int]  # The separate moments at which those came.
     first_tokens: NotRequired[int]  # Those that came together at the start, if more than one did.
+    transcripts: NotRequired[list[Heard]]  # Of a clip that was sent as it was spoken.
     finish: NotRequired[Finish]  # Of a whole stream.
     # What else a stream said, where the load has a rule that may look there. Repetition is left out.
     events: NotRequired[list[Any]]  # As JSON.

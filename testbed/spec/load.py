@@ -9,21 +9,21 @@ from testbed.spec.base import ExistingPath, Name, Problem, as_list
 from testbed.spec.harder import Harder
 from testbed.spec.judging import Judging
 from testbed.spec.quantities import PositiveDuration
-from testbed.spec.requests import CA_NEEDS_HTTPS, MOST_STEPS, RequestKeys, Retry, Step, text_or
-from testbed.spec.urls import Url, is_https
+from testbed.spec.requests import CA_NEEDS_TLS, MOST_STEPS, RequestKeys, Retry, Step, text_or
+from testbed.spec.urls import AnyUrl, transport_of, uses_tls
 from testbed.spec.verify import Verify
 
 MOST_REQUESTS = 1_000_000  # For one load in one condition, warm-up included.
 
 Spacing = Literal["poisson", "even"]
-_OF_ONE_REQUEST = ("url", "method", "json_body", "form", "files", "body", "protocol", "stream")
+_OF_ONE_REQUEST = ("url", "method", "json_body", "form", "files", "body", "protocol", "stream", "audio")
 _OF_A_SCHEDULE = ("rate", "arrivals", "ramp", "bursts", "steps", "connection", "retry", "dataset", "verify")
 
 
 class Load(Judging, RequestKeys):
     name: Name = "load"
     site: Name = Field("device", alias="from")
-    url: Url | None = None
+    url: AnyUrl | None = None
     steps: Annotated[list[Step], Field(min_length=1, max_length=MOST_STEPS)] | None = None
     connection: Literal["new", "reuse"] = "new"
     retry: Retry | None = None
@@ -49,15 +49,26 @@ class Load(Judging, RequestKeys):
             self._refuse(list(_OF_ONE_REQUEST), "with `steps`, this belongs in a step")
         elif self.url is None:
             raise Problem("the key 'url' is missing", "url")
+        else:
+            self.check_fits(self.url)
+        self._check_audio(self.as_steps())
         if all(step.protocol == "http" for step in self.as_steps()):
             self._refuse(["model"], "needs a `protocol`, such as openai-chat")
-        if not any(map(is_https, self.urls() + ([self.verify.url] if self.verify else []))):
-            self._refuse(["ca"], CA_NEEDS_HTTPS)
+        if not any(map(uses_tls, self.urls() + ([self.verify.url] if self.verify else []))):
+            self._refuse(["ca"], CA_NEEDS_TLS)
         if isinstance(self.arrivals, Replay):
             self._refuse(["ramp", "bursts"], "the trace decides when requests start, so leave this out")
         elif self.rate is None:
             raise Problem("the key 'rate' is missing", "rate")
         return self
+
+    def _check_audio(self, steps: list[Step]) -> None:
+        if steps[-1].sends_audio:
+            self._refuse(
+                ["answer"], "the answer is the transcript; `stream.text` says where a message has it"
+            )
+        if all(step.sends_audio and transport_of(step.url) == "websocket" for step in steps):
+            self._refuse(["connection"], "each clip has a WebSocket of its own")
 
     def _refuse(self, names: list[str], reason: str) -> None:
         for name in names:
@@ -67,9 +78,8 @@ class Load(Judging, RequestKeys):
 
     @property
     def transcribes(self) -> bool:
-        return super().transcribes or (self.steps[-1] if self.steps else self).protocol.endswith(
-            "transcription"
-        )
+        last = self.steps[-1] if self.steps else self
+        return super().transcribes or last.protocol.endswith("transcription") or last.sends_audio
 
     def as_steps(self) -> list[Step]:
         """What one request consists of. Steps take the load's `headers`, `model` and `ca`."""

@@ -4,8 +4,9 @@ import re
 
 from testbed.spec.load import Load
 from testbed.spec.services import Service
+from testbed.spec.urls import SCHEMES
 
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+_DEFAULT_PORTS = {name: scheme.port for name, scheme in SCHEMES.items()}
 
 
 def host_name(key: str, service: Service) -> str:

@@ -12,11 +12,12 @@ from testbed.spec.markers import JsonPath, Marker, header_name
 from testbed.spec.quantities import Duration, PositiveDuration
 from testbed.spec.streams import StreamKeys
 from testbed.spec.suggest import unknown
-from testbed.spec.urls import CONTROL_CHARACTER, Url, is_https
+from testbed.spec.transports import SPEECH_PROTOCOLS, check_keys
+from testbed.spec.urls import CONTROL_CHARACTER, AnyUrl, uses_tls
 
 PLACEHOLDER = re.compile(r"\{\{ {0,20}(\w[^{}]{0,200})\}\}")
 MOST_STEPS = 100
-CA_NEEDS_HTTPS = "is only for an https URL; over http, no certificate is asked for"
+CA_NEEDS_TLS = "is only for an https URL, or another over TLS; without that, no certificate is asked for"
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
 _MANAGED_HEADERS = {
     "content-length": "it is computed from the body",
@@ -88,11 +89,45 @@ Method = Annotated[str, AfterValidator(_method)]
 Headers = Annotated[dict[str, Text], AfterValidator(_headers)]
 FileSource = Annotated[str, AfterValidator(_file)]  # An absolute path, or a placeholder that gives one.
 Signs = Annotated[list[Marker], BeforeValidator(_signs, json_schema_input_type=str | Marker | list[Marker])]
-Protocol = Literal["http", "openai-chat", "ollama-chat", "openai-transcription"]
+Protocol = Literal[
+    "http",
+    "openai-chat",
+    "ollama-chat",
+    "openai-transcription",
+    "vosk",
+    "sherpa-onnx",
+    "deepgram",
+    "whisper-live",
+]
+Encoding = Literal["pcm16", "float32", "mulaw", "alaw", "file"]
 
 
 class RawFile(Model):
     file: FileSource
+
+
+class Audio(Model):
+    """A clip that is sent as it is spoken. What is None is the protocol's to say."""
+
+    file: FileSource = "{{ input }}"
+    encoding: Encoding | None = Field(None, description="Default: pcm16. `file` sends the file's own bytes")
+    sample_rate: int = Field(16_000, ge=4000, le=192_000)
+    chunk: PositiveDuration = Field(0.1, description="The sound in each message")
+    message: dict[str, Any] | None = Field(None, description="JSON that carries each {{ chunk }}, in base64")
+    end: Any = Field(None, description="Text or JSON to send after the clip. Default: an empty message")
+    wait: Duration | None = Field(None, description="Before `end`, for the transcript to stop changing")
+
+    @model_validator(mode="after")
+    def _can_be_sent(self) -> Self:
+        if self.chunk < 0.01:
+            raise Problem("must be at least 10ms", "chunk")
+        if self.encoding == "file" and self.sample_rate != type(self).model_fields["sample_rate"].default:
+            raise Problem("`encoding: file` sends the file as it is, at its own rate", "sample_rate")
+        return self
+
+
+def _audio(value: object) -> object:
+    return {"file": value} if isinstance(value, str) else value
 
 
 class FromHeader(Model):
@@ -120,6 +155,16 @@ class RequestKeys(Model):
         None, description="How to read an app's own event stream; false reads it as plain text"
     )
     ca: ExistingPath | None = Field(None, description="Certificates to trust, in PEM")
+    audio: Annotated[Audio, BeforeValidator(_audio, json_schema_input_type=str | Audio)] | None = None
+
+    @property
+    def sends_audio(self) -> bool:
+        return self.audio is not None or self.protocol in SPEECH_PROTOCOLS
+
+    def check_fits(self, url: str) -> None:
+        fields = RequestKeys.model_fields.items()
+        given = {f.alias or name: value for name, f in fields if (value := getattr(self, name)) != f.default}
+        check_keys(given, url)
 
     @model_validator(mode="after")
     def _one_body(self) -> Self:
@@ -129,7 +174,7 @@ class RequestKeys(Model):
             raise Problem(f"a request has one body, and {given[0]} is already given", given[-1])
         if self.files is not None and "content-type" in map(str.lower, self.headers):
             raise Problem("`files` sets the Content-Type, with the boundary between its parts", "headers")
-        if self.protocol == "http":
+        if self.protocol == "http" or self.protocol in SPEECH_PROTOCOLS:
             return self
         if self.stream is not None:
             hint = "to ask for a whole reply, write `json: {stream: false}`"
@@ -158,7 +203,7 @@ class Poll(Model):
 
 class Step(RequestKeys):
     name: Text | None = Field(None, max_length=63)
-    url: Url
+    url: AnyUrl
     save: dict[
         Annotated[str, AfterValidator(_saved_name)],
         Annotated[JsonPath | FromHeader, text_or(FromHeader, JsonPath)],
@@ -166,9 +211,10 @@ class Step(RequestKeys):
     poll: Poll | None = None
 
     @model_validator(mode="after")
-    def _ca_is_used(self) -> Self:
-        if self.ca is not None and not is_https(self.url):
-            raise Problem(CA_NEEDS_HTTPS, "ca")
+    def _keys_are_used(self) -> Self:
+        self.check_fits(self.url)
+        if self.ca is not None and not uses_tls(self.url):
+            raise Problem(CA_NEEDS_TLS, "ca")
         return self
 
     def title(self, index: int) -> str:

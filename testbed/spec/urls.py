@@ -1,18 +1,38 @@
 """URLs inside a run."""
 
 import re
-from typing import Annotated
+from collections.abc import Collection
+from functools import partial
+from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
+Transport = Literal["http", "websocket"]
 
-def _url(url: str) -> str:
+
+class Scheme(NamedTuple):
+    transport: Transport
+    port: int
+    tls: bool = False
+
+
+SCHEMES = {
+    "http": Scheme("http", 80),
+    "https": Scheme("http", 443, tls=True),
+    "ws": Scheme("websocket", 80),
+    "wss": Scheme("websocket", 443, tls=True),
+}
+
+
+def _url(url: str, transports: Collection[Transport] | None) -> str:
     url = url.strip()
-    if not re.match(r"https?://[^/?#]", url, re.IGNORECASE) or CONTROL_CHARACTER.search(url):
-        raise ValueError("not an http or https URL, such as http://app:8000/ask")
+    known = [name for name, scheme in SCHEMES.items() if transports is None or scheme.transport in transports]
+    if not re.match(rf"({'|'.join(known)})://[^/?#]", url, re.IGNORECASE) or CONTROL_CHARACTER.search(url):
+        others = f", nor any of {', '.join(known[2:])}" if known[2:] else ""
+        raise ValueError(f"not an http or https URL, such as http://app:8000/ask{others}")
     parts = urlsplit(url)
     if "{" in parts.netloc:
         raise ValueError("a {{ field }} can stand in the path or the query, but not in the host or port")
@@ -28,8 +48,18 @@ def _url(url: str) -> str:
     return url
 
 
-def is_https(url: str) -> bool:
-    return urlsplit(url).scheme == "https"
+def transport_of(url: str) -> Transport:
+    return SCHEMES[urlsplit(url).scheme].transport
 
 
-Url = Annotated[str, AfterValidator(_url)]
+def uses_tls(url: str) -> bool:
+    return SCHEMES[urlsplit(url).scheme].tls
+
+
+def port_of(url: str) -> int:
+    parts = urlsplit(url)
+    return parts.port or SCHEMES[parts.scheme].port
+
+
+Url = Annotated[str, AfterValidator(partial(_url, transports=["http"]))]
+AnyUrl = Annotated[str, AfterValidator(partial(_url, transports=None))]

@@ -3,7 +3,7 @@
 import json
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from testbed.spec.fields import plain_name
 from testbed.spec.requests import PLACEHOLDER
@@ -11,10 +11,19 @@ from testbed.spec.suggest import unknown
 from testbed.workload.attachments import media_type
 from testbed.workload.workload import Fields
 
+
+class Base64(str):
+    """Bytes, as JSON holds them. A protocol that has bytes of its own tells them from text by this type."""
+
+    @classmethod
+    def of(cls, content: bytes) -> Self:
+        return cls(b64encode(content), "ascii")
+
+
 Escape = Callable[[str], str]
 _OWN_FIELD = "row."  # `{{ row.id }}` is the dataset's id, which `{{ id }}` hides.
 _FILE_FILTERS: dict[str, Callable[[str, bytes], str]] = {
-    "base64": lambda _, content: b64encode(content).decode(),
+    "base64": lambda _, content: Base64.of(content),
     "data_url": lambda path, content: f"data:{media_type(path)};base64,{b64encode(content).decode()}",
 }
 

@@ -13,6 +13,7 @@ from testbed.workload.attachments import check_sizes
 from testbed.workload.inputs import unplayed_groups
 from testbed.workload.locustfiles import check_locustfile
 from testbed.workload.schedule import Scheduler
+from testbed.workload.speech.clips import check_clips
 from testbed.workload.step_check import StepCheck
 from testbed.workload.tracing import is_worth_tracing
 from testbed.workload.workload import Fields, Schedule, Workload
@@ -96,6 +97,7 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
         played = {"rows": used, "files": check.files(used.values()), "warmup": warmup, "scored": scored}
         workloads.append(copy.model_copy(update=played))
     check_sizes({path for workload in workloads for path in workload.files}, owner)
+    check_clips(load, [row for workload in workloads for row in workload.rows.values()])
     unplayed = unplayed_groups(condition.gates, rows, {row for w in workloads for row in w.scored.rows})
     return [workloads[0].model_copy(update={"unplayed": unplayed}), *workloads[1:]]
 

@@ -10,7 +10,7 @@ from testbed.workload.certificates import tls_context
 from testbed.workload.datasets.rows import Row
 from testbed.workload.inputs import rows_to_play
 from testbed.workload.placeholders import Values
-from testbed.workload.templates import HttpTemplate
+from testbed.workload.transports import Template, template_for
 from testbed.workload.workload import Fields
 
 
@@ -18,14 +18,14 @@ class StepCheck:
     def __init__(self, owner: str, steps: list[Step], saved: Iterable[str]) -> None:
         """`saved` names what earlier steps have saved by then."""
         self._owner = owner
-        self._templates: list[tuple[HttpTemplate, Fields]] = []
+        self._templates: list[tuple[Template, Fields]] = []
         self.fields: set[str] = set()  # Those of a row that the steps use.
         self._file_fields: set[str] = set()
         self.paths: set[str] = set()  # The files that the steps themselves name.
         known = set(saved)
         for step in steps:
             try:
-                template = HttpTemplate(step)
+                template = template_for(step)
             except ValueError as error:
                 raise InputError(f"{owner}: {error}") from error
             if step.ca is not None:

@@ -1,11 +1,12 @@
 """Makes an HTTP request from a step and a row."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
 from testbed.spec.requests import Step
 from testbed.spec.streams import StreamKeys
-from testbed.spec.urls import CONTROL_CHARACTER
+from testbed.spec.urls import CONTROL_CHARACTER, port_of, uses_tls
 from testbed.workload.bodies import body_of
 from testbed.workload.placeholders import Placeholders, Values
 from testbed.workload.protocols import PROTOCOLS
@@ -18,6 +19,10 @@ class Server(NamedTuple):
     port: int
     tls: bool
     ca: str | None
+
+    @classmethod
+    def of(cls, step: Step) -> Self:
+        return cls(urlsplit(step.url).hostname or "", port_of(step.url), uses_tls(step.url), step.ca)
 
 
 class HttpRequest(NamedTuple):
@@ -35,8 +40,15 @@ def _as_typed_in_url(text: str) -> str:
     return quote(text, safe="%/?:@!$&'()*+,;=[]")
 
 
-def _for_header(text: str) -> str:
+def for_header(text: str) -> str:
     return CONTROL_CHARACTER.sub(lambda match: _for_url(match[0]), text)
+
+
+def target_of(url: str, placeholders: Placeholders) -> Callable[[Values], str]:
+    """Its path and query."""
+    parts = urlsplit(url)
+    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    return placeholders.text(target, _for_url, _as_typed_in_url)
 
 
 class HttpTemplate:
@@ -49,10 +61,8 @@ class HttpTemplate:
         self._reading = reading = None if keys is False else Reading(protocol.chat, keys, sought)
         self.placeholders = placeholders = Placeholders()
         url = urlsplit(step.url)
-        tls = url.scheme == "https"
-        self.server = Server(url.hostname or "", url.port or (443 if tls else 80), tls, step.ca)
-        target = (url.path or "/") + (f"?{url.query}" if url.query else "")
-        self._target = placeholders.text(target, _for_url, _as_typed_in_url)
+        self.server = Server.of(step)
+        self._target = target_of(step.url, placeholders)
 
         headers = {"Host": url.netloc, "User-Agent": "lowres-testbed", "Accept": "*/*"}
         # A server that compresses a stream may hold its pieces back.
@@ -62,7 +72,7 @@ class HttpTemplate:
         given = {name.lower() for name in step.headers}
         headers = {name: value for name, value in headers.items() if name.lower() not in given} | step.headers
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        self._headers = placeholders.text(lines, _for_header)
+        self._headers = placeholders.text(lines, for_header)
         self._is_typed = "content-type" in given
         self._body = body_of(step, placeholders)
         self._method = step.method or ("GET" if self._body is None else "POST")

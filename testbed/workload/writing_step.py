@@ -24,5 +24,5 @@ def writing_step(steps: list[Step]) -> int:
 def _changes_something(step: Step) -> bool:
     if step.method is not None:
         return step.method not in _READS
-    bodies = (step.json_body, step.form, step.files, step.body)
+    bodies = (step.json_body, step.form, step.files, step.body, step.audio)
     return step.protocol != "http" or any(body is not None for body in bodies)

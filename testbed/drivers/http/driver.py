@@ -6,8 +6,9 @@ from contextlib import suppress
 from time import monotonic
 
 import gevent
-from gevent import socket, ssl
+from gevent import socket
 
+from testbed.drivers.connections import connect, is_open
 from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.http.parser import ReplyParser
 from testbed.drivers.network import Network
@@ -38,7 +39,7 @@ class HttpDriver(Driver[HttpRequest]):
         parser = ReplyParser(request.method, request.reading, on_stream)
         connection = None
         try:
-            connection = self._take_idle(request.server) or self._connect(request.server)
+            connection = self._take_idle(request.server) or connect(self._network, request.server)
             # A server may refuse a large body and close before reading it; its reply still counts.
             with suppress(BrokenPipeError, ConnectionResetError):
                 connection.sendall(request.message)
@@ -74,26 +75,10 @@ class HttpDriver(Driver[HttpRequest]):
         idle = self._idle[server]
         while idle:
             connection = idle.pop()
-            if _is_open(connection):
+            if is_open(connection):
                 return connection
             connection.close()
         return None
-
-    def _connect(self, server: Server) -> socket.socket:
-        address = self._network.address(server.host)
-        connection = self._network.socket(socket.SOCK_STREAM)
-        try:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection.connect((address, server.port))
-            if server.tls:
-                connection = tls_context(server.ca).wrap_socket(
-                    connection, server_hostname=server.host, do_handshake_on_connect=False
-                )
-                connection.do_handshake()
-        except BaseException:
-            connection.close()
-            raise
-        return connection
 
 
 def _read_on(connection: socket.socket, parser: ReplyParser) -> float | None:
@@ -117,16 +102,3 @@ def _read_on(connection: socket.socket, parser: ReplyParser) -> float | None:
             return whole_at
         parser.feed(data)
     return None
-
-
-def _is_open(connection: socket.socket) -> bool:
-    """An idle connection has nothing to read, unless the server has closed it or is about to."""
-    connection.settimeout(0)
-    try:
-        connection.recv(1)
-    except (BlockingIOError, ssl.SSLWantReadError):
-        connection.settimeout(None)
-        return True
-    except OSError:
-        pass
-    return False

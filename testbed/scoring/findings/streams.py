@@ -8,6 +8,7 @@ from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.streams import Ending
 from testbed.scoring.remark import Remark
+from testbed.spec.urls import transport_of
 
 _ENDED_EARLY = {
     Ending.LENGTH: ("stream_length", "were cut off by a limit on their length (finish reason `length`)"),
@@ -30,6 +31,22 @@ def stream_findings(recording: Recording) -> Iterator[Remark]:
             text=f"{count} of {streams} streams arrived all at once, so tokens_per_second leaves them out: "
             "a proxy buffers them, as nginx does by default, or the app waits for the whole answer",
         )
+    yield from _never_ended(recording)
+
+
+def _never_ended(recording: Recording) -> Iterator[Remark]:
+    """A WebSocket may stay open after its answer, so an ending that was not recognised looks like a stall."""
+    requests = recording.requests.table
+    for index, load in enumerate(recording.condition.loads):
+        own = requests[requests["load"] == index]
+        is_websocket = any(transport_of(step.url) == "websocket" for step in load.as_steps()[-1:])
+        if is_websocket and len(own) and (own["outcome"] == Outcome.TIMEOUT).all():
+            yield Remark(
+                kind="stream_unended",
+                text=f"no WebSocket of {load.name} closed or said that its answer was over: if the server "
+                "did answer, say how it ends with `stream: {end: ...}`, or what it waits for with "
+                "`audio: {end: ...}`",
+            )
 
 
 def unread_streams(recording: Recording) -> Iterator[tuple[bool, Remark]]:

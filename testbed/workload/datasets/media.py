@@ -84,6 +84,15 @@ def read_clip(path: Path) -> Clip:
     return clip
 
 
+def resampled(
+    sound: "NDArray[np.float64]", rate: int, new_rate: int, length: int | None = None
+) -> "NDArray[np.float64]":
+    import numpy as np
+
+    length = length or max(1, round(len(sound) * new_rate / rate))
+    return np.fft.irfft(np.fft.rfft(sound, axis=0), length, axis=0) * (length / len(sound))
+
+
 def read_image(path: Path) -> "Image":
     require("PIL", "reading images")
     from PIL import Image, ImageFile

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from testbed.spec.perturbations import Clipping, Dropouts, Noise, Spec, Telephone
-from testbed.workload.datasets.media import read_clip
+from testbed.workload.datasets.media import read_clip, resampled
 from testbed.workload.perturb.encoding import encode_clip
 
 Sound = NDArray[np.float64]
@@ -58,22 +58,17 @@ def _add_noise(sound: Sound, rate: int, spec: Noise, random: Generator) -> Sound
 def _recorded_noise(path: Path, rate: int, modified: int) -> Sound:
     clip = read_clip(path)
     mono = clip.sound.mean(axis=1)
-    return _resampled(mono - mono.mean(), clip.rate, rate)
-
-
-def _resampled(sound: Sound, rate: int, new_rate: int, length: int | None = None) -> Sound:
-    length = length or max(1, round(len(sound) * new_rate / rate))
-    return np.fft.irfft(np.fft.rfft(sound, axis=0), length, axis=0) * (length / len(sound))
+    return resampled(mono - mono.mean(), clip.rate, rate)
 
 
 def _telephone(sound: Sound, rate: int) -> Sound:
     """Down to 8 kHz, through the band and 8-bit µ-law, and back to the clip's own rate."""
-    narrow = _resampled(sound, rate, 8000)
+    narrow = resampled(sound, rate, 8000)
     passed = np.interp(np.fft.rfftfreq(len(narrow), 1 / 8000), _TELEPHONE_BAND, (0, 1, 1, 0))
     narrow = np.fft.irfft(np.fft.rfft(narrow, axis=0) * passed[:, None], len(narrow), axis=0)
     levels = np.round(127 * np.log1p(_MU * np.abs(narrow)) / np.log1p(_MU))
     narrow = np.sign(narrow) * np.expm1(levels / 127 * np.log1p(_MU)) / _MU
-    return _resampled(narrow, 8000, rate, len(sound))
+    return resampled(narrow, 8000, rate, len(sound))
 
 
 def _drop(sound: Sound, rate: int, spec: Dropouts, random: Generator) -> Sound:

@@ -44,6 +44,16 @@ def _value(data: str) -> Any:
     return None if isinstance(value, list) and not (value and isinstance(value[0], dict)) else value
 
 
+def event_of(message: str) -> Event:
+    """For a protocol that has messages of its own."""
+    return Event("", message, _value(message), message)
+
+
+def as_server_sent(message: str) -> bytes:
+    """So that a message of another protocol is read as one event."""
+    return "".join(f"data: {line}\n" for line in _LINE_END.split(message)).encode() + b"\n"
+
+
 def _objects(text: str) -> tuple[list[Event], str]:
     """The whole objects at the start of `text`, and what is left."""
     events = []

@@ -83,6 +83,11 @@ class Stream:
         return is_long or self._excerpts.truncated
 
     @property
+    def has_finished(self) -> bool:
+        """Whether a message has, though an agent may go on to another."""
+        return self._finish is not None
+
+    @property
     def _answer(self) -> Pieces:
         return self._answers[max(self._answers)][0]
 
@@ -164,13 +169,13 @@ class Stream:
                 self._unread += event.data + "\n"
         if not self._keys.end:
             self._see_if_over(event, kind, status, is_done)
-        elif _shows(event, names, self._keys.end):
+        elif shows(event, names, self._keys.end):
             self._finish, self.whole_at = status.finish or "stop", self._at
 
     def _check(self, event: Event, names: tuple[str, ...], kind: Kind, status: Status, is_ours: bool) -> None:
         """A tool or a search may fail, and the answer still come."""
         error = error_in(event.value) if is_ours or self._chat else None
-        if kind is Kind.ERROR or _shows(event, names, self._keys.error):
+        if kind is Kind.ERROR or shows(event, names, self._keys.error):
             error = message_in(event.value or event.data) or event.name
         elif status.has_failed:
             error = error or f"its finish reason was {status.reason}"
@@ -240,7 +245,7 @@ class Stream:
             self.whole_at = self._at
 
 
-def _shows(event: Event, names: tuple[str, ...], signs: list[str | Marker]) -> bool:
+def shows(event: Event, names: tuple[str, ...], signs: list[str | Marker]) -> bool:
     if not signs:
         return False
     markers = [sign for sign in signs if isinstance(sign, Marker)]

@@ -1,0 +1,37 @@
+"""A TCP connection from a site, with TLS if the URL asks for it."""
+
+from gevent import socket, ssl
+
+from testbed.drivers.network import Network
+from testbed.workload.certificates import tls_context
+from testbed.workload.templates import Server
+
+
+def connect(network: Network, server: Server) -> socket.socket:
+    address = network.address(server.host)
+    connection = network.socket(socket.SOCK_STREAM)
+    try:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.connect((address, server.port))
+        if server.tls:
+            connection = tls_context(server.ca).wrap_socket(
+                connection, server_hostname=server.host, do_handshake_on_connect=False
+            )
+            connection.do_handshake()
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def is_open(connection: socket.socket) -> bool:
+    """An idle connection has nothing to read, unless the server has closed it or is about to."""
+    connection.settimeout(0)
+    try:
+        connection.recv(1)
+    except (BlockingIOError, ssl.SSLWantReadError):
+        connection.settimeout(None)
+        return True
+    except OSError:
+        pass
+    return False

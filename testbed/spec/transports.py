@@ -1,0 +1,41 @@
+"""Which of a request's keys mean something under each kind of URL."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from testbed.spec.base import Problem
+from testbed.spec.urls import SCHEMES, Transport, transport_of
+
+SPEECH_PROTOCOLS = ("vosk", "sherpa-onnx", "deepgram", "whisper-live")
+
+_ONLY_FOR: dict[str, tuple[Transport, ...]] = {
+    "method": ("http",),
+    "form": ("http",),
+    "files": ("http",),
+    "audio": ("websocket",),
+}
+
+
+def check_keys(given: Mapping[str, Any], url: str) -> None:
+    """`given` holds those that differ from their defaults."""
+    transport, protocol = transport_of(url), given.get("protocol")
+    only_for = _ONLY_FOR | {"protocol": ("websocket" if protocol in SPEECH_PROTOCOLS else "http",)}
+    for key in given:
+        if transport not in only_for.get(key, (transport,)):
+            schemes = [f"{name}://" for name, scheme in SCHEMES.items() if scheme.transport in only_for[key]]
+            subject = f"{protocol} is" if key == "protocol" else "is"
+            raise Problem(f"{subject} only for a URL that begins with {' or '.join(schemes)}", key)
+    if protocol in SPEECH_PROTOCOLS:
+        _check_speech_protocol(given, str(protocol))
+    if given.get("stream") is False and ("audio" in given or protocol):
+        raise Problem("the transcript of `audio` is always read as a stream", "stream")
+    if given.keys() >= {"audio", "stream"} and getattr(given["stream"], "event", None):
+        raise Problem("is not for a transcript; `text` can pick its messages out", "stream", "event")
+
+
+def _check_speech_protocol(given: Mapping[str, Any], protocol: str) -> None:
+    if "body" in given or not isinstance(given.get("json", {}), dict):
+        key = "body" if "body" in given else "json"
+        raise Problem(f"{protocol} takes its settings as keys and values under `json`", key)
+    if "model" in given and protocol in ("vosk", "sherpa-onnx"):
+        raise Problem(f"{protocol} has the one model that its server was started with", "model")
