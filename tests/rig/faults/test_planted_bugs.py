@@ -38,20 +38,19 @@ def bugs(run):
 
 @needs_root
 @pytest.mark.parametrize(
-    ("behaviour", "fault", "named"),
+    ("behaviour", "fault", "duration", "named"),
     [
-        ("no_timeout", OUTAGE, {"no_timeout"}),
-        ("hoarding", OUTAGE, {"memory_growth"}),
-        ("never_closes", OUTAGE, {"stuck_on_fallback"}),
-        ("closes", OUTAGE, set()),
-        ("empty_200", REFUSING | {"status": 500}, {"empty_replies"}),
-        ("backoff", REFUSING | {"status": 500}, set()),
+        ("no_timeout", OUTAGE, "3.5s", {"no_timeout"}),
+        ("hoards_and_never_closes", OUTAGE, "9s", {"memory_growth", "stuck_on_fallback"}),
+        ("closes", OUTAGE, "9s", set()),
+        ("empty_200", REFUSING | {"status": 500}, "3s", {"empty_replies"}),
+        ("backoff", REFUSING | {"status": 500}, "8s", set()),
     ],
 )
-def test_a_bug_is_named_and_a_sound_system_is_not_accused(tmp_path, behaviour, fault, named):
-    run = play(tmp_path, system(behaviour, fault, "9s") | {"expect": ["recovery_time <= 1.9s"]})
+def test_a_bug_is_named_and_a_sound_system_is_not_accused(tmp_path, behaviour, fault, duration, named):
+    run = play(tmp_path, system(behaviour, fault, duration) | {"expect": ["recovery_time <= 1.9s"]})
     assert bugs(run) == named, run.output
-    if behaviour == "never_closes":
+    if "stuck_on_fallback" in named:
         assert run.result["gates"][0]["verdict"] == "fail"
     if not named:
         assert run.stressed["metrics"]["success_rate"] == 1

@@ -44,8 +44,7 @@ def breaker(stays_open):
     return reply
 
 
-def hoarding():
-    reply = falling_back(ask)
+def hoarding(reply):
     if reply is FALLBACK:
         hoard.append(b"x" * 2**20)
     return reply
@@ -63,9 +62,8 @@ BEHAVIOURS = {
     "backoff": lambda: retrying([0.3, 0.6]),
     "honours_advice": lambda: retrying([advised]),
     "empty_200": lambda: {"answer": ""} if (reply := falling_back(ask)) is FALLBACK else reply,
-    "never_closes": lambda: breaker(10**6),
     "closes": lambda: breaker(0.5),
-    "hoarding": hoarding,
+    "hoards_and_never_closes": lambda: hoarding(breaker(10**6)),
     "unmarked": unmarked,
 }
 
