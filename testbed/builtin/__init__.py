@@ -1,1 +1,1 @@
-"""Simulated services, each run as a local process: `python -m testbed.builtin.NAME SETTINGS`."""
+"""Stand-ins, each run as a local process: `python -m testbed.builtin.NAME SETTINGS_FILE`."""

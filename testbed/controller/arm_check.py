@@ -69,5 +69,7 @@ def plan_arm_check(
         }
     )
     images = system.images | found
-    made = make_ready(preparation.plan, replay, images, workloads, trial.traces, is_remote=system.is_remote)
+    made = make_ready(
+        preparation.plan, replay, images, workloads, trial.traces, system.scripts, is_remote=system.is_remote
+    )
     return ArmCheck(condition=replay, arch=arch, missing=missing), made

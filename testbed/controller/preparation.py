@@ -10,6 +10,7 @@ from testbed.controller.placement import Mode, choose_mode
 from testbed.controller.programs import require_toxiproxy
 from testbed.controller.ready_condition import ReadyCondition, make_ready
 from testbed.controller.rig_inputs import files_needed
+from testbed.controller.scripts import read_scripts
 from testbed.controller.speed import with_slowdowns
 from testbed.controller.trace_files import read_traces
 from testbed.hiding.secrets import Secrets
@@ -52,6 +53,7 @@ class Preparation(ExitStack):
             n: prepare_workloads(c, plan.seed) if with_load else [] for n, c in plan.conditions.items()
         }
         traces = {name: read_traces(condition) for name, condition in plan.conditions.items()}
+        scripts = read_scripts(plan, workloads)
         plan = with_unscored_notes(plan, workloads)
         is_remote = self.mode is Mode.IMAGE
         require_toxiproxy(plan, is_remote)
@@ -60,7 +62,13 @@ class Preparation(ExitStack):
         plan = self.plan = with_slowdowns(plan, self._say, is_remote)
         ready = {
             name: make_ready(
-                plan, condition, images[name], workloads[name], traces[name], is_remote=is_remote
+                plan,
+                condition,
+                images[name],
+                workloads[name],
+                traces[name],
+                scripts[name],
+                is_remote=is_remote,
             )
             for name, condition in plan.conditions.items()
         }

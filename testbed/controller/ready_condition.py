@@ -6,6 +6,7 @@ from testbed.faults.needs import Needs
 from testbed.plan import Condition, Layout, Plan
 from testbed.spec.ports import ports_in_use
 from testbed.spec.traces import Trace
+from testbed.wire.stand_ins import Script
 from testbed.wire.trials import Image, System, Trial
 from testbed.workload.workload import Workload
 
@@ -22,6 +23,7 @@ def make_ready(
     images: dict[str, Image],
     workloads: list[Workload],
     traces: dict[str, Trace],
+    scripts: dict[str, Script],
     *,
     is_remote: bool,
 ) -> ReadyCondition:
@@ -32,6 +34,7 @@ def make_ready(
         folder=plan.folder,
         images=images,
         ports={key: ports[name] for key, name in names.items()},
+        scripts=scripts,
         is_remote=is_remote,
     )
     trial = Trial(

@@ -18,7 +18,7 @@ class Proxied(FaultKind):
 
     @staticmethod
     def ports(service: str, around: Surroundings) -> list[int]:
-        ready = around.services[service].ready.port
+        ready = around.services[service].with_builtin_probe().ready.port
         return ports_in_use(around.services, around.loads, service) or ([ready] if ready else [])
 
     def resolved(self, around: Surroundings) -> Self:

@@ -6,10 +6,18 @@ from pydantic import Field, model_validator
 
 from testbed.spec.base import Model, Problem, Text
 from testbed.spec.harder import Harder
-from testbed.spec.quantities import Duration, format_duration, parse_rate, typed
+from testbed.spec.quantities import Duration, Rate, Share, format_duration, format_share, parse_rate, typed
 
-BUILTIN_PORT = 8000
-_DEFAULTS = {"ttft": 0.2, "tokens_per_second": 50.0, "reply": "This is a simulated reply to: {{ prompt }}"}
+BUILTIN_PORT, OLLAMA_PORT = 8000, 11434
+_DEFAULTS = {
+    "ttft": 0.2,
+    "tokens_per_second": 50.0,
+    "reply": "This is a simulated reply to: {{ prompt }}",
+    "slots": None,
+    "queue": 512,
+    "rate_limit": None,
+    "tool_calls": True,
+}
 
 
 def _tokens_a_second(value: object) -> object:
@@ -20,7 +28,7 @@ TokenRate = Annotated[float, Field(ge=0.01, le=1e6), typed(_tokens_a_second)]
 
 
 class Simulated(Model):
-    builtin: Literal["llm"] | None = Field(None, description="A simulated OpenAI-compatible server")
+    builtin: Literal["llm"] | None = Field(None, description="A simulated language model")
     ttft: Annotated[Duration | None, Harder.HIGHER] = Field(
         None, description="For `builtin`: the time to the first token"
     )
@@ -28,12 +36,27 @@ class Simulated(Model):
     reply: Text | None = Field(
         None, max_length=20_000, description="For `builtin`; {{ prompt }} is the last user message"
     )
+    slots: Annotated[int | None, Harder.LOWER] = Field(
+        None, ge=1, le=100_000, description="For `builtin`: the requests that it works on at once"
+    )
+    queue: Annotated[int | None, Harder.LOWER] = Field(
+        None, ge=0, le=1_000_000, description="For `builtin`: the requests that may wait for a slot"
+    )
+    rate_limit: Annotated[Rate | None, Harder.LOWER] = Field(
+        None, description="For `builtin`: requests beyond this get a 429"
+    )
+    accuracy: Annotated[Share | None, Harder.LOWER] = Field(
+        None, description="For `builtin`: the share of the dataset's questions that it answers rightly"
+    )
+    tool_calls: bool | None = Field(None, description="For `builtin`: false to call a tool only when forced")
 
     @model_validator(mode="after")
     def _only_for_builtin(self) -> Self:
-        for key in _DEFAULTS:
+        for key in (*_DEFAULTS, "accuracy"):
             if self.builtin is None and getattr(self, key) is not None:
                 raise Problem("is only for a service with `builtin: llm`", key)
+        if self.queue is not None and self.slots is None:
+            raise Problem("needs `slots`, since without them no request waits", "queue")
         return self
 
     def simulation(self) -> dict[str, Any]:
@@ -41,8 +64,9 @@ class Simulated(Model):
 
     def simulation_note(self, name: str) -> str:
         settings = self.simulation()
+        right = "" if self.accuracy is None else f", and set to be right for {format_share(self.accuracy)}"
         return (
             f"{name} is a simulated language model (first token after {format_duration(settings['ttft'])}, "
-            f"then {settings['tokens_per_second']:g} a second). Its answers, speed and use of memory say "
-            "nothing of a real one."
+            f"then {settings['tokens_per_second']:g} a second{right}). Its answers, speed and use of "
+            "memory say nothing of a real one."
         )

@@ -23,6 +23,7 @@ class HttpEffect(TypedDict):
     status: int | None
     retry_after: float | None
     body: str | None
+    as_provider: bool  # An error takes the form of the API that was called, in place of `body`.
     headers: dict[str, str]
     delay: float | None
     cut_after: int | None

@@ -1,5 +1,7 @@
 """The two things that a rig is given: a system, which is up, and trials, which are played on it."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from testbed.faults.needs import Needs
@@ -20,6 +22,7 @@ class System(Layout):
     folder: str
     images: dict[str, Image]  # Of each service that is a container.
     ports: dict[str, list[int]]  # Those of each service that the loads or other services call.
+    scripts: dict[str, Any] = {}  # A `Script`, by the scenario's name for each stand-in that has one.
     is_remote: bool = False  # The engine lacks the user's files.
 
 

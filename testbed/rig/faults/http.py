@@ -15,6 +15,9 @@ from testbed.wire.proxies import HttpEffect
 def apply(injection: Injection, spec: HttpFault) -> Iterator[None]:
     fronts, number = injection.stage.fronts, injection.fault.id
     effect = spec.model_dump(exclude={"fault", *Proxied.model_fields}) | {"body": spec.reply_body}
+    system = injection.stage.system
+    is_model = system.services[system.services_named(spec.service)[0]].builtin == "llm"
+    effect["as_provider"] = is_model and spec.body is None and (spec.status or 0) >= 400
     seeded = cast(HttpEffect, effect | {"seed": f"{injection.stage.seed}/{number}"})
     fronts.http.begin([front.http for front in fronts.before(spec)], number, seeded)
     yield

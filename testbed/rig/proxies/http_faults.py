@@ -1,6 +1,7 @@
 """Which of the active `http` faults hit a call, and the replies that they make up."""
 
 import asyncio
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,6 +9,10 @@ from fnmatch import fnmatchcase
 from http.client import responses
 from random import Random
 from urllib.parse import unquote, urlsplit
+
+import h11
+
+from testbed.builtin.refusals import NO_LIMIT, Allowance, Refusal, error_body, limit_headers, provider_of
 
 _NO_BODY = (204, 304)
 _FRAMING = (b"content-length", b"transfer-encoding", b"content-encoding", b"connection", b"etag")
@@ -25,6 +30,7 @@ class ActiveFault:
     delay: float | None
     cut_after: int | None
     stall_after: int | None
+    as_provider: bool = False
     touched: Counter[str] = field(default_factory=lambda: Counter(calls=0))
     lifted: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -37,13 +43,24 @@ class ActiveFault:
         covers = fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*")
         return covers and self._random.random() < self.share
 
-    def refusal(self, *, head_only: bool) -> bytes:
+    def refusal(self, request: h11.Request) -> bytes:
         status = self.status or 200
-        body = (self.body or "").encode()
+        text, more = self._as_provider(request, status) if self.as_provider else (self.body or "", {})
+        body = text.encode()
         headers = [(b"Content-Type", _media_type(body)), (b"Content-Length", b"%d" % len(body))]
+        headers += [(name.encode(), value.encode()) for name, value in more.items()]
         if self.retry_after is not None:
             headers.append((b"Retry-After", b"%d" % self.retry_after))
-        return _message(status, self._with_own(headers), b"" if head_only else body)
+        return _message(status, self._with_own(headers), b"" if request.method == b"HEAD" else body)
+
+    def _as_provider(self, request: h11.Request, status: int) -> tuple[str, dict[str, str]]:
+        path = request.target.decode("latin-1").partition("?")[0]
+        provider = provider_of(unquote(path), [name.decode() for name, _ in request.headers])
+        refusal = Refusal(f"{responses.get(status, 'Error')} (a fault of the test)", status, self.retry_after)
+        spent = Allowance(NO_LIMIT, 0, self.retry_after or 0)
+        return json.dumps(error_body(provider, refusal)), limit_headers(
+            provider, spent
+        ) if status == 429 else {}
 
     def replacement(self, status: int, headers: Iterable[tuple[bytes, bytes]], *, head_only: bool) -> bytes:
         """The service's own status and headers, with this fault's body."""

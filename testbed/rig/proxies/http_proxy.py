@@ -80,7 +80,7 @@ class Connection:
         waits_to_send = headers.get(b"expect") == b"100-continue"
         while not waits_to_send and not isinstance((await self._requests.next()).event, h11.EndOfMessage):
             pass
-        self._to_caller.write(fault.refusal(head_only=request.method == b"HEAD"))
+        self._to_caller.write(fault.refusal(request))
         if waits_to_send or request.http_version == b"1.0" or b"close" in headers.get(b"connection", b""):
             raise Hangup
 

@@ -5,16 +5,19 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
+from testbed.rig.control import Control
 from testbed.rig.runtime.instance import Placement, Provisions
-from testbed.rig.runtime.process import LocalProcess
+from testbed.rig.runtime.own_program import OwnProgram
 from testbed.spec.external import endpoint_of
 from testbed.wire.proxies import RelayOut
 from testbed.wire.trials import System
 
 
-class ExternalRelay(LocalProcess):
-    def __init__(self, placement: Placement, system: System, provisions: Provisions) -> None:
-        super().__init__(placement, system, provisions)
+class ExternalRelay(OwnProgram):
+    def __init__(
+        self, control: Control, placement: Placement, system: System, provisions: Provisions
+    ) -> None:
+        super().__init__(control, placement, system, provisions)
         endpoint = endpoint_of(str(placement.service.external))
         used = system.ports[placement.name]
         self.exposed_ports = list(dict.fromkeys([*used, *([80] if endpoint.scheme else []), endpoint.port]))

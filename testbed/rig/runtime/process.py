@@ -15,8 +15,6 @@ from testbed.rig.hardware.views.files import write_views
 from testbed.rig.network.resolver import ADDRESS, OPTIONS, SEARCH
 from testbed.rig.runtime.enter import Entry
 from testbed.rig.runtime.instance import Placement, Provisions
-from testbed.spec.builtin import BUILTIN_PORT
-from testbed.spec.services import Service
 from testbed.wire.trials import System
 
 _NAME_FILES = {
@@ -28,18 +26,12 @@ _NAME_FILES = {
 _PLACING_DEADLINE = 60
 
 
-def _command(service: Service) -> list[str]:
-    if service.builtin is None:
-        return [*(service.entrypoint or []), *(service.command or [])]
-    settings = {"host": "0.0.0.0", "port": BUILTIN_PORT} | service.simulation()
-    return [sys.executable, "-P", "-m", f"testbed.builtin.{service.builtin}", json.dumps(settings)]
-
-
 class LocalProcess:
     def __init__(self, placement: Placement, system: System, provisions: Provisions) -> None:
         self.health_test: list[str] = []
         self.exposed_ports: list[int] = []
         self._placement = placement
+        self._command = [*(placement.service.entrypoint or []), *(placement.service.command or [])]
         self._folder = str(Path(system.folder, placement.service.working_dir or "."))
         hosts = f"127.0.0.1 localhost\n::1 localhost\n{placement.host.address} {os.uname().nodename}\n"
         names = write_views(
@@ -75,7 +67,7 @@ class LocalProcess:
         return process
 
     def start(self) -> Iterator[bytes]:
-        process = self._launch(_command(self._placement.service), subprocess.PIPE)
+        process = self._launch(self._command, subprocess.PIPE)
         self._process = process
         # Until it is in its cgroup, neither a fault nor the teardown could reach it.
         deadline = time.monotonic() + _PLACING_DEADLINE

@@ -12,6 +12,7 @@ from testbed.rig.runtime.container import Container
 from testbed.rig.runtime.external import ExternalRelay
 from testbed.rig.runtime.holders import Holders
 from testbed.rig.runtime.instance import Instance, Placement, Provisions
+from testbed.rig.runtime.own_program import StandIn
 from testbed.rig.runtime.process import LocalProcess
 from testbed.rig.runtime.readiness import await_ready, note_restarts
 from testbed.rig.runtime.supervisor import Supervisor
@@ -54,10 +55,11 @@ class Services(ExitStack):
             instance: Instance
             if name in system.images:
                 instance = Container(placement, system, provisions, holders.container_of(name))
+            elif service.builtin or service.external:
+                own = StandIn if service.builtin else ExternalRelay
+                instance = own(self._control, placement, system, provisions)
             else:
-                instance = (ExternalRelay if service.external else LocalProcess)(
-                    placement, system, provisions
-                )
+                instance = LocalProcess(placement, system, provisions)
             return Supervisor(
                 self._control, placement, instance, device.oom, emulated=name in device.emulated
             )
