@@ -62,7 +62,7 @@ def scored(path, calls, behave=lambda at: "ok", load=None, fault=REFUSAL, extra=
 @pytest.mark.parametrize("tries", [1, 3])
 def test_a_poller_neither_hides_a_storm_nor_makes_one(tmp_path, route, tries):
     calls = Calls()
-    calls.poll(lambda t: 0.043 if is_down(t) else 0.11, route)
+    calls.poll(lambda t: 0.03 if is_down(t) else 0.11, route)
     for at in TIMES:
         calls.tries(tries, at)
     stressed, found = scored(tmp_path, calls)

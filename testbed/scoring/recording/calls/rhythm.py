@@ -14,6 +14,7 @@ from testbed.scoring.recording.tables import Table
 END_BLUR = 0.03  # Giving up in an outage sends no packet, so the rig finds it out by asking now and then.
 _ON_TIME, _EXACT, _SHARPEST = 0.025, 0.004, 0.001
 _SHORTEST_WAIT = 0.02
+_FRACTIONS, _MOST = (4, 3, 2), 0.65
 _GUESSES, _BEATS_TRIED, _MOST_RHYTHMS, _MOST_WEAK_BEATS = 24, 12, 8, 3.5
 _COST = 0.3  # Of each inexact beat, so that a chain loses a tail which proves nothing.
 _CONVINCING = math.log(100 * 2 * _GUESSES)  # So that chance makes up a rhythm in one poller of a hundred.
@@ -45,6 +46,7 @@ class Follower:
             is_sure,
             (is_sure | ~(is_in_step | _follows_a_failure(calls))).tolist(),
         )
+        self._failed = has_failed(calls).tolist()
         self._rhythms: list[_Rhythm] = []
         self._searches = 0
         self.on_beat = np.zeros(len(calls), bool)  # Each call that came when the one before it foretold.
@@ -56,6 +58,7 @@ class Follower:
             if found[call := seed]:
                 continue
             while chain := self._next_chain(call):
+                chain = sorted([*chain, *self._skipped([call, *chain])])
                 found[[call, *chain]] = self.on_beat[chain] = True
                 call = chain[-1]
             call = seed
@@ -88,12 +91,28 @@ class Follower:
     def _likeliest(self, call: int, example: list[int]) -> _Chain:
         return max(self._chain(call, rhythm, _BEATS_TRIED) for rhythm in self._between(example))
 
+    def _skipped(self, chain: list[int]) -> list[int]:
+        """A poller that hurries after a failure may still keep its old rhythm, with every third call, say."""
+        starts, links = self._starts, [(a, b) for a, b in pairwise(chain) if self._failed[a]]
+        for parts in _FRACTIONS if len(links) > 1 else ():
+            shares = [part / parts for part in range(1, parts)]
+            due = [starts[a] + (starts[b] - starts[a]) * share for a, b in links for share in shares]
+            exact = [call for t in due if (call := self._exactly_at(t)) is not None]
+            if len(exact) >= _MOST * len(due):
+                return sorted(set(exact) - set(chain))
+        return []
+
+    def _exactly_at(self, t: float) -> int | None:
+        call = bisect_left(self._starts, t - _EXACT)
+        return call if self._starts[call] <= t + _EXACT and self._is_telling[call] else None
+
     def _before(self, call: int) -> int | None:
         """The call that a known rhythm puts exactly before this one."""
         for rhythm in self._rhythms:
-            due = self._starts[call] - rhythm.wait
-            earlier = bisect_left(self._starts, due - _EXACT)
-            if not rhythm.from_end and self._starts[earlier] <= due + _EXACT and self._is_telling[earlier]:
+            if (
+                not rhythm.from_end
+                and (earlier := self._exactly_at(self._starts[call] - rhythm.wait)) is not None
+            ):
                 return earlier
         return None
 
