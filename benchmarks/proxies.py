@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support.runs import local, play
 
 START, END, DURATION = 4, 9, 12
-SEED = 7  # Scoring was mended against runs with the default seed.
+SEED = 11  # Scoring was mended against runs with the default seed, and with 7.
 PRIMARY, STANDBY = 8001, 8002
 FAULTS = {
     "kill": {"fault": "kill", "service": "llm"},

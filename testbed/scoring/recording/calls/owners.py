@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from testbed.scoring.recording.calls.backoff import retries_at_once
 from testbed.scoring.recording.calls.edges import Ended, Flags, Positions, has_failed
 from testbed.scoring.recording.calls.in_flight import AT_ONCE, LINGERS, SLACK, InFlight
 from testbed.scoring.recording.calls.rhythm import END_BLUR
@@ -24,10 +25,13 @@ class Owners(NamedTuple):
 
 def find_owners(calls: Table, in_flight: InFlight) -> Owners:
     traced = in_flight.traced(calls)
+    if (traced >= 0).all():
+        return Owners(traced, traced >= 0, traced < 0)
     owners, is_tied = traced.copy(), traced >= 0
-    if is_tied.all():
-        return Owners(owners, is_tied, ~is_tied)
-    candidates, latest = _Candidates(in_flight), in_flight.latest(calls["start"])
+    candidates, latest = (
+        _Candidates(in_flight, retries_at_once(calls, in_flight)),
+        in_flight.latest(calls["start"]),
+    )
     blurs = END_BLUR * (calls["status"] == Ended.ABANDONED)
     columns = (calls["start"], calls["end"], blurs, has_failed(calls), traced, latest)
     for call, (start, end, blur, failed, known, newest) in enumerate(
@@ -44,7 +48,8 @@ def find_owners(calls: Table, in_flight: InFlight) -> Owners:
 class _Candidates:
     """The requests in flight that are not waiting for a call, each with the time since when."""
 
-    def __init__(self, in_flight: InFlight) -> None:
+    def __init__(self, in_flight: InFlight, has_no_backoff: bool) -> None:
+        self._has_no_backoff = has_no_backoff
         self._sent, self._ends = in_flight.sent.tolist(), in_flight.end.tolist()
         self._timed_out = in_flight.timed_out.tolist()
         self._expiry = (in_flight.end + LINGERS * in_flight.timed_out).tolist()
@@ -74,7 +79,10 @@ class _Candidates:
             for request in chain(islice(group, _LOOKED_AT), islice(reversed(group), _LOOKED_AT)):
                 left, since = self._ends[request] - end, group[request]
                 if left >= -SLACK - blur / 2 or self._timed_out[request]:
-                    opens = (start - since <= AT_ONCE) * (_FIRST_CALL if since == self._sent[request] else 1)
+                    is_prompt = self._has_no_backoff or group is self._satisfied
+                    opens = (start - since <= AT_ONCE) * (
+                        _FIRST_CALL if since == self._sent[request] else is_prompt
+                    )
                     closes = left <= AT_ONCE + blur / 2 and not self._timed_out[request]
                     ties = opens + _LAST_CALL * closes
                     ranked.append(
