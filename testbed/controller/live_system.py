@@ -20,6 +20,7 @@ from testbed.faults.occurrence import Fault
 from testbed.history.files_left import describe_files_left
 from testbed.plan import STRESSED, Plan
 from testbed.rig.engine import ENGINE_ERRORS, explain
+from testbed.spec.ports import HTTPS_PORT
 from testbed.spec.suggest import unknown
 from testbed.spec.urls import port_of
 from testbed.wire.orders import Apply, Hold, Lift, Open, Order, Reset, Up, Value
@@ -70,7 +71,10 @@ class LiveSystem(ExitStack):
 
     def _needs_of_any_fault(self) -> Needs:
         names = {self.condition.copies.get(key, key) for key in self.condition.services}
-        needs = Needs.of_any_fault({name: self._ports(name) for name in names}, self.condition.sites)
+        ports = {name: self._ports(name) for name in names}
+        for name in {self.condition.copies.get(key, key) for key in self._system.given_https}:
+            ports[name] = [*ports[name], HTTPS_PORT]
+        needs = Needs.of_any_fault(ports, self.condition.sites)
         return needs if has_toxiproxy(elsewhere=False) else needs.model_copy(update={"toxiproxies": set()})
 
     def _reset(self) -> None:
@@ -118,6 +122,10 @@ class LiveSystem(ExitStack):
         if service is None:
             service, scheme = str(asked.hostname), asked.scheme
             port = port or port_of(asked.geturl())
+            is_ours = not set(self.condition.services_at(asked.geturl())).isdisjoint(self._system.given_https)
+            if is_ours and port == HTTPS_PORT and not any(s.ca for s in self.condition.loads[0].as_steps()):
+                # Nothing outside the run trusts its certificate, and the port takes plain HTTP too.
+                scheme = {"https": "http", "wss": "ws"}.get(scheme, scheme)
         elif port is None:
             if len(ports := self._ports(service)) != 1:
                 raise InputError(f"say which port of {service}")

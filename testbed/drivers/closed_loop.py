@@ -6,6 +6,7 @@ As a program, `python -m testbed.drivers.closed_loop FILE HOST` only checks that
 import locust  # isort: skip  # It must patch `ssl` and `socket` before anything else imports them.
 
 import os
+import ssl
 import sys
 import traceback
 from collections.abc import Callable
@@ -147,12 +148,25 @@ class _Recorder:
         self.scored += at >= 0
 
 
+def _trust(authority: str) -> None:
+    """A locustfile's clients make their own contexts, and some were made when Locust was imported."""
+    wrap = ssl.SSLContext.wrap_socket
+
+    def trusting(context: ssl.SSLContext, *arguments: Any, **keys: Any) -> ssl.SSLSocket:
+        context.load_verify_locations(cadata=authority)
+        return wrap(context, *arguments, **keys)
+
+    ssl.SSLContext.wrap_socket = trusting  # type: ignore[method-assign, assignment]
+
+
 def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
     order = orders.read(Prepare)
     (workload,) = map(Workload.model_validate_json, order["workloads"])
     load, network = workload.load, Network(order["sites"][workload.site], namespaces)
     network.enter()
     _resolve_with(network)
+    if network.authority is not None:
+        _trust(network.authority)
     for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[variable]
     environment = _environment(str(load.locustfile), load.url)

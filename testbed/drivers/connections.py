@@ -14,7 +14,7 @@ def connect(network: Network, server: Server) -> socket.socket:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.connect((address, server.port))
         if server.tls:
-            connection = tls_context(server.ca).wrap_socket(
+            connection = tls_context(server.ca, network.authority).wrap_socket(
                 connection, server_hostname=server.host, do_handshake_on_connect=False
             )
             connection.do_handshake()

@@ -15,6 +15,7 @@ class Network:
         self._namespace = None if site["namespace"] is None else namespaces[site["namespace"]]
         self._hosts = site["hosts"]
         self._resolver = site["resolver"]
+        self.authority = site.get("authority")
 
     def enter(self) -> None:
         if self._namespace not in (None, Network._entered):

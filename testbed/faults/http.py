@@ -13,7 +13,7 @@ from testbed.faults.proxied import Proxied
 from testbed.faults.ranges import Ranges, Span
 from testbed.spec.base import Problem
 from testbed.spec.harder import Harder
-from testbed.spec.ports import ports_in_use
+from testbed.spec.ports import is_given_https, ports_in_use
 from testbed.spec.quantities import (
     ByteCount,
     Duration,
@@ -64,7 +64,11 @@ class HttpFault(Proxied):
 
     @classmethod
     def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:
-        for port in ports_in_use(around.services, around.loads, target, only="http"):
+        plain = ports_in_use(around.services, around.loads, target, only="http")
+        has_https = is_given_https(
+            around.services[target], ports_in_use(around.services, around.loads, target)
+        )
+        for port in plain or (cls.ports(target, around) if has_https else []):
             calls: Ranges = {"port": port, "share": Span(10, 100, "%")}
             yield {**calls, "status": (500, 502, 503, 504)}
             yield {**calls, "status": (429, 503), "retry_after": Span(1, 30, "s", whole=True)}

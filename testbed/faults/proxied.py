@@ -6,7 +6,7 @@ from pydantic import Field
 
 from testbed.faults.base import FaultKind, Surroundings
 from testbed.spec.base import Name, Problem
-from testbed.spec.ports import ports_in_use
+from testbed.spec.ports import HTTPS_PORT, is_given_https, ports_in_use
 from testbed.spec.services import Port
 
 
@@ -18,8 +18,12 @@ class Proxied(FaultKind):
 
     @staticmethod
     def ports(service: str, around: Surroundings) -> list[int]:
-        ready = around.services[service].with_builtin_probe().ready.port
-        return ports_in_use(around.services, around.loads, service) or ([ready] if ready else [])
+        """Not one for HTTPS that leads to another, since a fault on that other covers it."""
+        spec = around.services[service].with_builtin_probe()
+        used, ready = ports_in_use(around.services, around.loads, service), spec.ready.port
+        if is_given_https(spec, used):
+            return [port for port in used if port != HTTPS_PORT] or [ready or HTTPS_PORT]
+        return used or ([ready] if ready else [])
 
     def resolved(self, around: Surroundings) -> Self:
         ports = self.ports(self.service, around)

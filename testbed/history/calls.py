@@ -40,6 +40,17 @@ class CallsEvent(TypedDict):
     calls: list[Call]
 
 
+class HandshakesEvent(TypedDict):
+    """Connections that were shown the run's certificate, since the last such event."""
+
+    type: Literal["handshakes"]
+    t: float
+    caller: str
+    service: str
+    dropped: int  # At once, with nothing asked.
+    used: int
+
+
 class UnwatchedEvent(TypedDict):
     """From `t` on, no calls were recorded."""
 

@@ -6,7 +6,7 @@ a request's `at` and a fault's planned times count from it. Counters are totals 
 
 from typing import Literal, NotRequired, TypedDict
 
-from testbed.history.calls import CallsEvent, UnwatchedEvent
+from testbed.history.calls import CallsEvent, HandshakesEvent, UnwatchedEvent
 from testbed.history.devices import LimitsEvent, UsageEvent
 from testbed.history.generations import GenerationEvent
 from testbed.history.names import LookupsEvent, UndeclaredAddressEvent
@@ -112,6 +112,7 @@ Event = (
     | GenerationEvent
     | TrafficEvent
     | CallsEvent
+    | HandshakesEvent
     | LookupsEvent
     | UndeclaredAddressEvent
     | UnwatchedEvent

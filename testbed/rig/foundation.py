@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from testbed.errors import RigError
 from testbed.rig.control import Control
@@ -19,6 +19,9 @@ from testbed.rig.owner import is_dead, made_by
 from testbed.rig.runtime.holders import Holders
 from testbed.rig.tiny_programs import ensure_holder_image
 from testbed.wire.trials import System
+
+if TYPE_CHECKING:
+    from testbed.rig.tls.authority import Authority
 
 
 class Foundation:
@@ -51,6 +54,12 @@ class Foundation:
     @cached_property
     def workers(self) -> Workers:
         return self._made.enter_context(closing(Workers()))
+
+    @cached_property
+    def authority(self) -> "Authority":
+        from testbed.rig.tls.authority import Authority  # Slow to import, and most runs need no TLS.
+
+        return Authority(self.tag)
 
     def next_trial_tag(self) -> str:
         return f"{self.tag}_t{next(self._trial_numbers)}"

@@ -28,7 +28,7 @@ def start_system(stage: Stage, workers: Callable[[], Workers]) -> Saved:
         service = network.resolver.find(name, site)
         assert service is not None
         sender = network.load_hosts.get(site, service)
-        return Origin(sender.namespace.descriptor, {name: service.address}, None)
+        return Origin(sender.namespace.descriptor, {name: service.address}, None, stage.authority)
 
     stage.control.phase("setup")
     network.links.shape(shaped=False)
@@ -48,7 +48,9 @@ def _lead_in(stage: Stage, trial: Trial) -> float:
 def play(made: ExitStack, stage: Stage, trial: Trial, workers: Workers) -> None:
     control, network = stage.control, stage.network
     origins = {
-        site: Origin(host.namespace.descriptor, network.resolver.addresses_for(site), ADDRESS)
+        site: Origin(
+            host.namespace.descriptor, network.resolver.addresses_for(site), ADDRESS, stage.authority
+        )
         for site, host in network.load_hosts.items()
     }
     generators = made.enter_context(

@@ -30,6 +30,7 @@ class Stage:
     storage: Storage
     services: Services
     models: ModelTiming
+    authority: str | None  # The run's certificate, in PEM, if a service is given HTTPS.
 
     def sample(self) -> None:
         self.devices.sample_all()
@@ -42,16 +43,19 @@ def build_stage(
     """No service is started yet. `made` takes each part down, once the control has stopped."""
     system, api, needs, scratch = foundation.system, foundation.api, trial.needs, scratch_root() / tag
     network = build_network(made, control, system, trial, foundation.holders.new_namespaces(made, control))
-    fronts = made.enter_context(Fronts(control, system, network, tag, scratch))
+    fronts = made.enter_context(Fronts(control, foundation, network, tag, scratch))
     fronts.start(needs)
     devices = made.enter_context(Devices(control, system, needs, tag, as_slices=foundation.uses_slices))
     devices.start(api)
     storage = made.enter_context(Storage(control, system, foundation.prepared, tag, api))
     storage.start(devices.by_site, needs)
+    authority = foundation.authority.certificate if system.given_https else None
     services = made.enter_context(Services(control, system))
-    services.create(Provisions(api, tag, scratch, files, storage), network, devices, foundation.holders)
+    services.create(
+        Provisions(api, tag, scratch, files, storage, authority), network, devices, foundation.holders
+    )
     models = made.enter_context(ModelTiming(control, devices, services))
-    stage = Stage(control, system, trial.seed, network, fronts, devices, storage, services, models)
+    stage = Stage(control, system, trial.seed, network, fronts, devices, storage, services, models, authority)
 
     def keep_sampling() -> None:
         while True:

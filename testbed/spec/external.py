@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
+RELAY_PORT = 80  # Where the relay of a URL takes plain HTTP.
 _EXAMPLES = "such as api.example.org:443 or https://api.example.org/v1"
 
 

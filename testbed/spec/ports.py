@@ -2,11 +2,23 @@
 
 import re
 
+from testbed.spec.external import endpoint_of
 from testbed.spec.load import Load
 from testbed.spec.services import Service
 from testbed.spec.urls import SCHEMES
 
+HTTPS_PORT = 443
 _DEFAULT_PORTS = {name: scheme.port for name, scheme in SCHEMES.items()}
+
+
+def is_given_https(service: Service, used: list[int]) -> bool:
+    """Whether the testbed answers HTTPS for it. `used` are its ports in use."""
+    has_a_domain = any("." in alias for alias in service.aliases)
+    if service.builtin:
+        return has_a_domain or HTTPS_PORT in used
+    if service.external:
+        return has_a_domain and bool(endpoint_of(service.external).scheme)
+    return has_a_domain and HTTPS_PORT not in (*service.expose, service.ready.port)
 
 
 def host_name(key: str, service: Service) -> str:

@@ -5,7 +5,7 @@ request ends. It exits with 0 after its last line.
 """
 
 from enum import Enum
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from pydantic import JsonValue
 
@@ -34,6 +34,7 @@ class Site(TypedDict):
     namespace: int | None  # A position among the worker's namespaces. None is the fork server's own.
     hosts: dict[str, str]  # Addresses by name, which need no look-up.
     resolver: str | None
+    authority: NotRequired[str | None]  # The run's own certificate, in PEM.
 
 
 class Prepare(TypedDict):

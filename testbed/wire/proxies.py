@@ -8,12 +8,20 @@ class Address(TypedDict):
     port: int
 
 
+class Https(TypedDict):
+    identity: str  # A key and its certificate, in PEM.
+    ports: list[int]  # The service's, the likeliest first. They replace the upstream's.
+    service: str | None  # A path that opens its namespace, if its listeners must be looked up there.
+    witness: int  # A descriptor of the proxy's, for what it reads of each call.
+
+
 class AddProxy(TypedDict):
     do: Literal["add"]
     proxy: int
     namespace: str | None  # A path that opens it. None is the process's own.
     listen: Address
     upstream: Address
+    https: Https | None
 
 
 class HttpEffect(TypedDict):
@@ -34,6 +42,9 @@ class BeginFault(TypedDict):
     do: Literal["begin"]
     fault: int
     proxies: list[int]
+    implied: list[
+        int
+    ]  # Those of them that the fault did not name, and where it may meet what it cannot read.
     effect: HttpEffect
 
 

@@ -1,6 +1,7 @@
 """The two things that a rig is given: a system, which is up, and trials, which are played on it."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
@@ -8,6 +9,7 @@ from testbed.faults.needs import Needs
 from testbed.faults.occurrence import Fault
 from testbed.plan import Layout
 from testbed.spec.load import Load
+from testbed.spec.ports import HTTPS_PORT, is_given_https
 from testbed.spec.traces import Trace
 from testbed.workload.workload import Workload
 
@@ -24,6 +26,18 @@ class System(Layout):
     ports: dict[str, list[int]]  # Those of each service that the loads or other services call.
     scripts: dict[str, Any] = {}  # A `Script`, by the scenario's name for each stand-in that has one.
     is_remote: bool = False  # The engine lacks the user's files.
+
+    @property
+    def given_https(self) -> list[str]:
+        """The services for which the rig answers on port 443."""
+        return [key for key, service in self.services.items() if is_given_https(service, self.ports[key])]
+
+    def plain_ports(self, key: str) -> list[int]:
+        """Those on which it is known to listen itself, the likeliest first."""
+        service = self.services[key]
+        probed = service.ready.http and (urlsplit(service.ready.http).port or 80)
+        known = [*self.ports[key], service.ready.port, probed, *service.expose]
+        return [port for port in dict.fromkeys(known) if port and port != HTTPS_PORT]
 
 
 class Trial(BaseModel):

@@ -11,7 +11,17 @@ LOAD = {"locust", "gevent"}  # These patch whatever imports them.
 KERNEL = {"pyroute2", "toxiproxy", "dnslib"}  # pyroute2 is installed only on Linux.
 ENGINE = {"docker", "requests"}
 SCORING = {"numpy", "jinja2", "testbed.scoring"}
-EXTRAS = {"scipy", "PIL", "soundfile", "weasyprint", "distributed", "jiwer", "sacrebleu", "aiohttp"}
+EXTRAS = {
+    "scipy",
+    "PIL",
+    "soundfile",
+    "weasyprint",
+    "distributed",
+    "jiwer",
+    "sacrebleu",
+    "aiohttp",
+    "cryptography",
+}
 ALL = LOAD | KERNEL | ENGINE | SCORING | EXTRAS | {"pydantic", "yaml", "rich"}
 SCENARIO = str(REPOSITORY / "tests/fixtures/format-1/scenario.yaml")
 HELPERS = ["runtime.enter", "network.packet_engine", "hardware.pacer", "hardware.other_work"]

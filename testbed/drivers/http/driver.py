@@ -32,7 +32,8 @@ class HttpDriver(Driver[HttpRequest]):
     def prepare(self, step: Step, sought: Sought) -> Callable[[Values], HttpRequest]:
         template = HttpTemplate(step, self._reuse, sought)
         if template.server.tls:
-            tls_context(template.server.ca)  # Reading certificates would make the first request late.
+            # Reading certificates would make the first request late.
+            tls_context(template.server.ca, self._network.authority)
         return template.render
 
     def send(self, request: HttpRequest, on_stream: Callable[[StreamSoFar], None]) -> Reply:

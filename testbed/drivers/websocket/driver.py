@@ -34,7 +34,7 @@ class WebSocketDriver(Driver[Exchange]):
     def prepare(self, step: Step, sought: Sought) -> Callable[[Values], Exchange]:
         template = MessageTemplate(step, sought)
         if template.server.tls:
-            tls_context(template.server.ca)
+            tls_context(template.server.ca, self._network.authority)
         return template.render
 
     def send(self, request: Exchange, on_stream: Callable[[StreamSoFar], None]) -> Reply:

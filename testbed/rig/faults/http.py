@@ -19,11 +19,13 @@ def apply(injection: Injection, spec: HttpFault) -> Iterator[None]:
     is_model = system.services[system.services_named(spec.service)[0]].builtin == "llm"
     effect["as_provider"] = is_model and spec.body is None and (spec.status or 0) >= 400
     seeded = cast(HttpEffect, effect | {"seed": f"{injection.stage.seed}/{number}"})
-    fronts.http.begin([front.http for front in fronts.before(spec)], number, seeded)
+    before = fronts.before(spec)
+    implied = [front.http for front in before if front.port != spec.port]
+    fronts.http.begin([front.http for front in before], number, seeded, implied)
     yield
     injection.touched.update(fronts.http.end(number))
     if unreadable := injection.touched["unreadable_connections"]:
         raise RigError(
             f"{unreadable} of the connections to {spec.service}:{spec.port} were not plain HTTP/1, and "
-            "passed untouched; for TLS or gRPC, use a `toxic` fault"
+            "passed untouched; for a service's own TLS, or gRPC, use a `toxic` fault"
         )

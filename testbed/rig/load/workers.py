@@ -26,11 +26,12 @@ class Origin(NamedTuple):
     namespace: int | None  # A descriptor. None is the rig's own.
     hosts: dict[str, str]  # Addresses by name, which need no look-up.
     resolver: str | None
+    authority: str | None = None
 
     def as_site(self, namespaces: Sequence[int]) -> Site:
         """For a worker that was given these namespaces."""
         position = None if self.namespace is None else namespaces.index(self.namespace)
-        return Site(namespace=position, hosts=self.hosts, resolver=self.resolver)
+        return Site(namespace=position, hosts=self.hosts, resolver=self.resolver, authority=self.authority)
 
 
 def namespaces_of(origins: Iterable[Origin]) -> list[int]:

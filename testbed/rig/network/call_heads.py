@@ -10,6 +10,7 @@ _TRACE = re.compile(rb"\r\ntraceparent: *\w\w-(\w{32})-", re.IGNORECASE)
 _PLAIN_WORD = re.compile(rb"[a-z_.-]{0,20}|v\d{1,2}")
 _MOST_PARTS = 4
 _HEADERS_FRAME = 1
+HELLO_SIZE = 43  # Up to the end of its random.
 HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 
@@ -29,6 +30,12 @@ def status_of(data: bytes) -> int | None:
 def trace_of(data: bytes) -> int | None:
     found = _TRACE.search(data.partition(b"\r\n\r\n")[0])
     return trace_checksum(found[1]) if found else None
+
+
+def hello_of(data: bytes) -> bytes | None:
+    """The random in a TLS client's hello, if one begins here. It is sent in the clear, and never saved."""
+    is_hello = data.startswith(b"\x16\x03") and data[5:6] == b"\1" and len(data) >= HELLO_SIZE
+    return data[11:HELLO_SIZE] if is_hello else None
 
 
 def opens_http2_stream(data: bytes) -> bool:

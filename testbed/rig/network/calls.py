@@ -7,9 +7,10 @@ from collections import defaultdict
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from testbed.history.calls import Call
+from testbed.history.calls import Call, HandshakesEvent
 from testbed.rig.control import Control
 from testbed.rig.network.conversations import Conversations, SeenCall
+from testbed.rig.network.deciphered import Deciphered
 from testbed.rig.network.fabric import Host
 from testbed.rig.network.tap import Tap
 
@@ -27,9 +28,11 @@ class _Watched(NamedTuple):
 
 
 class CallWatch(ExitStack):
-    def __init__(self, control: Control, hosts: dict[str, Host], ports: dict[str, list[int]]) -> None:
+    def __init__(
+        self, control: Control, hosts: dict[str, Host], ports: dict[str, list[int]], deciphered: Deciphered
+    ) -> None:
         super().__init__()
-        self._control = control
+        self._control, self._deciphered = control, deciphered
         self._names = {socket.inet_aton(host.address): name for name, host in hosts.items()}
         self._routes: dict[str, set[str]] = defaultdict(set)
         self._recorded, self._next_asking = 0, 0.0
@@ -38,7 +41,7 @@ class CallWatch(ExitStack):
             _Watched(
                 name,
                 self.enter_context(Tap(hosts[name].namespace, ports.get(name, []))),
-                Conversations(address),
+                Conversations(address, deciphered.knows),
             )
             for address, name in self._names.items()
         ]
@@ -70,6 +73,7 @@ class CallWatch(ExitStack):
         return f"{overflowed[0]}'s packets came too fast for its calls to be followed" if overflowed else None
 
     def _take_in(self) -> None:
+        self._deciphered.take_in()
         offset = _clock_offset(self._control)
         for key, _ in self._selector.select(0):
             for segment in key.data.tap.segments(offset):
@@ -92,12 +96,24 @@ class CallWatch(ExitStack):
     def _report(self) -> None:
         for name, _, conversations in self._watched:
             by_port: dict[tuple[bytes, int], list[SeenCall]] = defaultdict(list)
-            for call in conversations.finished:
+            for call in self._deciphered.completed(conversations.finished):
                 by_port[call.ends[1], call.ends[3]].append(call)
             conversations.finished.clear()
             for (target, port), calls in by_port.items():
                 if target in self._names:
                     self._emit(name, self._names[target], port, calls)
+                    self._emit_handshakes(name, self._names[target], calls)
+
+    def _emit_handshakes(self, caller: str, service: str, seen: list[SeenCall]) -> None:
+        dropped = sum(call.is_distrusted for call in seen)
+        used = sum(bool(call.connects and call.hello and call.route) for call in seen)
+        if dropped or used:
+            t = self._control.now()
+            self._control.emit(
+                HandshakesEvent(
+                    type="handshakes", t=t, caller=caller, service=service, dropped=dropped, used=used
+                )
+            )
 
     def _emit(self, caller: str, service: str, port: int, seen: list[SeenCall]) -> None:
         known, places, calls = self._routes[service], dict[str, int](), []

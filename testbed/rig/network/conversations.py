@@ -5,12 +5,19 @@ Connecting and shaking hands are part of a connection's first call. Retransmissi
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from testbed.history.calls import Ending
-from testbed.rig.network.call_heads import HTTP2_PREFACE, opens_http2_stream, route_of, status_of, trace_of
+from testbed.rig.network.call_heads import (
+    HTTP2_PREFACE,
+    hello_of,
+    opens_http2_stream,
+    route_of,
+    status_of,
+    trace_of,
+)
 
 FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 Ends = tuple[bytes, bytes, int, int]  # The addresses of the caller and the service, then their ports.
@@ -25,6 +32,9 @@ _TLS_HANDSHAKE = (b"\x16\x03", b"\x14\x03")
 _TLS_FINISHED = 80  # Bytes, at the most, in TLS 1.3's last handshake message,
 _TLS_CONTROL = 48  # and in a goodbye or one of HTTP/2's own frames.
 _GOODBYE = 16
+_VERIFYING = 3.0  # The longest that a slow client takes to judge a certificate.
+
+IsDeciphered = Callable[[bytes | None], bool]  # By its hello: whether the rig reads the HTTP/1 in this TLS.
 
 
 class Segment(NamedTuple):
@@ -65,10 +75,14 @@ class SeenCall:
     reply_after: int | None = None  # What the service sent up to this number belongs to earlier calls.
     size: int = 0
     connects: bool = False
+    hello: bytes | None = None  # Of its connection.
+    is_distrusted: bool = False  # It ended once the certificate had come, with nothing asked.
 
 
 class Connection:
-    def __init__(self, syn: Segment, finished: list[SeenCall]) -> None:
+    def __init__(self, syn: Segment, finished: list[SeenCall], is_deciphered: IsDeciphered) -> None:
+        self._is_deciphered = is_deciphered
+        self._hello: bytes | None = None
         self.opening, self._ends, self._finished = syn.sequence, syn.ends, finished
         self.call: SeenCall | None = SeenCall(syn.ends, syn.t, syn.t, connects=True)
         self.given_up: float | None = None  # By when its socket was found to be gone.
@@ -83,6 +97,9 @@ class Connection:
         call, self.call = self.call, None
         if call is None:
             return
+        call.hello = self._hello
+        if t is not None and call.ending == "connected" and t - call.end < _VERIFYING:
+            call.is_distrusted = self._is_deciphered(self._hello)
         if self.given_up is not None:
             ending = "abandoned"
             t = t if t is not None and t <= self.given_up else None
@@ -137,10 +154,13 @@ class Connection:
             call.ending = status
         elif call.ending == "unknown":
             call.ending = "answered"
-        elif self._protocol != "http" and segment.t - call.end > _UNPROMPTED:
+        elif segment.t - call.end > _UNPROMPTED and not self._is_http(segment):
             return
         if _is_after(last := segment.sequence + segment.size, self._heard):
             self._heard, call.end = last, segment.t
+
+    def _is_http(self, segment: Segment) -> bool:
+        return self._protocol == "http" or (segment.size > _TLS_CONTROL and self._is_deciphered(self._hello))
 
     def _asked(self, segment: Segment) -> None:
         call, route = self.call, route_of(segment.data)
@@ -162,6 +182,7 @@ class Connection:
         if self._protocol is None:
             is_tls = data.startswith(_TLS_HANDSHAKE)
             self._protocol = "tls" if is_tls else "http2" if data.startswith(HTTP2_PREFACE) else "other"
+            self._hello = hello_of(data)
         has_asked = call is not None and call.sequence is not None
         if self._protocol == "tls" and not has_asked and _is_tls_handshake(segment):
             if call is not None and data[5:6] == b"\1":  # The client's hello, which awaits an answer.
@@ -174,6 +195,7 @@ class Connection:
         if call is not None and has_asked:
             before = self._last_sent
             is_more = before.size >= _FULL_SEGMENT or segment.t - before.t < _AT_ONCE
+            is_more = is_more or self._is_deciphered(self._hello)  # HTTP/1 asks one thing at a time.
             if call.ending == "unknown" and is_more and self._protocol != "http2":
                 return
             if self._protocol == "other" and self._opening_turns and segment.t - call.end < _AT_ONCE:
@@ -209,8 +231,8 @@ def _is_tls_handshake(segment: Segment) -> bool:
 class Conversations:
     """The connections that one host made."""
 
-    def __init__(self, address: bytes) -> None:
-        self._address = address
+    def __init__(self, address: bytes, is_deciphered: IsDeciphered = lambda hello: False) -> None:
+        self._address, self._is_deciphered = address, is_deciphered
         self._connections: dict[Ends, Connection] = {}
         self._waiting: dict[Ends, Connection] = {}
         self.finished: list[SeenCall] = []
@@ -239,7 +261,7 @@ class Conversations:
         for ends in (syn.ends, *([next(iter(self._connections))] if full else [])):
             if (earlier := self._connections.pop(ends, None)) is not None:
                 earlier.finish()
-        connection = self._connections[syn.ends] = Connection(syn, self.finished)
+        connection = self._connections[syn.ends] = Connection(syn, self.finished, self._is_deciphered)
         return connection
 
     def waiting(self) -> Iterator[tuple[Connection, SeenCall]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from testbed.rig.control import Control
 from testbed.rig.network.calls import CallWatch
+from testbed.rig.network.deciphered import Deciphered
 from testbed.rig.network.fabric import GENERATOR_SETTINGS, Fabric, Host
 from testbed.rig.network.links import Links
 from testbed.rig.network.namespace import Namespace
@@ -20,6 +21,7 @@ class Network:
     resolver: Resolver
     service_hosts: dict[str, Host]
     load_hosts: dict[str, Host]  # By site.
+    deciphered: Deciphered
 
 
 def build_network(
@@ -35,6 +37,7 @@ def build_network(
         host.namespace.configure(GENERATOR_SETTINGS)
     resolver = made.enter_context(Resolver(control, system, trial.needs, fabric, services))
     made.enter_context(UndeclaredWatch(control, fabric, services))
+    deciphered = made.enter_context(Deciphered())
     if system.may_make_calls:
-        made.enter_context(CallWatch(control, services, system.ports))
-    return Network(fabric, links, resolver, services, loads)
+        made.enter_context(CallWatch(control, services, system.ports, deciphered))
+    return Network(fabric, links, resolver, services, loads, deciphered)

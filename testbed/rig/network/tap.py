@@ -14,7 +14,7 @@ _PACKET_LEVEL, _STATISTICS = 263, 6
 _OPENINGS = (b"GET ", b"POST", b"PUT ", b"PATC", b"DELE", b"HEAD", b"OPTI", b"QUER", b"HTTP")
 _PACKET_TYPE = 2**32 - 0x1000 + 4  # SKF_AD_OFF + SKF_AD_PKTTYPE.
 _MOST_PORTS = 64  # A filter's jumps are short.
-_TLS_DATA = 0x1703
+_TLS_HANDSHAKE, _TLS_DATA = 0x1603, 0x1703
 _KEPT_BYTES = 2048  # Enough for the headers of most requests.
 _BUFFER = 16 * 2**20
 _BATCH = 10_000
@@ -54,6 +54,7 @@ def _filter(own_ports: list[int]) -> bytes:
         (0x40, 0, 0, 20),
         *((0x15, accept, 0, int.from_bytes(opening)) for opening in _OPENINGS),
         (0x74, 0, 0, 16),
+        (0x15, accept, 0, _TLS_HANDSHAKE),
         (0x15, accept, 0, _TLS_DATA),
         (0x06, 0, 0, 0),
         (0x06, 0, 0, _KEPT_BYTES),

@@ -7,12 +7,14 @@ from contextlib import AbstractContextManager, nullcontext
 
 import h11
 
+from testbed.rig.network.deciphered import Witness
 from testbed.rig.network.entering import entered
 from testbed.rig.proxies.http_faults import ActiveFault, Call
 from testbed.rig.proxies.messages import Incoming, NotHttp
 from testbed.rig.proxies.sockets import BACKLOG, first_of, listening, reset, tcp_socket
+from testbed.rig.tls.gate import Gate
 from testbed.wire.channel import STDIN, Channel
-from testbed.wire.proxies import AddProxy, HttpEffect, ProxyOrder, Touched
+from testbed.wire.proxies import AddProxy, BeginFault, HttpEffect, ProxyOrder, Touched
 
 _MOST_PIPELINED = 2**20
 
@@ -29,8 +31,9 @@ class Connection:
         active: dict[int, ActiveFault],
         caller: tuple[asyncio.StreamReader, asyncio.StreamWriter],
         service: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+        witness: Witness | None,
     ) -> None:
-        self._active = active
+        self._active, self._witness = active, witness
         self._requests, self._to_caller = Incoming(caller[0]), caller[1]
         self._replies, self._to_service = Incoming(service[0]), service[1]
         self.is_opaque = False
@@ -59,6 +62,8 @@ class Connection:
                 fault.touched["unreadable_connections"] += 1
             raise
         assert isinstance(request, h11.Request)
+        if self._witness:
+            self._witness.asked(head)
         call = Call(request.target.decode("latin-1"), self._active)
         hits = call.hits()
         for fault in hits:
@@ -80,6 +85,8 @@ class Connection:
         waits_to_send = headers.get(b"expect") == b"100-continue"
         while not waits_to_send and not isinstance((await self._requests.next()).event, h11.EndOfMessage):
             pass
+        if self._witness:
+            self._witness.answered(fault.status or 200)
         self._to_caller.write(fault.refusal(request))
         if waits_to_send or request.http_version == b"1.0" or b"close" in headers.get(b"connection", b""):
             raise Hangup
@@ -101,6 +108,8 @@ class Connection:
         sent = 0
         while True:
             event, raw = await self._replies.next()
+            if isinstance(event, h11.Response) and self._witness:
+                self._witness.answered(event.status_code)
             if isinstance(event, h11.Response) and replacing is not None:
                 head_only = request.method == b"HEAD"
                 headers = event.headers.raw_items()
@@ -136,7 +145,8 @@ class Proxy:
     """What stands before one port of one service."""
 
     def __init__(self, order: AddProxy) -> None:
-        self._upstream = order["upstream"]["host"], order["upstream"]["port"]
+        self._upstream = order["upstream"]
+        self._gate = order["https"] and Gate(order["https"])
         self._namespace = os.open(order["namespace"], os.O_RDONLY) if order["namespace"] else None
         self._active: dict[int, ActiveFault] = {}
         self._connections: set[Connection] = set()
@@ -156,11 +166,11 @@ class Proxy:
         fault.lifted.set()
         return fault.touched
 
-    async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def _connect(self, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         with self._inside():
             made = tcp_socket()
         try:
-            await asyncio.get_running_loop().sock_connect(made, self._upstream)
+            await asyncio.get_running_loop().sock_connect(made, (self._upstream["host"], port))
         except OSError:
             made.close()
             raise
@@ -169,9 +179,14 @@ class Proxy:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writers, connection = [writer], None
         try:
-            service = await self._connect()
+            port, witness = self._upstream["port"], None
+            if self._gate:
+                port = self._gate.hold(writer)
+            service = await self._connect(port)
             writers.append(service[1])
-            self._connections.add(connection := Connection(self._active, (reader, writer), service))
+            if self._gate:
+                witness = await self._gate.open(writer, port)
+            self._connections.add(connection := Connection(self._active, (reader, writer), service, witness))
             await connection.run()
         except Hangup:
             pass
@@ -189,20 +204,22 @@ class Proxies:
 
     def __init__(self) -> None:
         self._by_number: dict[int, Proxy] = {}
-        self._by_fault: dict[int, list[Proxy]] = {}
+        self._by_fault: dict[int, BeginFault] = {}
 
     def obey(self, order: ProxyOrder) -> Touched:
         touched: Counter[str] = Counter()
         if order["do"] == "add":
             self._by_number[order["proxy"]] = Proxy(order)
         elif order["do"] == "begin":
-            proxies = self._by_fault[order["fault"]] = [self._by_number[each] for each in order["proxies"]]
+            self._by_fault[order["fault"]] = order
             effect = order["effect"]
-            for place, proxy in enumerate(proxies):
-                proxy.begin(order["fault"], {**effect, "seed": f"{effect['seed']}/{place}"})
+            for place, number in enumerate(order["proxies"]):
+                self._by_number[number].begin(order["fault"], {**effect, "seed": f"{effect['seed']}/{place}"})
         else:
-            for proxy in self._by_fault.pop(order["fault"]):
-                touched.update(proxy.end(order["fault"]))
+            begun = self._by_fault.pop(order["fault"])
+            for number in begun["proxies"]:
+                its = self._by_number[number].end(order["fault"])
+                touched.update({"calls": its["calls"]} if number in begun["implied"] else its)
         return touched
 
 

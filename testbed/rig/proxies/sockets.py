@@ -41,3 +41,5 @@ def reset(writer: asyncio.StreamWriter) -> None:
         writer.get_extra_info("socket").setsockopt(
             socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
         )
+        if writer.get_extra_info("ssl_object"):  # Closing would first say goodbye in good order.
+            writer.transport.abort()

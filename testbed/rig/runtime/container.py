@@ -1,7 +1,10 @@
 """A service as a Docker container."""
 
+import io
+import tarfile
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,10 +17,12 @@ from testbed.rig.owner import LABEL
 from testbed.rig.runtime.instance import Placement, Provisions
 from testbed.rig.runtime.mounts import mounts_for
 from testbed.rig.runtime.options import NO_LOGS, container_config, host_config
+from testbed.rig.tls.trust import IN_A_CONTAINER
 from testbed.spec.services import Service
 from testbed.wire.trials import System
 
 _MOST_EXEC_OUTPUT = 4096
+_PLAIN_FILE, _LARGEST_FILE = 0o777, 4 * 2**20  # Go keeps a file's kind in the high bits of its mode.
 
 
 def create_container(
@@ -84,11 +89,16 @@ class Container:
         )
         mounts += [Mount(path, str(view), "bind", True) for path, view in placement.views.items()]
         limit = min(filter(None, (placement.service.mem_limit, placement.memory_ceiling)), default=None)
+        environment = placement.environment
+        in_image = {name: value for name, _, value in (v.partition("=") for v in config.get("Env") or [])}
+        if trust := provisions.trust_for(placement, in_image):
+            mounts.append(Mount(IN_A_CONTAINER, str(trust.folder), "bind", True))
+            environment = environment | trust.variables(IN_A_CONTAINER)
         self._id = create_container(
             api,
             provisions.tag,
             self._name,
-            placement.service.model_copy(update={"environment": placement.environment, "mem_limit": limit}),
+            placement.service.model_copy(update={"environment": environment, "mem_limit": limit}),
             image,
             mounts,
             role="run",
@@ -96,6 +106,19 @@ class Container:
             cgroup_parent=placement.group.docker_parent,
             **storage.container_limits(site),
         )
+        if trust:
+            trust.write(self._read)
+
+    def _read(self, path: str) -> bytes:
+        """A small file, or nothing. The container need not have started."""
+        with suppress(docker.errors.APIError):
+            chunks, about = self._api.get_archive(self._id, path)
+            if about["linkTarget"]:  # The engine has followed it to its end.
+                chunks, about = self._api.get_archive(self._id, about["linkTarget"])
+            if about["mode"] <= _PLAIN_FILE and about["size"] <= _LARGEST_FILE:
+                with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+                    return (archive.extractfile(archive.getmembers()[0]) or io.BytesIO()).read()
+        return b""
 
     def start(self) -> Iterator[bytes]:
         return start_container(self._api, self._id, self._name)

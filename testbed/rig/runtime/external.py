@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from testbed.rig.control import Control
 from testbed.rig.runtime.instance import Placement, Provisions
 from testbed.rig.runtime.own_program import OwnProgram
-from testbed.spec.external import endpoint_of
+from testbed.spec.external import RELAY_PORT, endpoint_of
 from testbed.wire.proxies import RelayOut
 from testbed.wire.trials import System
 
@@ -20,7 +20,9 @@ class ExternalRelay(OwnProgram):
         super().__init__(control, placement, system, provisions)
         endpoint = endpoint_of(str(placement.service.external))
         used = system.ports[placement.name]
-        self.exposed_ports = list(dict.fromkeys([*used, *([80] if endpoint.scheme else []), endpoint.port]))
+        self.exposed_ports = list(
+            dict.fromkeys([*used, *([RELAY_PORT] if endpoint.scheme else []), endpoint.port])
+        )
         self._order: RelayOut = {
             "namespace": placement.host.namespace.descriptor,
             "ports": self.exposed_ports,

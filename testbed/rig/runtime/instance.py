@@ -1,6 +1,6 @@
 """What the supervisor needs of a service, whether it is a container or a local process."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from testbed.rig.files.isolation import Files
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.fabric import Host
 from testbed.rig.storage.sites import Storage
+from testbed.rig.tls.trust import Trust
 from testbed.spec.services import Service
 
 
@@ -34,6 +35,13 @@ class Provisions:
     scratch: Path
     files: Files
     storage: Storage
+    authority: str | None  # A certificate that they must trust.
+
+    def trust_for(self, placement: Placement, inherited: Mapping[str, str]) -> Trust | None:
+        if self.authority is None or placement.service.builtin or placement.service.external:
+            return None
+        folder = self.scratch / f"trust-{placement.name}"
+        return Trust(self.authority, folder, {**inherited, **placement.environment})
 
 
 class Instance(Protocol):

@@ -40,7 +40,7 @@ class StandIn(OwnProgram):
         settings = Settings(
             name=name,
             host="0.0.0.0",
-            ports=list(dict.fromkeys([BUILTIN_PORT, OLLAMA_PORT, *system.ports[placement.name]])),
+            ports=list(dict.fromkeys([BUILTIN_PORT, OLLAMA_PORT, *system.plain_ports(placement.name)])),
             simulation=cast(Simulation, placement.service.simulation()),
             script=system.scripts.get(name, {}),
         )

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -39,6 +40,16 @@ class LocalProcess:
         )
         views = {target: str(view) for target, view in (names | placement.views).items()}
         self._mounts = provisions.files.mounts_in_place() | views
+        self._environment = placement.environment
+        if trust := provisions.trust_for(placement, os.environ):
+            trust.write(self._read)
+            self._environment = self._environment | trust.variables(str(trust.folder))
+
+    def _read(self, path: str) -> bytes:
+        found = Path(self._folder, path)
+        with suppress(OSError):
+            return found.read_bytes() if found.is_file() else b""
+        return b""
 
     def _launch(self, command: list[str], output: int | IO[bytes]) -> subprocess.Popen[bytes]:
         placement = self._placement
@@ -51,7 +62,7 @@ class LocalProcess:
             "cgroups": [str(folder) for folder in placement.group.folders()],
             "folder": self._folder,
             "command": command,
-            "environment": inherited | {"PYTHONUNBUFFERED": "1"} | placement.environment,
+            "environment": inherited | {"PYTHONUNBUFFERED": "1"} | self._environment,
         }
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "testbed.rig.runtime.enter"],

@@ -10,6 +10,7 @@ from testbed.rig.control import Control
 from testbed.rig.network.listeners import listening_addresses
 from testbed.rig.network.resolver import ADDRESS as RESOLVER
 from testbed.rig.runtime.supervisor import Supervisor
+from testbed.spec.ports import HTTPS_PORT
 from testbed.spec.quantities import format_duration
 from testbed.wire.trials import System
 
@@ -33,7 +34,7 @@ def await_ready(control: Control, supervisor: Supervisor, system: System) -> Non
         for other in system.services.values()
     )
     ports = system.ports[name]
-    probe = Probe(lambda: False, "finish") if one_shot else _probe(supervisor, ports)
+    probe = Probe(lambda: False, "finish") if one_shot else _probe(supervisor, system)
     began = control.now()
     local_only_since = began
     while not (supervisor.running and probe.passes()):
@@ -63,7 +64,7 @@ def await_ready(control: Control, supervisor: Supervisor, system: System) -> Non
 
 def note_restarts(control: Control, supervisor: Supervisor, system: System) -> None:
     """Records when a service is ready again after each restart, until the trial ends."""
-    probe = _probe(supervisor, system.ports[supervisor.name])
+    probe = _probe(supervisor, system)
     ready_after = len(supervisor.exits)
     while True:
         control.sleep(probe.step)
@@ -73,7 +74,7 @@ def note_restarts(control: Control, supervisor: Supervisor, system: System) -> N
             supervisor.record("ready")
 
 
-def _probe(supervisor: Supervisor, ports: list[int]) -> Probe:
+def _probe(supervisor: Supervisor, system: System) -> Probe:
     service, instance = supervisor.placement.service, supervisor.instance
     if (url := service.ready.http) is not None:
         return Probe(lambda: _answers(supervisor, url), f"answer {url}")
@@ -85,7 +86,10 @@ def _probe(supervisor: Supervisor, ports: list[int]) -> Probe:
         command = ["/bin/sh", "-c", " ".join(test[1:])] if test[0] == "CMD-SHELL" else test[1:]
         seconds = check.timeout if check else 30
         return Probe(lambda: instance.execute(command, seconds)[0] == 0, "pass its health check", step=0.25)
+    ports = system.ports[supervisor.name]
     candidates = ports or instance.exposed_ports
+    if supervisor.name in system.given_https and candidates in ([], [HTTPS_PORT]):  # HTTPS leads to any port.
+        return Probe(lambda: _listens(supervisor), "listen on any port", guessed=not ports)
     if not candidates:
         return Probe(lambda: True, "start")
     listed = " or ".join(map(str, candidates))
@@ -94,6 +98,11 @@ def _probe(supervisor: Supervisor, ports: list[int]) -> Probe:
         f"listen on port {listed}",
         guessed=not ports,
     )
+
+
+def _listens(supervisor: Supervisor) -> bool:
+    with supervisor.placement.host.namespace.entered():
+        return any(not address.is_loopback for address, _ in listening_addresses())
 
 
 def _out_of_reach(supervisor: Supervisor, ports: list[int]) -> str:

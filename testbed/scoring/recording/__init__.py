@@ -69,6 +69,7 @@ def read_recording(
         **dict.fromkeys(("calls", "unwatched"), calls.add),
         "lookups": add_lookups,
         "undeclared_address": names.add_address,
+        "handshakes": names.add_handshakes,
         "writes": writes.add,
     }
     for event in events:

@@ -1,8 +1,9 @@
-"""The names that services looked up, and the hosts beyond the scenario that they tried to reach."""
+"""The names that services looked up, the certificates that they met, and hosts beyond the scenario."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
+from testbed.history.calls import HandshakesEvent
 from testbed.history.names import LookupsEvent, UndeclaredAddressEvent
 from testbed.plan import Condition
 from testbed.scoring.recording.tables import SampleTables, Table
@@ -15,6 +16,7 @@ class Names:
     # By caller, and then by name: `t`, `took`, and `unanswered` as 0 or 1.
     lookups: dict[str, dict[str, Table]]
     undeclared: dict[str, list[str]]  # Names and addresses, by caller.
+    handshakes: dict[tuple[str, str], tuple[int, int]]  # Dropped and used, by caller and service.
 
 
 class NameReader:
@@ -24,6 +26,7 @@ class NameReader:
             lambda: SampleTables(("t", "took", "unanswered"))
         )
         self._undeclared: dict[str, set[str]] = defaultdict(set)
+        self._handshakes: dict[tuple[str, str], tuple[int, int]] = {}
 
     def add_lookups(self, event: LookupsEvent) -> None:
         caller, name = self._copies.get(event["caller"], event["caller"]), str(event["name"])
@@ -35,8 +38,14 @@ class NameReader:
     def add_address(self, event: UndeclaredAddressEvent) -> None:
         self._undeclared[self._copies.get(event["caller"], event["caller"])].add(str(event["address"]))
 
+    def add_handshakes(self, event: HandshakesEvent) -> None:
+        caller, service = (self._copies.get(name, name) for name in (event["caller"], event["service"]))
+        dropped, used = self._handshakes.get((caller, service), (0, 0))
+        self._handshakes[caller, service] = dropped + event["dropped"], used + event["used"]
+
     def finish(self, zero: float) -> Names:
         return Names(
             {caller: tables.finish(zero) for caller, tables in self._lookups.items()},
             {caller: sorted(hosts) for caller, hosts in self._undeclared.items()},
+            self._handshakes,
         )
