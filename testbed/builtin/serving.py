@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 
 from testbed.wire.stand_ins import Settings
 
-LARGEST_REQUEST = 32 * 2**20
+_LARGEST_REQUEST = 32 * 2**20
 _BACKLOG = 4096
 
 
@@ -19,10 +19,15 @@ def read_settings() -> Settings:
     return settings
 
 
+def application(handler: Handler) -> web.Application:
+    app = web.Application(client_max_size=_LARGEST_REQUEST)
+    app.router.add_route("*", "/{path:.*}", handler)
+    return app
+
+
 def serve(handler: Handler, settings: Settings) -> None:
     """A caller that hangs up cancels its handler, as it would a real model's work."""
-    app = web.Application(client_max_size=LARGEST_REQUEST)
-    app.router.add_route("*", "/{path:.*}", handler)
+    app = application(handler)
     # The first port is the one that says that it is ready, so it comes last.
     bound = [socket.create_server((settings["host"], p), backlog=_BACKLOG) for p in settings["ports"][::-1]]
     web.run_app(app, sock=bound, backlog=_BACKLOG, handler_cancellation=True, shutdown_timeout=0)

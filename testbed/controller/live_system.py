@@ -58,6 +58,9 @@ class LiveSystem(ExitStack):
             raise InputError(
                 "this needs a Docker engine on this machine, since it listens on the engine's loopback"
             )
+        for name, service in preparation.plan.conditions[STRESSED].services.items():
+            if service.record:
+                raise InputError(f"services.{name}.record: only `run` has a folder to save a recording in")
         self.condition, self._system, trial = preparation.conditions(with_load=False)[STRESSED]
         trial.needs = Needs.union([trial.needs, self._needs_of_any_fault()])
         trial.writes_through, trial.own_files = not self._discard_writes, own_output()

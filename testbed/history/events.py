@@ -8,6 +8,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from testbed.history.calls import CallsEvent, HandshakesEvent, UnwatchedEvent
 from testbed.history.devices import LimitsEvent, UsageEvent
+from testbed.history.exchanges import ExchangeEvent
 from testbed.history.generations import GenerationEvent
 from testbed.history.names import LookupsEvent, UndeclaredAddressEvent
 from testbed.history.requests import RequestEvent
@@ -106,6 +107,7 @@ Event = (
     | RequestEvent
     | ServiceEvent
     | LogEvent
+    | ExchangeEvent
     | FaultEvent
     | LimitsEvent
     | UsageEvent

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 from pydantic import ValidationError
 
@@ -24,6 +24,9 @@ class RunFolder:
 
     def log_path(self, condition: str, service: str) -> Path:
         return self.path / condition / "logs" / f"{service}.log"
+
+    def recording_path(self, service: str) -> Path:
+        return self.path / "recordings" / f"{service}.jsonl"
 
     def write(self, name: str, content: str | bytes) -> None:
         """Replaces a file whole, so that a crash never leaves half of one."""
@@ -89,10 +92,10 @@ class HistoryWriter(ExitStack):
         self._files: dict[Path, TextIO] = {}
         self._history = self._file(folder.history_path(condition))
 
-    def _file(self, path: Path) -> TextIO:
+    def _file(self, path: Path, mode: Literal["x", "a"] = "x") -> TextIO:
         if path not in self._files:
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = path.open("x", encoding="utf-8", errors="backslashreplace", buffering=1)
+            file = path.open(mode, encoding="utf-8", errors="backslashreplace", buffering=1)
             self._files[path] = self.enter_context(file)
         return self._files[path]
 
@@ -100,6 +103,11 @@ class HistoryWriter(ExitStack):
         if event["type"] == "log":
             log = self._file(self._folder.log_path(self._condition, event["service"]))
             log.write(f"[{event['t']:9.3f}] {event['line']}\n")
+            return
+        if event["type"] == "exchange":  # All conditions add to one file.
+            exchange = {key: value for key, value in event.items() if key not in ("type", "t", "service")}
+            recording = self._file(self._folder.recording_path(event["service"]), "a")
+            recording.write(json.dumps(exchange, ensure_ascii=False) + "\n")
             return
         if event["type"] == "service":
             self._file(self._folder.log_path(self._condition, event["service"]))

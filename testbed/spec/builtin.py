@@ -1,10 +1,10 @@
-"""`builtin: llm`: the keys of a simulated service, and what reports must say of it."""
+"""`builtin`: the keys of a stand-in, and what reports must say of it."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from testbed.spec.base import Model, Problem, Text
+from testbed.spec.base import ExistingPath, Model, Problem, Text
 from testbed.spec.harder import Harder
 from testbed.spec.quantities import Duration, Rate, Share, format_duration, format_share, parse_rate, typed
 
@@ -28,7 +28,9 @@ TokenRate = Annotated[float, Field(ge=0.01, le=1e6), typed(_tokens_a_second)]
 
 
 class Simulated(Model):
-    builtin: Literal["llm"] | None = Field(None, description="A simulated language model")
+    builtin: Literal["llm", "replay"] | None = Field(
+        None, description="A simulated language model, or a real endpoint's recorded replies"
+    )
     ttft: Annotated[Duration | None, Harder.HIGHER] = Field(
         None, description="For `builtin`: the time to the first token"
     )
@@ -49,12 +51,19 @@ class Simulated(Model):
         None, description="For `builtin`: the share of the dataset's questions that it answers rightly"
     )
     tool_calls: bool | None = Field(None, description="For `builtin`: false to call a tool only when forced")
+    recording: ExistingPath | None = Field(None, description="For `replay`: what `record: true` saved")
+    ignore: list[Text] | None = Field(None, description="For `replay`: fields that need not match")
 
     @model_validator(mode="after")
     def _only_for_builtin(self) -> Self:
         for key in (*_DEFAULTS, "accuracy"):
-            if self.builtin is None and getattr(self, key) is not None:
+            if self.builtin != "llm" and getattr(self, key) is not None:
                 raise Problem("is only for a service with `builtin: llm`", key)
+        for key in ("recording", "ignore"):
+            if self.builtin != "replay" and getattr(self, key) is not None:
+                raise Problem("is only for a service with `builtin: replay`", key)
+        if self.builtin == "replay" and self.recording is None:
+            raise Problem("needs a `recording`, which an `external` URL with `record: true` saves", "builtin")
         if self.queue is not None and self.slots is None:
             raise Problem("needs `slots`, since without them no request waits", "queue")
         return self
@@ -63,6 +72,8 @@ class Simulated(Model):
         return _DEFAULTS | {key: getattr(self, key) for key in _DEFAULTS if getattr(self, key) is not None}
 
     def simulation_note(self, name: str) -> str:
+        if self.builtin == "replay":
+            return f"{name} replays recorded replies, at their recorded pace however busy it is."
         settings = self.simulation()
         right = "" if self.accuracy is None else f", and set to be right for {format_share(self.accuracy)}"
         return (

@@ -135,6 +135,7 @@ class Service(Simulated, ContainerOptions):
         | None
     ) = None
     external: External | None = Field(None, description="HOST:PORT or a URL: a real endpoint outside the run")
+    record: bool = Field(False, description="Saves an `external` URL's replies, for `builtin: replay`")
     command: Command | None = None
     entrypoint: Command | None = None
     environment: Pairs = {}
@@ -166,6 +167,8 @@ class Service(Simulated, ContainerOptions):
         for key in ("image", "build", "command", "entrypoint", "builtin") if self.external else ():
             if getattr(self, key):
                 raise Problem("an `external` service runs elsewhere, so leave this out", key)
+        if self.record and not (self.external and endpoint_of(self.external).scheme):
+            raise Problem("needs `external` to be a URL, such as https://api.example.org", "record")
         if self.is_container:
             return self
         if not (self.command or self.builtin or self.external):

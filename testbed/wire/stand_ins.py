@@ -3,6 +3,8 @@
 import json
 from typing import Literal, TypedDict
 
+from testbed.history.exchanges import Exchange
+
 # A line of output that starts so is an event, with no `t`. Only the testbed's own programs are read that way.
 EVENT_MARK = b"\x1e"
 
@@ -11,6 +13,8 @@ class Script(TypedDict, total=False):
     """What a stand-in answers from, read from the user's files."""
 
     answers: dict[str, str]  # By question.
+    exchanges: list[Exchange]
+    ignore: list[str]  # The parts of a request that need not match its recording.
 
 
 class Simulation(TypedDict):

@@ -43,9 +43,10 @@ def first_requests(workload: Workload, count: int, spacing: float, deadline: flo
 
 
 def input_files(condition: Condition, workloads: Iterable[Workload] = ()) -> list[str]:
-    """Every file that the loads and `setup` name. Given the workloads, those that their rows name too."""
+    """Every file that loads, `setup` and stand-ins name. Given the workloads, those that rows name too."""
     found: list[str | None] = [path for files in _setup_files(condition) for path in files]
     found += [path for step in condition.setup for path in (step.dataset, step.ca)]
+    found += [service.recording for service in condition.services.values()]
     for load in condition.loads:
         steps = load.as_steps()
         found += [*load.input_files(), load.locustfile, *(step.ca for step in steps)]

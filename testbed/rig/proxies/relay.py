@@ -76,18 +76,24 @@ class Relay:
         return f"cannot reach {self._order['host']}:{self._order['port']}: {error or 'timed out'}"
 
 
+async def listeners_for(order: RelayOut) -> list[socket.socket]:
+    """Inside the run, once the endpoint is known to answer."""
+    relay = Relay(order)
+    try:
+        (await relay.connect(_FIRST_TRY))[1].close()
+    except OSError as error:
+        sys.exit(relay.complaint(error))
+    with entered(order["namespace"]):
+        return [listening("0.0.0.0", port) for port in order["ports"]]
+
+
 async def run(order: RelayIn | RelayOut) -> None:
     relay = Relay(order)
     if "listener" in order:
         listeners = [socket.socket(fileno=cast(RelayIn, order)["listener"])]
         asyncio.get_running_loop().add_reader(0, os._exit, 0)  # The rig has gone.
     else:
-        try:
-            (await relay.connect(_FIRST_TRY))[1].close()
-        except OSError as error:
-            sys.exit(relay.complaint(error))
-        with entered(order["namespace"]):
-            listeners = [listening("0.0.0.0", port) for port in order["ports"]]
+        listeners = await listeners_for(order)
     servers = [await asyncio.start_server(relay.serve, sock=each, backlog=BACKLOG) for each in listeners]
     await asyncio.gather(*(server.serve_forever() for server in servers))
 

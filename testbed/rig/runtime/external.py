@@ -32,10 +32,13 @@ class ExternalRelay(OwnProgram):
         }
         if endpoint.scheme:
             self._order["readdress"] = {"authority": endpoint.authority, "prefix": endpoint.prefix}
+        module = f"testbed.rig.proxies.{'recorder' if placement.service.record else 'relay'}"
+        name = system.copies.get(placement.name, placement.name)
+        self._command = [sys.executable, "-P", "-m", module, json.dumps(self._order), name]
 
     def start(self) -> Iterator[bytes]:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "testbed.rig.proxies.relay", json.dumps(self._order)],
+            self._command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
