@@ -48,6 +48,11 @@ def test_a_relapse_puts_recovery_off(tmp_path):
     assert (gate.verdict, gate.value) == ("fail", 14.2)
 
 
+def test_two_failures_in_a_row_may_be_a_relapse_under_a_light_load(tmp_path):
+    gate = judged(tmp_path, lambda since: 10 <= since < 12 and "error", rate=1).gates[0]
+    assert (gate.verdict, gate.value) == ("inconclusive", 12.2)
+
+
 @pytest.mark.parametrize("kind", ["wrong", "empty", "error"])
 def test_one_stray_failure_does_not(tmp_path, kind):
     gate = judged(tmp_path, lambda since: since == 10 and kind).gates[0]

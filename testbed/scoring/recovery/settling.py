@@ -70,6 +70,8 @@ def settling(failed: Flags, at: Times, usual: Usual, tests: int) -> Settling:
         if perhaps == done:
             if _is_far_above(rest, usual, tests):
                 return Settling(surely, len(failed), False)
+            if not usual.failed and (end := _end_of_lapse(rest, at[done:])):
+                perhaps, share = done + end, 1.0
             break
     return Settling(surely, perhaps, _has_ended(failed[perhaps:], share))
 
@@ -135,6 +137,16 @@ def _end_of_cluster(failed: Flags, start: int, usual: Usual, limit: int | None =
     fit = np.where(inside * others >= outside * count, fit, -np.inf)
     allowed = fit >= fit.max() + math.log(_SURE) * usual.clumping
     return int(ends[allowed.argmax()]), int(ends[fit.argmax()])
+
+
+def _end_of_lapse(failed: Flags, at: Times) -> int:
+    """Of the only failures, if they came in a row and left a long silence; else 0.
+
+    Under a light load, that is all that a relapse looks like.
+    """
+    first, last = np.flatnonzero(failed)[[0, -1]].tolist()
+    silence = at[min(last + 1, len(at) - 1)] - at[max(first - 1, 0)]
+    return last + 1 if last > first and failed[first:last].all() and silence >= _SHORTEST_RELAPSE else 0
 
 
 def _is_far_above(failed: Flags, usual: Usual, tests: int) -> bool:
