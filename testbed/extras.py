@@ -9,6 +9,8 @@ _EXTRAS = {
     "sacrebleu": "scores",
     "soundfile": "media",
     "PIL": "media",
+    "pyarrow": "parquet",
+    "openpyxl": "xlsx",
     "websocket": "websocket",
 }
 _PACKAGES = {"PIL": "pillow", "websocket": "websocket-client"}

@@ -18,8 +18,8 @@ from testbed.plan import Plan
 from testbed.rig.owner import new_run_id
 from testbed.wire.orders import Emulate, Prepare
 from testbed.wire.trials import System
+from testbed.workload.input_notes import with_input_notes
 from testbed.workload.prepare import prepare_workloads
-from testbed.workload.unscored import with_unscored_notes
 
 
 class Preparation(ExitStack):
@@ -54,7 +54,7 @@ class Preparation(ExitStack):
         }
         traces = {name: read_traces(condition) for name, condition in plan.conditions.items()}
         scripts = read_scripts(plan, workloads)
-        plan = with_unscored_notes(plan, workloads)
+        plan = with_input_notes(plan, workloads)
         is_remote = self.mode is Mode.IMAGE
         require_toxiproxy(plan, is_remote)
         self._paths = files_needed(plan, workloads, self.mode)

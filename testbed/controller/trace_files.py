@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from decimal import Decimal
+from io import StringIO
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from statistics import fmean, median
@@ -70,7 +71,8 @@ def read_trace(path: Path, direction: str, use_rtt: bool = True) -> Trace:
     elif start.splitlines()[0].strip().isdecimal():
         trace = _mahimahi(text, path)
     else:
-        trace = _table(list(read_table(text, path, _HEADINGS, keep_case=True)), path, direction, use_rtt)
+        rows = read_table(StringIO(text, newline=None), path, _HEADINGS, keep_case=True)
+        trace = _table(list(rows), path, direction, use_rtt)
     if trace.times[-1] <= 0 or trace.mean_rate <= 0:
         raise InputError(f"{path}: the trace never carries anything; for that, use the profile `offline`")
     return trace

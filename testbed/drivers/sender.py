@@ -46,7 +46,7 @@ class Sender:
             result = Failure("the generator was too late to send it", generator_fault=True)
             progress.attempts = 0
         else:
-            values = Values(request.id, fields, saved, self._contents)
+            values = Values(request.id, fields, saved, self._contents, request.route)
             result = self._runner.run(values, due + deadline, progress)
         latency = ((isinstance(result, Reply) and result.whole_at) or monotonic()) - due
         event: RequestEvent = {

@@ -1,7 +1,7 @@
 """When a load's requests start, beyond a steady rate."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -23,8 +23,11 @@ RequestRate = Annotated[Rate, AfterValidator(_within_limit)]
 
 
 class Replay(Model):
-    trace: ExistingPath = Field(description="A table or JSON lines, with a timestamp for each request")
+    trace: ExistingPath = Field(description="An access log, JSON lines, HAR or a table of times")
     column: Text | None = Field(None, description="Default: the one named as a time, or the only one")
+    unit: Literal["s", "ms", "us", "ns"] | None = Field(None, description="Of times that are numbers")
+    only: Text | None = Field(None, description="Keeps the requests that hold this text, such as POST /ask")
+    paths: bool = Field(False, description="Sends each request with its recorded method and path")
 
 
 class Ramp(Model):

@@ -1,6 +1,7 @@
 """A load: the requests to send, when, and how to read the replies."""
 
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -58,9 +59,16 @@ class Load(Judging, RequestKeys):
             self._refuse(["ca"], CA_NEEDS_TLS)
         if isinstance(self.arrivals, Replay):
             self._refuse(["ramp", "bursts"], "the trace decides when requests start, so leave this out")
+            if self.arrivals.paths and not self._is_one_plain_request():
+                raise Problem("`paths` needs one plain HTTP request, whose `url` has no path", "arrivals")
         elif self.rate is None:
             raise Problem("the key 'rate' is missing", "rate")
         return self
+
+    def _is_one_plain_request(self) -> bool:
+        url = urlsplit(self.url or "")
+        is_plain = url.scheme in ("http", "https") and self.protocol == "http"
+        return is_plain and url.path in ("", "/") and not url.query
 
     def _check_audio(self, steps: list[Step]) -> None:
         if steps[-1].sends_audio:

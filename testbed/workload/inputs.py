@@ -19,7 +19,7 @@ from testbed.spec.judging import Judging
 from testbed.spec.suggest import unknown
 from testbed.workload.datasets import read_dataset
 from testbed.workload.datasets.media import check_readable, locate
-from testbed.workload.datasets.rows import Row
+from testbed.workload.datasets.rows import Row, Say, say_nothing
 from testbed.workload.labels import read_label
 from testbed.workload.perturb import Perturber
 from testbed.workload.workload import Fields
@@ -33,6 +33,7 @@ def rows_to_play(
     fields: Collection[str],
     files: Collection[str],
     played: Callable[[int], Collection[int | None]] = range,
+    say: Say = say_nothing,
 ) -> list[Row]:
     """`fields` are those that the request uses. Each of `files` comes back as an absolute path to send.
 
@@ -42,7 +43,7 @@ def rows_to_play(
     Grader(load)  # So that a missing library or a broken scorer shows now, and not after the run.
     dataset = Path(str(load.dataset))
     folder = dataset if dataset.is_dir() else dataset.parent
-    rows = read_dataset(dataset, [*fields, *files, *load.group_by], load.columns, bool(files))
+    rows = read_dataset(dataset, [*fields, *files, *load.group_by], load.columns, bool(files), say)
     _check_groups(load, rows)
     if dataset.is_dir() and not files:
         raise InputError(f"{dataset}: its rows are files, and the request sends none; see `files`")

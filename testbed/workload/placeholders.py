@@ -35,6 +35,7 @@ class Values(NamedTuple):
     fields: Fields
     saved: Fields
     contents: Mapping[str, bytes]  # By path.
+    route: str | None = None  # A recorded method and path, in place of the step's.
 
     def named(self, name: str) -> Any:
         if name == "id":

@@ -29,6 +29,7 @@ def prepare_workloads(condition: Condition, seed: int) -> list[Workload]:
 def first_requests(workload: Workload, count: int, spacing: float, deadline: float) -> Workload:
     """The first scored requests, evenly spaced from 0. A retry's timeout stretches with the deadline."""
     rows = workload.scored.rows[:count]
+    times = [number * spacing for number in range(len(rows))]
     retry = workload.load.retry
     if retry is not None and retry.timeout is not None:
         retry = retry.model_copy(update={"timeout": retry.timeout * deadline / workload.load.deadline})
@@ -37,7 +38,7 @@ def first_requests(workload: Workload, count: int, spacing: float, deadline: flo
             "load": workload.load.model_copy(update={"deadline": deadline, "retry": retry}),
             "rows": {row: workload.rows[row] for row in rows if row is not None},
             "warmup": Schedule(),
-            "scored": Schedule(times=[number * spacing for number in range(len(rows))], rows=rows),
+            "scored": Schedule(times=times, rows=rows, routes=workload.scored.routes[:count]),
         }
     )
 
@@ -100,7 +101,8 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
     check_sizes({path for workload in workloads for path in workload.files}, owner)
     check_clips(load, [row for workload in workloads for row in workload.rows.values()])
     unplayed = unplayed_groups(condition.gates, rows, {row for w in workloads for row in w.scored.rows})
-    return [workloads[0].model_copy(update={"unplayed": unplayed}), *workloads[1:]]
+    of_all_copies = {"unplayed": unplayed, "notes": [*scheduler.notes, *check.notes]}
+    return [workloads[0].model_copy(update=of_all_copies), *workloads[1:]]
 
 
 def _check_judging(load: Load, rows: list[Fields], check: StepCheck) -> None:

@@ -21,6 +21,7 @@ class StepCheck:
         self._templates: list[tuple[Template, Fields]] = []
         self.fields: set[str] = set()  # Those of a row that the steps use.
         self._file_fields: set[str] = set()
+        self.notes: list[str] = []  # On how the dataset was read.
         self.paths: set[str] = set()  # The files that the steps themselves name.
         known = set(saved)
         for step in steps:
@@ -40,7 +41,9 @@ class StepCheck:
         self, source: Judging, seed: int, played: Callable[[int], Collection[int | None]] = range
     ) -> list[Fields]:
         """`played` gives the positions that will be sent, out of so many rows."""
-        rows = rows_to_play(source, seed, self.fields, self._file_fields, played) if source.dataset else []
+        rows = []
+        if source.dataset:
+            rows = rows_to_play(source, seed, self.fields, self._file_fields, played, self.notes.append)
         unread: defaultdict[str, bytes] = defaultdict(bytes)
         for row in rows or [Row(f"{self._owner} has no dataset", {})]:
             try:

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 from testbed.spec.requests import Step
 from testbed.spec.streams import StreamKeys
 from testbed.spec.urls import CONTROL_CHARACTER, port_of, uses_tls
+from testbed.workload.arrivals.routes import WITH_BODY, takes_body
 from testbed.workload.bodies import body_of
 from testbed.workload.placeholders import Placeholders, Values
 from testbed.workload.protocols import PROTOCOLS
@@ -78,11 +79,15 @@ class HttpTemplate:
         self._method = step.method or ("GET" if self._body is None else "POST")
 
     def render(self, values: Values) -> HttpRequest:
-        head = f"{self._method} {self._target(values)} HTTP/1.1\r\n{self._headers(values)}"
+        method, target, make_body = self._method, self._target(values), self._body
+        if values.route is not None:
+            recorded, _, target = values.route.partition(" ")
+            method, make_body = recorded or method, make_body if takes_body(values.route) else None
+        head = f"{method} {target} HTTP/1.1\r\n{self._headers(values)}"
         body = b""
-        if self._body is not None:
-            kind, body = self._body(values)
+        if make_body is not None:
+            kind, body = make_body(values)
             head += "" if self._is_typed else f"Content-Type: {kind}\r\n"
-        if self._body is not None or self._method in ("POST", "PUT", "PATCH"):
+        if make_body is not None or method in WITH_BODY:
             head += f"Content-Length: {len(body)}\r\n"
-        return HttpRequest(self.server, self._method, f"{head}\r\n".encode() + body, self._reading)
+        return HttpRequest(self.server, method, f"{head}\r\n".encode() + body, self._reading)

@@ -15,6 +15,7 @@ class ScheduledRequest(NamedTuple):
     id: str
     at: float
     row: int | None
+    route: str | None = None  # A recorded method and path, as in `GET /a`.
 
 
 class Share(NamedTuple):
@@ -33,6 +34,7 @@ class Schedule(Model):
 
     times: list[float] = []
     rows: list[int | None] = []
+    routes: list[str] = []  # Empty unless a trace's paths are sent.
 
 
 class Workload(Model):
@@ -42,6 +44,7 @@ class Workload(Model):
     files: list[str] = []  # All that its requests carry, by absolute path.
     # By field, the groups that no copy of the load plays. Only in the first.
     unplayed: dict[str, list[str]] = {}
+    notes: list[str] = []  # On how its files were read. Only in the first, too.
     warmup: Schedule = Schedule()
     scored: Schedule = Schedule()
     is_traced: bool = False  # Each request carries a `traceparent`.
@@ -69,10 +72,12 @@ class Workload(Model):
             start = bisect_left(times, share.since)
             start += (share.offset - first_number - start) % share.stride
             for index in range(start, len(times), share.stride):
+                route = schedule.routes[index] if schedule.routes else None
                 yield (
                     first_number + index,
-                    ScheduledRequest(f"{self.label}-{mark}{index}", times[index], rows[index]),
+                    ScheduledRequest(f"{self.label}-{mark}{index}", times[index], rows[index], route),
                 )
 
     def fields(self, request: ScheduledRequest) -> Fields:
-        return {} if request.row is None else self.rows[request.row]
+        row = {} if request.row is None else self.rows[request.row]
+        return row if request.route is None else row | {"route": request.route.partition("?")[0].strip()}

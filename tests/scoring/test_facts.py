@@ -51,6 +51,7 @@ WORDING = {
     "北京": (["首都是北京。"], ["南京"]),
     "oeste": (["Al oeste"], ["Al este"]),
     "año": (["¡Un AÑO!"], ["un ano"]),
+    "a voucher": (["Families who cannot afford the fare receive a voucher."], ["You cannot get a voucher."]),
     "नई दिल्ली": (["राजधानी नई दिल्ली है।"], ["मुंबई", "पुरानी दिल्ली"]),
 }
 QUANTITIES = {

@@ -72,7 +72,7 @@ def test_squad(read):
         ("q.json", '{"data": [{"paragraphs": [{}]}]}', r"paragraphs\[0\]: SQuAD needs 'qas'"),
         ("q.jsonl", '{"input": "a",}', "remove the comma"),
         ("q.jsonl", "# notes", "before '# notes'"),
-        ("q.xlsx", "", "save it as"),
+        ("q.xls", "", "save it as"),
     ],
     ids=lambda value: value[:20],
 )

@@ -23,8 +23,8 @@ def check(
     from testbed.hiding.secrets import Secrets
     from testbed.report.plans import describe_plan
     from testbed.scenario.resolve import load_plan
+    from testbed.workload.input_notes import with_input_notes
     from testbed.workload.prepare import prepare_workloads
-    from testbed.workload.unscored import with_unscored_notes
 
     as_processes = runtime is Runtime.PROCESS
     plan = load_plan(scenario, profile=profile, seed=seed, settings=settings or (), as_processes=as_processes)
@@ -33,7 +33,7 @@ def check(
         read_traces(condition)
         workloads[name] = prepare_workloads(condition, plan.seed)
     requests = {name: sum(workload.scheduled for workload in own) for name, own in workloads.items()}
-    plan = Secrets.of_plan(plan).hide(with_unscored_notes(plan, workloads))
+    plan = Secrets.of_plan(plan).hide(with_input_notes(plan, workloads))
     if as_json:
         print(plan.model_dump_json(indent=2))
     else:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from testbed.errors import InputError
@@ -11,7 +12,12 @@ from testbed.spec.fields import plain_name as plain_name
 from testbed.workload.workload import Fields
 
 KNOWN_FIELDS = ("input", "expected")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+SURROGATE = re.compile("[\ud800-\udfff]")
+Say = Callable[[str], None]  # Takes a note for the user on how a file was read.
+
+
+def say_nothing(_: str) -> None:
+    pass
 
 
 class Row(NamedTuple):
@@ -41,7 +47,7 @@ def _portable(value: Any, depth: int) -> Any:
     """A value that standard JSON can carry. Python's own writer leaves NaN for a missing one."""
     if depth > DEEPEST_NESTING:
         raise ValueError(f"nested deeper than {DEEPEST_NESTING} levels")
-    if isinstance(value, str) and _SURROGATE.search(value):
+    if isinstance(value, str) and SURROGATE.search(value):
         raise ValueError("holds half of a \\u surrogate pair, which is not text")
     if isinstance(value, dict):
         return {_portable(key, depth): _portable(item, depth + 1) for key, item in value.items()}

@@ -50,7 +50,8 @@ def _only_describes(terms: list[Term], position: int, asked: Collection[str]) ->
     before = [term.word for term in terms[max(0, position - 2) : position]]
     after = [term.word for term in terms[position + 1 : position + 4]]
     is_advice = terms[position].word in known.FORBIDDING or not known.VERDICTS.isdisjoint(after)
-    if is_advice or not before or not _MODALS_AND_SPEAKERS.isdisjoint(before):
+    has_modal = not _MODALS_AND_SPEAKERS.isdisjoint(before) and before != ["who", "can"]
+    if is_advice or not before or has_modal:
         return False
     if before[0] in ("who", "which") or before[-1] == "que":
         return not known.OPINIONS.intersection(term.word for term in terms[:position])

@@ -1,4 +1,4 @@
-"""Says when a dataset gives no answers to judge by, since its run would otherwise look perfect."""
+"""Notes on a run's inputs: how they were read, and whether they give any answers to judge by."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from testbed.workload.workload import Workload
 _LIKE_AN_ANSWER = re.compile("answer|expect|label|target|output|response|reference|truth|gold", re.IGNORECASE)
 
 
-def with_unscored_notes(plan: Plan, workloads: Mapping[str, list[Workload]]) -> Plan:
+def with_input_notes(plan: Plan, workloads: Mapping[str, list[Workload]]) -> Plan:
     """`workloads` holds those of each condition."""
     conditions = {
         name: condition.model_copy(update={"notes": [*condition.notes, *_notes(workloads[name])]})
@@ -20,6 +20,7 @@ def with_unscored_notes(plan: Plan, workloads: Mapping[str, list[Workload]]) -> 
 
 
 def _notes(workloads: list[Workload]) -> Iterator[str]:
+    yield from dict.fromkeys(note for workload in workloads for note in workload.notes)
     for name, load in {workload.name: workload.load for workload in workloads}.items():
         rows = [row for workload in workloads if workload.name == name for row in workload.rows.values()]
         if rows and all(row.get("expected") == "" for row in rows):

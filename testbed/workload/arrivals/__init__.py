@@ -1,0 +1,1 @@
+"""The times, and paths, at which a real system's requests came."""
