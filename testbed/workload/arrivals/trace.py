@@ -85,7 +85,7 @@ def _survey(replay: Replay, modified: tuple[int, int]) -> ArrivalTrace:
             " 2024-05-01 18:17:03.98, or as seconds from 0"
         )
     if last - first < 1e-6:
-        raise InputError(f"{replay.trace}: needs at least two different times")
+        raise InputError(" ".join([f"{replay.trace}: needs at least two different times.", *notes]))
     is_assumed = not has_unit and first < _LEAST_DATE
     return ArrivalTrace(replay, modified, requests, first, last - first, step / 1e6, is_assumed, tuple(notes))
 
