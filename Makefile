@@ -2,20 +2,27 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 FAST_TIER := $(BIN)/pytest -m "not rig" --numprocesses auto --maxprocesses 8 --dist worksteal
+RAG_NEEDS := images/rag/requirements.txt images/rag/tools.txt
 
-.PHONY: demo check test lint bench test-vm images constraints
+.PHONY: demo boards check test lint bench test-vm images base-images constraints
 
 # SQUAD=file.json uses a SQuAD file as the corpus and the questions.
 demo: .venv/installed
 	@tools/install-packages qemu-user-static
 	$(BIN)/python images/demo.py $(SQUAD)
 
+# The demo's resilient service on three boards, with a card for each.
+boards: images
+	$(BIN)/testbed sweep scenarios/rag.yaml --only stressed --set sites.device.hardware.arm=off --metric latency_p95 \
+		--profile "3G intermittent, pi zero 2" --profile "3G intermittent, pi 4" --profile "3G intermittent, pi 5" \
+		|| test $$? = 1  # A board on which it does not fit is an answer.
+
 # All that needs no rig.
 check: lint
 	$(FAST_TIER) $(ARGS)
 
 # Rigs disturb each other, so their tests run one at a time. ARGS= picks tests from both tiers.
-test: lint images
+test: lint base-images
 	@tools/install-packages qemu-user-static e2fsprogs openssl mmdebstrap \
 		chromium fonts-liberation libpangoft2-1.0-0
 	@$(BIN)/python -m compileall -q testbed  # Each run starts several processes that import it.
@@ -36,21 +43,22 @@ bench: images
 	@status=0; for file in benchmarks/$(or $(ONLY),[a-z]*).py; do \
 		echo; echo "== $$file"; $(BIN)/python $$file || status=1; done; exit $$status
 
-test-vm: images
+test-vm: base-images
 	@tools/install-packages qemu-system-x86 mmdebstrap e2fsprogs
 	$(BIN)/python -m tests.vm $(ARGS)
 
-images: .venv/installed
-	@if docker info >/dev/null 2>&1; then $(BIN)/python images/build.py rag; \
+# The tests need only the base, and so no model.
+images base-images: .venv/installed
+	@if docker info >/dev/null 2>&1; then $(BIN)/python images/build.py $(if $(filter images,$@),rag,base); \
 	else echo "No Docker engine answers, so the tests that need one are skipped."; fi
 
-.venv/installed: pyproject.toml constraints.txt images/rag/requirements.txt
+.venv/installed: pyproject.toml constraints.txt $(RAG_NEEDS)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt \
-		--editable '.[dev]' --requirement images/rag/requirements.txt
+		--editable '.[dev]' $(addprefix --requirement ,$(RAG_NEEDS))
 	touch $@
 
 constraints: .venv/installed
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --all-extras --python-version 3.11 \
-		--output-file constraints.txt pyproject.toml images/rag/requirements.txt
+		--output-file constraints.txt pyproject.toml $(RAG_NEEDS)

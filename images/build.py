@@ -4,14 +4,13 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from builder import engine
 from builder.base import build_base
 from builder.commands import BuildError
 from builder.converted import CONVERTED, ConvertedBuilder
-from builder.samples import SAMPLES, build_sample
+from builder.samples import SAMPLES, SampleBuilder
 
 
 def main(scratch: Path) -> int:
@@ -22,7 +21,7 @@ def main(scratch: Path) -> int:
     parser.add_argument("--force", action="store_true", help="build the named targets even if current")
     arguments = parser.parse_args()
     samples: dict[str, Callable[..., bool]] = {
-        **{name: partial(build_sample, sample) for name, sample in SAMPLES.items()},
+        **{name: SampleBuilder(sample, scratch) for name, sample in SAMPLES.items()},
         **{name: ConvertedBuilder(sample, scratch) for name, sample in CONVERTED.items()},
     }
     builders = {"base": build_base, **{name: samples[name] for name in samples if name in arguments.targets}}

@@ -1,12 +1,17 @@
 """Runs both variants of the sample RAG system on a weak device and a bad link, side by side."""
 
 import argparse
+import json
 import os
 import sys
+import tempfile
 from datetime import datetime
 from pathlib import Path
 
-from builder.commands import BuildError, run
+from builder import engine
+from builder.base import build_base
+from builder.commands import BuildError
+from builder.samples import SAMPLES, NoModelsError, SampleBuilder
 
 from testbed.cli.console import console, say
 from testbed.controller.session import Observer, run_plan
@@ -19,6 +24,13 @@ from testbed.scenario.resolve import load_plan
 IMAGES = Path(__file__).resolve().parent
 SCENARIO = IMAGES.parent / "scenarios" / "rag.yaml"
 EXPECTED = {"resilient": "pass", "naive": "fail"}
+SERVICES = ("app", "reader")
+HUB_PATIENCE = 180  # Seconds. Any longer, and the demo would not end within ten minutes.
+WITHOUT_MODELS = (
+    "So the demo runs with no models: both services match keywords. The variants differ as they would with "
+    "them, but the device has almost nothing to do, so its size and speed hardly show. To get the models, "
+    "run `.venv/bin/python images/build.py rag`, which waits longer; HF_ENDPOINT names another hub."
+)
 
 
 def has_engine() -> bool:
@@ -29,37 +41,57 @@ def has_engine() -> bool:
     return True
 
 
-def as_processes() -> list[str]:
-    model = IMAGES.parent / ".venv" / "rag-model"
-    fetching = (sys.executable, "-m", "clinic_rag.model", model)
-    run("env", f"PYTHONPATH={IMAGES / 'rag'}", *fetching, timeout=900)
-    shared = {"PYTHONPATH": IMAGES / "rag", "MODEL_DIR": model, "PYTHONDONTWRITEBYTECODE": "1"}
+def build_images(builder: SampleBuilder) -> None:
+    for tag, architecture in engine.architectures().items():
+        build_base(tag, architecture)
+        builder(tag, architecture)
+
+
+def as_processes(builder: SampleBuilder) -> list[str]:
+    shared = {"PYTHONPATH": IMAGES / "rag", "PYTHONDONTWRITEBYTECODE": "1", "OPENBLAS_NUM_THREADS": "1"}
+    shared |= {"MODEL_DIR": builder.models} if builder.with_models else {}
     shared["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    return [
-        f"services.{s}.environment.{key}={value}" for s in ("app", "reader") for key, value in shared.items()
-    ]
+    return [f"services.{s}.environment.{key}={value}" for s in SERVICES for key, value in shared.items()]
 
 
-def with_corpus(squad: Path, *, in_docker: bool) -> list[str]:
-    settings = [
-        f"load.dataset={squad}",
-        "load.group_by=[]",
-        f"services.app.environment.CORPUS={'/corpus.json' if in_docker else squad}",
-    ]
-    return settings + [f'services.app.volumes=["{squad}:/corpus.json:ro"]'] * in_docker
+def with_corpus(squad: Path, builder: SampleBuilder, *, in_docker: bool) -> list[str]:
+    files = {"CORPUS": squad}
+    if builder.with_models:
+        say(f"Embedding {squad.name}")
+        files["VECTORS"] = builder.scratch / "vectors.npz"
+        builder.run_module("clinic_rag.hybrid", *files.values(), timeout=900, MODEL_DIR=builder.models)
+    seen_at = {"CORPUS": Path("/corpus.json"), "VECTORS": Path("/vectors.npz")} if in_docker else files
+    settings = [f"load.dataset={squad}", "load.group_by=[]"]
+    settings += [f"services.app.environment.{name}={seen_at[name]}" for name in files]
+    volumes = json.dumps([f"{path}:{seen_at[name]}:ro" for name, path in files.items()])
+    return settings + [f"services.app.volumes={volumes}"] * in_docker
 
 
-def demonstrate(squad: Path | None) -> bool:
+def prepare(builder: SampleBuilder, squad: Path | None, *, in_docker: bool) -> list[str]:
+    """Makes what the scenario needs, and returns the settings that point it there."""
+    try:
+        if in_docker:
+            build_images(builder)
+        settings = [] if in_docker else as_processes(builder)
+        settings += with_corpus(squad.resolve(), builder, in_docker=in_docker) if squad else []
+    except NoModelsError as error:
+        say(f"{error}\n{WITHOUT_MODELS}")
+        builder.with_models = False
+        return prepare(builder, squad, in_docker=in_docker)
+    models = "real" if builder.with_models else "none"
+    return settings + [f"services.{name}.environment.MODELS={models}" for name in SERVICES]
+
+
+def demonstrate(squad: Path | None, scratch: Path) -> bool:
     in_docker = has_engine()
     if in_docker:
-        say("Building the sample's images, if they are not current")
-        run(sys.executable, IMAGES / "build.py", "rag", timeout=3600)
+        say("Building the sample's images, if they are not current. Their models are a download of 285 MB.")
     elif os.geteuid() != 0:
         raise RigError("no Docker engine answers, and local processes need root: try `sudo make demo`")
     else:
         say("No Docker engine answers, so the same system runs as local processes, with no ARM check.")
-    settings = [] if in_docker else as_processes()
-    settings += with_corpus(squad.resolve(), in_docker=in_docker) if squad else []
+    builder = SampleBuilder(SAMPLES["rag"], scratch, patience=HUB_PATIENCE)
+    settings = prepare(builder, squad, in_docker=in_docker)
     screen, folder = console(), Path("runs", f"demo-{datetime.now():%Y%m%d-%H%M%S}")
     observer = Observer(say, lambda condition: Progress(condition, screen))
     results = []
@@ -72,14 +104,18 @@ def demonstrate(squad: Path | None) -> bool:
             raise KeyboardInterrupt
     print_side_by_side(results, screen)
     say("\n".join(f"Card: {folder / variant / 'card.html'}" for variant in EXPECTED))
+    if not builder.with_models:
+        say("These ran with no models, which could not be fetched.")
+    elif in_docker:
+        say("To see on which boards it fits: make boards")
     return [result.verdict for result in results] == list(EXPECTED.values())
 
 
-def main() -> int:
+def main(scratch: Path) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("squad", nargs="?", type=Path, help="a SQuAD file, as both corpus and questions")
     try:
-        if demonstrate(parser.parse_args().squad):
+        if demonstrate(parser.parse_args().squad, scratch):
             return 0
         say("error: the resilient variant should have passed, and the naive one failed", stderr=True)
     except (BuildError, InputError, RigError) as error:
@@ -90,4 +126,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory(prefix="testbed-demo-") as folder:
+        sys.exit(main(Path(folder)))

@@ -1,4 +1,4 @@
-# The sample RAG system in a clinic: retrieval on the device, a reader in the cloud, and a link that drops.
+# The sample RAG system in a clinic: two small models on the device, a reader in the cloud, and a link that drops.
 # The resilient variant passes. To see the naive one fail: VARIANT=naive testbed run scenarios/rag.yaml
 name: rag-${VARIANT:-resilient}
 application: chat
@@ -10,10 +10,13 @@ services:
     command: python3 -m clinic_rag.device
     environment:
       VARIANT: ${VARIANT:-resilient}
+      MODELS: ${MODELS:-real}
       READER_URL: http://reader:8000
   reader:
     image: testbed-rag
     command: python3 -m clinic_rag.reader
+    environment:
+      MODELS: ${MODELS:-real}
     site: cloud
 load:
   url: http://app:8000/ask
@@ -40,6 +43,6 @@ card:
   context:
     users: Nurses and storekeepers
     tags: [rural, health, frontline-worker]
-  failure_handling: If the cloud reader does not answer, the device quotes the handbook itself and marks the reply as degraded.
+  failure_handling: If the cloud reader does not answer, the device reads the best passage with its own model, and marks the reply as degraded.
   oversight:
     escalation: Ask the nurse in charge.

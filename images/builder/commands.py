@@ -11,9 +11,9 @@ class BuildError(Exception):
     """A failure whose message is all that the user needs to see."""
 
 
-def run(*command: str | Path, timeout: float, stdin: str = "") -> str:
+def run(*command: str | Path, timeout: float, stdin: str = "", name: str = "") -> str:
     """Return the command's standard output."""
-    name = " ".join([Path(command[0]).name, *map(str, command[1:2])])
+    name = name or " ".join([Path(command[0]).name, *map(str, command[1:2])])
     try:
         process = subprocess.Popen(
             command,

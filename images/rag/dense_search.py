@@ -24,7 +24,7 @@ def routes() -> dict[str, Route]:
         if not isinstance(request, dict) or not isinstance(request.get("question"), str):
             raise RequestError(HTTPStatus.BAD_REQUEST, 'send {"question": "..."}')
         question = embed(request["question"])
-        return {"passage": max(embedded, key=lambda passage: question.similarity(embedded[passage]))}
+        return {"passage": max(embedded, key=lambda passage: float(question @ embedded[passage]))}
 
     return {"/search": search}
 

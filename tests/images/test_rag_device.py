@@ -75,7 +75,9 @@ def start_device(start: Start, reader: MockReader, variant: str) -> int:
 
 def start_resilient(start: Start, reader: MockReader, breaker: Breaker, timeout: float) -> int:
     index = Index(load_corpus(HANDBOOK))
-    return start(device.routes(index, Resilient(ReaderClient(reader.url), index, breaker, timeout)))
+    return start(
+        device.routes(index.search, Resilient(ReaderClient(reader.url), index.extract, breaker, timeout))
+    )
 
 
 @pytest.mark.parametrize("variant", ["naive", "resilient"])

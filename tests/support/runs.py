@@ -30,7 +30,7 @@ NOBODY = 65534
 def why_no_docker():
     try:
         if not connect().images(BASE_IMAGE):
-            return f"the image {BASE_IMAGE} is not built; run `make images`"
+            return f"the image {BASE_IMAGE} is not built; run `make base-images`"
     except RigError as error:
         return str(error)
     return None

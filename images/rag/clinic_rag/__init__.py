@@ -1,4 +1,4 @@
-"""A sample RAG system: retrieval on a small device, and a reader with a real model in the cloud."""
+"""A sample RAG system: retrieval and a fallback on a small device, and a reader in the cloud."""
 
 import os
 

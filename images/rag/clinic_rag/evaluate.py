@@ -2,14 +2,14 @@
 
 import argparse
 import json
+import os
 import re
 from collections import Counter
 from pathlib import Path
 
 from clinic_rag.corpus import HANDBOOK, load_corpus
-from clinic_rag.embedding import MiniLM
-from clinic_rag.reader import Reader
-from clinic_rag.retrieval import Index
+from clinic_rag.device import load_fallback, load_search
+from clinic_rag.reader import load_reader
 
 
 def contains(answer: str, expected: str) -> bool:
@@ -40,14 +40,16 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, default=HANDBOOK)
     arguments = parser.parse_args()
     questions = load_questions(arguments.questions)
-    index, reader = Index(load_corpus(arguments.corpus)), Reader(MiniLM())
+    passages, environment = load_corpus(arguments.corpus), {"MODELS": "real", **os.environ}
+    search, fallback = load_search(passages, environment), load_fallback(passages, environment)
+    reader = load_reader(environment)
     right: Counter[str] = Counter()
     for question, accepted in questions:
-        hits = index.search(question)
+        hits = search(question)
         answers = {
             "retrieved": " ".join(hit.text for hit in hits),
-            "reader": reader.read(question, hits) if hits else "",
-            "fallback": index.extract(question, hits),
+            "reader": reader(question, hits) if hits else "",
+            "fallback": fallback(question, hits) if hits else "",
         }
         for stage, answer in answers.items():
             right[stage] += any(contains(answer, expected) for expected in accepted)

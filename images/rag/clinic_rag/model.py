@@ -1,32 +1,35 @@
-"""Where the reader's model comes from. `python3 -m clinic_rag.model FOLDER` fills a folder for MODEL_DIR."""
+"""Where the models are kept. `python3 -m clinic_rag.model FOLDER` fills a folder for MODEL_DIR."""
 
 import argparse
 import os
-import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+EMBEDDER_WEIGHTS = "embedder/model.onnx"
+EMBEDDER_TOKENIZER = "embedder/tokenizer.json"
+READER_WEIGHTS = "reader/model.onnx"
+READER_TOKENIZER = "reader/tokenizer.json"
+HANDBOOK_VECTORS = "handbook.npz"
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-WEIGHTS = "onnx/model_quantized.onnx"
-TOKENIZER = "tokenizer.json"
+
+def are_wanted(environment: Mapping[str, str], default: str) -> bool:
+    choice = environment.get("MODELS") or default
+    if choice not in ("real", "none"):
+        raise ValueError(f"MODELS must be real or none, not {choice!r}")
+    return choice == "real"
 
 
 def locate(name: str) -> Path:
-    """A model file in MODEL_DIR or, when that is unset, from the hub by way of its cache."""
-    if folder := os.environ.get("MODEL_DIR"):
-        return Path(folder, name).resolve(strict=True)
-    return Path(hf_hub_download(REPOSITORY, name))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=f"Download {REPOSITORY}.")
-    parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    for name in (WEIGHTS, TOKENIZER):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(hf_hub_download(REPOSITORY, name), folder / name)
+    folder = os.environ.get("MODEL_DIR")
+    if not folder or not Path(folder, name).is_file():
+        remedy = "fill a folder with `python3 -m clinic_rag.model FOLDER`, or set MODELS=none"
+        raise ValueError(f"MODEL_DIR ({folder or 'unset'}) has no {name}: {remedy}")
+    return Path(folder, name)
 
 
 if __name__ == "__main__":
-    main()
+    from clinic_rag.fetching import fill  # It needs packages that the services do not.
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    fill(parser.parse_args().folder)

@@ -1,8 +1,8 @@
-"""BM25 search, and the extractive answer that the device can give on its own."""
+"""BM25 search, and the answer that can be given with no model."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from clinic_rag.corpus import Passage
@@ -18,6 +18,10 @@ class Hit:
     score: float
 
 
+Search = Callable[[str], list[Hit]]
+Read = Callable[[str, Sequence[Hit]], str]  # Picks the sentence that answers a question.
+
+
 class Index:
     def __init__(self, passages: Sequence[Passage]) -> None:
         self._passages = passages
@@ -31,12 +35,17 @@ class Index:
 
     def search(self, question: str, limit: int = TOP_PASSAGES) -> list[Hit]:
         """The best passages first. One that shares no term with the question is never returned."""
+        scores = self.scores(question)
+        best = sorted(scores, key=lambda position: (-scores[position], position))[:limit]
+        return [Hit(self._passages[position].text, scores[position]) for position in best]
+
+    def scores(self, question: str) -> dict[int, float]:
+        """By each passage's position, for those that share a term with the question."""
         scores: dict[int, float] = defaultdict(float)
         for term, rarity in self._rarities(question).items():
             for position, weight in self._postings.get(term, ()):
                 scores[position] += rarity * weight
-        best = sorted(scores, key=lambda position: (-scores[position], position))[:limit]
-        return [Hit(self._passages[position].text, scores[position]) for position in best]
+        return scores
 
     def extract(self, question: str, hits: Sequence[Hit]) -> str:
         """The sentence that shares the rarest terms with the question, helped by its passage's score."""

@@ -1,6 +1,7 @@
 """The two ways of answering. They differ only in what they do when the reader is out of reach."""
 
 import logging
+import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,11 +9,13 @@ from dataclasses import dataclass
 
 from clinic_rag.breaker import Breaker
 from clinic_rag.client import ReaderClient, ReaderError
-from clinic_rag.retrieval import Hit, Index
+from clinic_rag.retrieval import Hit, Read
 
 # On 3G a call takes three 300 ms round trips, with the lookup's, and some reading. This leaves room to resend
 # one lost SYN (1 s), and leaves half of a 5 s client deadline for the fallback on a slow CPU.
 READER_TIMEOUT = 2.5
+# A question that has waited this long for a core is refused, so that the queue cannot outgrow the deadline.
+LONGEST_QUEUE = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +24,25 @@ log = logging.getLogger(__name__)
 class Answer:
     answer: str
     degraded: bool
+
+
+class BusyError(Exception):
+    """The device cannot keep up with the questions."""
+
+
+def one_a_core(read: Read, patience: float = LONGEST_QUEUE) -> Read:
+    """More at once would only make each slower, and take more memory."""
+    cores = threading.Semaphore(os.cpu_count() or 1)
+
+    def in_turn(question: str, hits: Sequence[Hit]) -> str:
+        if not cores.acquire(timeout=patience):
+            raise BusyError("the device is busy; ask again in a moment")
+        try:
+            return read(question, hits)
+        finally:
+            cores.release()
+
+    return in_turn
 
 
 @dataclass(frozen=True)
@@ -36,7 +58,7 @@ class Naive:
 @dataclass(frozen=True)
 class Resilient:
     reader: ReaderClient
-    index: Index
+    fallback: Read
     breaker: Breaker
     timeout: float = READER_TIMEOUT
 
@@ -48,7 +70,7 @@ class Resilient:
                 log.warning("falling back: %s", error)
         elif self.breaker.claim_probe():
             threading.Thread(target=self._probe, args=(question, hits), daemon=True).start()
-        return Answer(self.index.extract(question, hits), degraded=True)
+        return Answer(self.fallback(question, hits), degraded=True)
 
     def _read(self, question: str, hits: Sequence[Hit]) -> str:
         with self.breaker.attempt():
