@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from testbed.drivers.network import Network
+from testbed.grading import replies
+from testbed.history.requests import RequestEvent
 from testbed.spec.requests import Step
 from testbed.workload.placeholders import Values
 from testbed.workload.streams.excerpts import Sought
@@ -14,6 +16,7 @@ from testbed.workload.streams.pieces import Pace
 Request = TypeVar("Request")
 
 LARGEST_BODY = 256 * 2**10
+_READ = ("status", "headers", "body", "truncated", "events", "raw")
 
 
 @dataclass(slots=True)
@@ -25,6 +28,12 @@ class Reply:
     events: list[Any] | None = None  # Of a stream, as in a history.
     raw: list[str] | None = None
     whole_at: float | None = None  # Set where it was whole some time before the driver stopped waiting.
+    cookies: list[str] | None = None  # Each Set-Cookie by itself, since a date in one holds a comma.
+    url: str = ""  # What was asked for, where a header may be relative to that.
+
+    def read(self) -> replies.Reply:
+        """As the scorer will read it."""
+        return replies.Reply(cast(RequestEvent, {key: getattr(self, key) for key in _READ}))
 
 
 class StreamSoFar(Protocol):
@@ -59,3 +68,14 @@ class Driver(ABC, Generic[Request]):
         At the deadline it is interrupted by a BaseException, and must close what it was using. A streamed
         reply is given to `on_stream` before it is read, so that its timing outlives a failure.
         """
+
+    def url_of(self, request: Request) -> str:
+        """The http or https URL whose cookies it carries. Empty for a protocol that has none."""
+        return ""
+
+    def with_cookies(self, request: Request, cookies: str) -> Request:
+        return request
+
+    def redirected(self, request: Request, reply: Reply) -> Request | None:
+        """What to send next, if the protocol follows redirects. May raise Failure."""
+        return None

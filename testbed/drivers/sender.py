@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from time import monotonic
 from typing import cast
 
-from testbed.drivers.driver import Reply, StreamSoFar
+from testbed.drivers.driver import Reply
 from testbed.drivers.network import Network
 from testbed.drivers.retrying import Result
+from testbed.drivers.session import Session
+from testbed.drivers.step_records import StepRecorder
 from testbed.drivers.step_runner import Progress, StepRunner
 from testbed.hiding.secrets import Secrets
 from testbed.history.requests import RequestEvent
 from testbed.workload import tracing
+from testbed.workload.conversations import Conversation, Turn
 from testbed.workload.failures import Failure
 from testbed.workload.placeholders import Values
 from testbed.workload.speech.clips import encode_clips
@@ -23,7 +26,10 @@ class Sender:
         self.workload = workload
         self._load = load = workload.load
         self._contents = contents
-        self._steps = [tracing.with_header(s) if workload.is_traced else s for s in load.as_steps()]
+        self._conversation = conversation = Conversation(load)
+        self._steps = [tracing.with_header(s) if workload.is_traced else s for s in conversation.steps()]
+        has_steps = len(self._steps) > 1 or load.turns is not None or self._steps[0].pause
+        self._recorder = StepRecorder(load, conversation) if has_steps else None
         self._writing_step = writing_step(self._steps) if load.verify else -1
         self._runner = StepRunner(self._steps, load.retry, network, load.connection == "reuse", load)
         encode_clips(self._steps, workload.rows.values(), contents)
@@ -37,7 +43,8 @@ class Sender:
         lag = monotonic() - due
         deadline = self._load.deadline
         fields = self.workload.fields(request)
-        progress = Progress()
+        progress = Progress(Session(self._load.cookies))
+        turns = self._conversation.turns(fields) if self._recorder else []
         saved, trace = dict(self._saved), None
         if self.workload.is_traced:
             saved[tracing.SAVED_AS], trace = tracing.traceparent(request.id)
@@ -47,7 +54,9 @@ class Sender:
             progress.attempts = 0
         else:
             values = Values(request.id, fields, saved, self._contents, request.route)
-            result = self._runner.run(values, due + deadline, progress)
+            result = self._runner.run(
+                values, due + deadline, progress, [t.input for t in turns] if turns else ()
+            )
         latency = ((isinstance(result, Reply) and result.whole_at) or monotonic()) - due
         event: RequestEvent = {
             "type": "request",
@@ -74,27 +83,49 @@ class Sender:
             event.update({"status": result.status, "headers": result.headers, "body": result.body})
             if result.truncated:
                 event["truncated"] = True
-        if len(self._steps) > 1 and not (isinstance(result, Reply) and result.status < 300):
-            event["step"] = self._steps[progress.step].name or str(progress.step + 1)
+        if self._recorder:
+            self._add_steps(event, self._recorder, progress, turns, due)
+        if progress.session.redirects:
+            event["redirects"] = list(progress.session.redirects)
         if (accepted := progress.accepted.get(self._writing_step)) and accepted[0] is not result:
             event["acknowledged"] = round(accepted[1] - due, 6)
         if progress.last_stream and event["end"] != "timeout":
             event.update(cast(RequestEvent, progress.last_stream.record()))
         if progress.streams:
-            _add_timing(event, progress.streams, due)
+            _add_timing(event, progress, due)
         if self._saved:  # What the row itself holds is no secret, and its answer may need it.
             event, _ = self._secrets.hide_in_reply(event, self._load, map(str, fields.values()))
         return event
 
+    def _add_steps(
+        self, event: RequestEvent, recorder: StepRecorder, progress: Progress, turns: list[Turn], due: float
+    ) -> None:
+        played = progress.played
+        if played:
+            event["steps"] = recorder.records(played, event["fields"], turns, due)
+        if (turns or len(self._steps) > 1) and event.get("status", 300) >= 300:
+            event["step"] = self._load.step_name(max(len(played) - 1, 0))
+        if paused := sum(one.paused for one in played):
+            event["paused"] = round(paused, 6)
+        if turns:  # The request's own reply is that of its last turn.
+            asked = {"input": turns[-1].input} | (
+                {"expected": turns[-1].expected} if turns[-1].expected else {}
+            )
+            event["fields"] = event["fields"] | asked
 
-def _add_timing(event: RequestEvent, streams: list[StreamSoFar], due: float) -> None:
+
+def _add_timing(event: RequestEvent, progress: Progress, due: float) -> None:
+    streams = progress.streams
     begun = [(pace.first, pace, stream) for stream in streams if (pace := stream.pace()).first is not None]
     if not begun:
         return
     began, last, stream = begun[-1]
     # A stream that never ended left its reader waiting from its last piece on.
     silence = 0 if stream.ended else due + event["latency"] - last.last
-    event["ttft"] = round(begun[0][0] - due, 6)
+    paused = (
+        sum(one.paused for one in progress.played if one.began <= begun[0][0]) if "paused" in event else 0
+    )
+    event["ttft"] = round(begun[0][0] - due - paused, 6)
     event["tokens"], event["pieces"], event["arrivals"] = last.tokens, last.pieces, last.arrivals
     if (first_tokens := round(last.tokens * last.first_pieces / last.pieces)) > 1:
         event["first_tokens"] = first_tokens

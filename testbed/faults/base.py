@@ -59,6 +59,7 @@ class Page(NamedTuple):
 
     status: int | None  # None: the service's own.
     body: str
+    location: str | None = None  # Of a redirect, which leads to such a page.
 
 
 class FaultKind(Model):

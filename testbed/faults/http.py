@@ -111,6 +111,9 @@ class HttpFault(Proxied):
     @property
     def page(self) -> Page | None:
         body = self.reply_body
+        location = next((value for name, value in self.headers.items() if name.lower() == "location"), None)
+        if location is not None and (self.status or 200) // 100 == 3:
+            return Page(self.status, "", location)
         return None if body is None or (self.status or 200) >= 300 else Page(self.status, body)
 
     def needs(self) -> Needs:

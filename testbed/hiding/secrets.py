@@ -27,12 +27,12 @@ _BODIES = ("json", "form")
 _URLS = ("url", "http", "external")
 _SENT = (*_WITHHELD, *_BODIES, *_URLS, "body", "command", "entrypoint", "test")
 # These may repeat a secret. Any other key is a name, or a rule that scoring needs as it was.
-_PROSE = ("card", "model", "reply", "notes", "user", "working_dir")
+_PROSE = ("card", "model", "reply", "notes", "turns", "user", "working_dir")
 _RULES = ("fallback", "declined", "poll", "save", "columns", "stream")
 _KEYED_BY_NAME = ("services", "sites", "links", "conditions")
 _ORIGIN = re.compile(r"(\w+://)([^/?]*@)?([^/?]*)")
 
-_IN_A_REPLY = ("body", "headers", "error", "events", "raw", "transcripts")
+_IN_A_REPLY = ("body", "headers", "error", "events", "raw", "transcripts", "steps", "redirects")
 _RECORDED_TEXT = (*_IN_A_REPLY, "line", "detail", "fields", "url", "problem", "routes")
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     quote_plus,

@@ -14,6 +14,36 @@ class Heard(TypedDict):
     final: bool
 
 
+class Redirect(TypedDict):
+    status: int
+    to: str
+
+
+def redirect_to(status: int, location: str) -> Redirect:
+    """Its query is left out, since that is where a login puts its token."""
+    return Redirect(status=status, to=location.partition("?")[0].partition("#")[0][:200])
+
+
+class StepRecord(TypedDict):
+    """One step or turn. How the last that was played ended is in the request's own keys."""
+
+    at: float  # From the request's `at`.
+    latency: float  # With its retries, redirects and polls.
+    paused: NotRequired[float]  # Before it began.
+    ttft: NotRequired[float]
+    status: NotRequired[int]
+    marked: NotRequired[bool]  # As a fallback, for a step whose reply is not kept.
+    # Only for a turn, and for a step that is held to an answer. They are as in a request.
+    input: NotRequired[str]
+    expected: NotRequired[str | list[str]]
+    body: NotRequired[str]
+    headers: NotRequired[dict[str, str]]  # Those that a rule reads.
+    truncated: NotRequired[bool]
+    finish: NotRequired[Finish]
+    events: NotRequired[list[Any]]
+    raw: NotRequired[list[str]]
+
+
 class RequestEvent(TypedDict):
     """One scheduled request, raw. Warm-up requests have a negative `at`."""
 
@@ -30,6 +60,9 @@ class RequestEvent(TypedDict):
     attempts: int  # One, and one more for each retry in any step.
     trace: NotRequired[int]  # A checksum of the trace id in the `traceparent` that it was given.
     step: NotRequired[str]  # Of several steps, the name or number of the one that went wrong.
+    steps: NotRequired[list[StepRecord]]  # Of several steps or turns, all that were played.
+    paused: NotRequired[float]  # The user's own time, which is part of `latency` but not of `ttft`.
+    redirects: NotRequired[list[Redirect]]  # Those that were followed, each once.
     # Under `verify`: from `at` to the 2xx that took the write, where that was not the request's last reply.
     acknowledged: NotRequired[float]
     error: NotRequired[str]  # Such as "connection refused" or "cut short".

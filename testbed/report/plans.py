@@ -113,6 +113,7 @@ def _describe_load(load: Load) -> str:
         parts += [f"ramping to {_per_time(load.ramp.to)}"] if load.ramp else []
         parts += [f"bursts of up to {_per_time(max(b.rate for b in load.bursts))}"] if load.bursts else []
         parts += [f"{len(load.steps)} steps"] if load.steps else []
+        parts += ["a conversation"] if load.turns else []
     return (
         f"load {load.name} (from {load.site}): {', '.join(parts)}, deadline {format_duration(load.deadline)}"
     )

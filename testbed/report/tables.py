@@ -10,7 +10,8 @@ from testbed.report.strip import strip_rows
 from testbed.report.text import UNMEASURED, format_metric, interval_of, metric_of, plain, value_of
 from testbed.report.words import gate_label
 from testbed.scoring.outcomes import OUTCOMES
-from testbed.scoring.result import ConditionResult, FaultResult, GateResult, Scores
+from testbed.scoring.result import ConditionResult, FaultResult, GateResult, LoadResult, Scores
+from testbed.scoring.step_result import STEP_METRICS
 from testbed.spec.metrics import METRICS
 
 VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
@@ -90,6 +91,21 @@ def _when(fault: FaultResult, duration: float) -> str:
     if fault.end is None or fault.end > duration:
         return f"{round(fault.start, 1):g} s on"
     return f"{round(fault.start, 1):g}-{round(fault.end, 1):g} s"
+
+
+def step_rows(load: LoadResult) -> list[tuple[str, str, Scores]]:
+    return [(step.name, "", step) for step in load.steps]
+
+
+def steps_table(name: str, load: LoadResult) -> Table:
+    times = [m for m in STEP_METRICS if any(step.metrics[m] is not None for step in load.steps)]
+    table = _table(f"{name}'s step", ["ok", "f", "d", "W", "E", "T", *times])
+    for step in load.steps[:_MOST_FAULT_ROWS]:
+        counts = (str(step.outcomes[outcome]) for outcome in OUTCOMES)
+        table.add_row(plain(step.name), *counts, *(metric_of(step, metric) for metric in times))
+    if more := len(load.steps[_MOST_FAULT_ROWS:]):
+        table.caption = f"and {more} more, in result.json"
+    return table
 
 
 def strip_table(condition: ConditionResult) -> Table:

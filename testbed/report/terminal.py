@@ -65,6 +65,10 @@ def _print_timelines(
         if with_faults and condition.faults:
             console.print()
             console.print(tables.faults_table(condition))
+        for load_name, load in condition.loads.items():
+            if with_faults and load.steps:
+                console.print()
+                console.print(tables.steps_table(load_name, load))
 
 
 def _section(console: Console, heading: str, body: RenderableType | None) -> None:

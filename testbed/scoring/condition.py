@@ -16,6 +16,7 @@ from testbed.scoring.recording import Recording
 from testbed.scoring.recording.requests import count_outcomes
 from testbed.scoring.result import ConditionResult, FaultResult, LoadResult, Scores, Slice
 from testbed.scoring.site_result import site_result
+from testbed.scoring.step_result import step_results
 from testbed.scoring.windows import by_name, span_of
 from testbed.spec.metrics import METRICS
 
@@ -107,6 +108,7 @@ def _loads(recording: Recording) -> dict[str, LoadResult]:
             deadline=load.deadline,
             against=load.against,
             perturbations=[spec.summary for spec in load.perturb],
+            steps=step_results(load, recording.requests.steps[load.name]),
         )
         for index, load in enumerate(recording.condition.loads)
     }

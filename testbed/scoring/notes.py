@@ -34,6 +34,12 @@ def _notes(whole: Stretch, scored: ConditionResult) -> Iterator[tuple[str, str]]
             f"{which} checked, for lack of `expected`: right or not, such an answer counts as a success, "
             "so wrong_rate and silent_failure_rate may be too low",
         )
+    for name, count in recording.requests.unchecked_redirects.items():
+        yield (
+            "redirected",
+            f"{count} of load {name!r}'s successes came after a redirect, and were not checked, so a"
+            " login page would pass; `redirects: false` makes a redirect an error",
+        )
     for name in recording.requests.guessed_answers:
         yield (
             "answer_path",

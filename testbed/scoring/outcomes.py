@@ -96,6 +96,10 @@ class Judge:
             judgement = self._judgements[key] = self._judge(request)
         return judgement
 
+    def afresh(self, request: RequestEvent) -> Judgement:
+        """For one that is no row of the dataset, such as a turn."""
+        return self._judge(request)
+
     @property
     def scorer_failure(self) -> str | None:
         if why := self._grader.lacks_verdict:

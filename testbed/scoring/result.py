@@ -38,12 +38,19 @@ class FaultResult(Scores):
     met_traffic: bool = True  # If not, it tested nothing.
 
 
+class StepResult(Scores):
+    """One step or turn, over the requests that got as far as it."""
+
+    name: Prose
+
+
 class LoadResult(BaseModel):
     score: str | None  # None where no row had an `expected`.
     correct: str | None
     deadline: float
     against: Literal["expected", "reference"] = "expected"
     perturbations: list[str] = []  # In words, such as "noise at 5 dB SNR".
+    steps: list[StepResult] = []
 
 
 class WorstGroup(BaseModel):

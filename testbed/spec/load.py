@@ -1,6 +1,6 @@
 """A load: the requests to send, when, and how to read the replies."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -9,16 +9,39 @@ from testbed.spec.arrivals import Burst, Ramp, Replay, RequestRate
 from testbed.spec.base import ExistingPath, Name, Problem, as_list
 from testbed.spec.harder import Harder
 from testbed.spec.judging import Judging
-from testbed.spec.quantities import PositiveDuration
-from testbed.spec.requests import CA_NEEDS_TLS, MOST_STEPS, RequestKeys, Retry, Step, text_or
+from testbed.spec.quantities import Duration, PositiveDuration
+from testbed.spec.requests import CA_NEEDS_TLS, MOST_STEPS, PLACEHOLDER, RequestKeys, Retry, Step, text_or
+from testbed.spec.suggest import unknown
 from testbed.spec.urls import AnyUrl, transport_of, uses_tls
 from testbed.spec.verify import Verify
 
 MOST_REQUESTS = 1_000_000  # For one load in one condition, warm-up included.
+MOST_TURNS = 100
 
 Spacing = Literal["poisson", "even"]
-_OF_ONE_REQUEST = ("url", "method", "json_body", "form", "files", "body", "protocol", "stream", "audio")
+_OF_ONE_REQUEST = (
+    "url",
+    "method",
+    "json_body",
+    "form",
+    "files",
+    "body",
+    "protocol",
+    "stream",
+    "audio",
+    "redirects",
+)
 _OF_A_SCHEDULE = ("rate", "arrivals", "ramp", "bursts", "steps", "connection", "retry", "dataset", "verify")
+
+
+def _turns(turns: object) -> object:
+    if isinstance(turns, str) and not PLACEHOLDER.fullmatch(turns):
+        raise ValueError('give a list, or a field alone that holds one, as in "{{ turns }}"')
+    for index, turn in enumerate(turns if isinstance(turns, list) else ()):
+        for key in turn if isinstance(turn, dict) else ():
+            if key not in ("input", "expected"):
+                raise Problem(unknown("key", str(key), ("input", "expected")), index, key)
+    return turns
 
 
 class Load(Judging, RequestKeys):
@@ -26,6 +49,11 @@ class Load(Judging, RequestKeys):
     site: Name = Field("device", alias="from")
     url: AnyUrl | None = None
     steps: Annotated[list[Step], Field(min_length=1, max_length=MOST_STEPS)] | None = None
+    turns: Annotated[str | list[Any] | None, BeforeValidator(_turns)] = Field(
+        None, description="What the user says in each turn: a list, or a {{ field }} that holds one"
+    )
+    pause: Duration | None = Field(None, description="The user's own time between turns")
+    cookies: bool = Field(True, description="Whether each user keeps those that it is given")
     connection: Literal["new", "reuse"] = "new"
     retry: Retry | None = None
     rate: Annotated[RequestRate | None, Harder.HIGHER] = None
@@ -42,7 +70,7 @@ class Load(Judging, RequestKeys):
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
         if self.locustfile is not None:
-            decided = {*RequestKeys.model_fields, *_OF_A_SCHEDULE}
+            decided = {*RequestKeys.model_fields, *_OF_A_SCHEDULE, "turns", "pause", "cookies"}
             self._refuse(sorted(decided), "the locustfile decides what is sent and when, so leave this out")
             return self
         self._refuse(["users"], "is only for a `locustfile`; other loads have a `rate`")
@@ -53,6 +81,7 @@ class Load(Judging, RequestKeys):
         else:
             self.check_fits(self.url)
         self._check_audio(self.as_steps())
+        self._check_session(self.as_steps())
         if all(step.protocol == "http" for step in self.as_steps()):
             self._refuse(["model"], "needs a `protocol`, such as openai-chat")
         if not any(map(uses_tls, self.urls() + ([self.verify.url] if self.verify else []))):
@@ -77,6 +106,24 @@ class Load(Judging, RequestKeys):
             )
         if all(step.sends_audio and transport_of(step.url) == "websocket" for step in steps):
             self._refuse(["connection"], "each clip has a WebSocket of its own")
+
+    def _check_session(self, steps: list[Step]) -> None:
+        if self.turns is None:
+            self._refuse(["pause"], "is the time between `turns`; a step takes a `pause` of its own")
+        if steps[-1].expected is not None:
+            reason = "the last step is held to the row's `expected`, or to its turn's"
+            raise Problem(reason, "steps", len(steps) - 1, "expected")
+        if all(transport_of(step.url) != "http" for step in steps):
+            self._refuse(["cookies"], "only an http or https reply sets one")
+        if self.turns is not None and steps[-1].sends_audio:
+            raise Problem("are texts, so they cannot be sent as `audio`", "turns")
+
+    def step_name(self, place: int) -> str:
+        """Of the step or turn that a request plays at this place, counting from 0."""
+        steps = self.as_steps()
+        if self.turns is not None and place >= len(steps) - 1:
+            return f"turn {place - len(steps) + 2}"
+        return steps[place].name or str(place + 1)
 
     def _refuse(self, names: list[str], reason: str) -> None:
         for name in names:

@@ -156,6 +156,7 @@ class RequestKeys(Model):
     )
     ca: ExistingPath | None = Field(None, description="Certificates to trust, in PEM")
     audio: Annotated[Audio, BeforeValidator(_audio, json_schema_input_type=str | Audio)] | None = None
+    redirects: bool = Field(True, description="Whether they are followed")
 
     @property
     def sends_audio(self) -> bool:
@@ -209,6 +210,10 @@ class Step(RequestKeys):
         Annotated[JsonPath | FromHeader, text_or(FromHeader, JsonPath)],
     ] = {}
     poll: Poll | None = None
+    pause: Duration | None = Field(None, description="The user's own time before this step")
+    expected: Literal[False] | Text | list[Text] | None = Field(
+        None, description="The right answer to a step before the last; false leaves it unjudged"
+    )
 
     @model_validator(mode="after")
     def _keys_are_used(self) -> Self:
@@ -216,6 +221,12 @@ class Step(RequestKeys):
         if self.ca is not None and not uses_tls(self.url):
             raise Problem(CA_NEEDS_TLS, "ca")
         return self
+
+    @property
+    def leaves_redirects(self) -> bool:
+        """One that saves the `Location` means to go there itself."""
+        headers = [found.header.lower() for found in self.save.values() if isinstance(found, FromHeader)]
+        return not self.redirects or "location" in headers
 
     def title(self, index: int) -> str:
         return f"step {index + 1}" if self.name is None else f"step {self.name!r}"
@@ -226,3 +237,10 @@ class SetupStep(Step):
     dataset: ExistingPath | None = Field(None, description="The step is sent once for each row")
     retry: Retry | None = None
     deadline: Annotated[PositiveDuration, Harder.LOWER] = 120
+
+    @model_validator(mode="after")
+    def _is_no_users_step(self) -> Self:
+        for key in ("pause", "expected"):
+            if getattr(self, key) is not None:
+                raise Problem("is only for a load's steps; `poll` waits until a reply is right", key)
+        return self

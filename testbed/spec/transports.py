@@ -10,6 +10,7 @@ SPEECH_PROTOCOLS = ("vosk", "sherpa-onnx", "deepgram", "whisper-live")
 
 _ONLY_FOR: dict[str, tuple[Transport, ...]] = {
     "method": ("http",),
+    "redirects": ("http",),
     "form": ("http",),
     "files": ("http",),
     "audio": ("websocket",),

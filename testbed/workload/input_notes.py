@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from testbed.plan import Plan
+from testbed.workload.conversations import Conversation
 from testbed.workload.workload import Workload
 
 _LIKE_AN_ANSWER = re.compile("answer|expect|label|target|output|response|reference|truth|gold", re.IGNORECASE)
@@ -25,7 +26,7 @@ def _notes(workloads: list[Workload]) -> Iterator[str]:
         rows = [row for workload in workloads if workload.name == name for row in workload.rows.values()]
         if rows and all(row.get("expected") == "" for row in rows):
             yield f"Every transcript that load {name!r} plays is empty, so each clip is judged as silence."
-        if rows and not any("expected" in row for row in rows):
+        if rows and not any(map(Conversation(load).has_expected, rows)):
             column = next(filter(_LIKE_AN_ANSWER.search, rows[0]), "COLUMN")
             file = Path(str(load.dataset)).name
             yield (

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from testbed.grading.assertions import ASSERTS
 from testbed.spec.fields import ORIGINAL, key_of
+from testbed.workload.conversations import Conversation
 from testbed.workload.step_check import StepCheck
 from testbed.workload.workload import Workload
 
@@ -34,6 +35,12 @@ def known_answers(workloads: Iterable[Workload], accuracy: float, seed: int) -> 
 
 
 def _questions(workload: Workload) -> Iterator[_Question]:
+    if workload.load.turns is not None:
+        for turns in map(Conversation(workload.load).turns, workload.rows.values() or [{}]):
+            for text, expected in turns:
+                if expected:
+                    yield _Question(text, text, expected if isinstance(expected, list) else [expected])
+        return
     rows = [row for row in workload.rows.values() if row.get("expected") and not row.get(ASSERTS)]
     if not rows or workload.files:
         return

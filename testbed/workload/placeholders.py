@@ -20,6 +20,11 @@ class Base64(str):
         return cls(b64encode(content), "ascii")
 
 
+class History(list[dict[str, str]]):
+    """A conversation's earlier messages. Among the items of a list, it gives each as an item."""
+
+
+HISTORY = "history"
 Escape = Callable[[str], str]
 _OWN_FIELD = "row."  # `{{ row.id }}` is the dataset's id, which `{{ id }}` hides.
 _FILE_FILTERS: dict[str, Callable[[str, bytes], str]] = {
@@ -55,6 +60,10 @@ class Values(NamedTuple):
 
 def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _spread(value: Any) -> list[Any]:
+    return value if isinstance(value, History) else [value]
 
 
 class Placeholders:
@@ -114,6 +123,8 @@ class Placeholders:
             return lambda values: {key(values): value(values) for key, value in pairs}
         if isinstance(template, list):
             items = [self.json(item) for item in template]
+            if HISTORY in self.names:
+                return lambda values: [one for item in items for one in _spread(item(values))]
             return lambda values: [item(values) for item in items]
         if not isinstance(template, str):
             return lambda _: template

@@ -10,6 +10,7 @@ from testbed.spec.judging import DEFAULT_SCORE, Judging
 from testbed.spec.load import Load
 from testbed.spec.requests import SetupStep
 from testbed.workload.attachments import check_sizes
+from testbed.workload.conversations import Conversation
 from testbed.workload.inputs import unplayed_groups
 from testbed.workload.locustfiles import check_locustfile
 from testbed.workload.schedule import Scheduler
@@ -89,10 +90,11 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
         return copies
     scheduler = Scheduler(load, labels, seed, condition.warmup, condition.duration)
     owner = f"load {load.name!r}"
-    check = StepCheck(owner, load.as_steps(), _saved_for(load.site, condition.setup, condition))
+    conversation, saved = Conversation(load), _saved_for(load.site, condition.setup, condition)
+    check = StepCheck(owner, load.as_steps(), saved, conversation)
     schedules = cache(lambda rows: list(zip(scheduler.warmup(rows), scheduler.scored(rows), strict=True)))
     rows = check.rows(load, seed, lambda n: {row for pair in schedules(n) for s in pair for row in s.rows})
-    _check_judging(load, rows, check)
+    _check_judging(load, rows, check, conversation)
     workloads = []
     for copy, (warmup, scored) in zip(copies, schedules(len(rows)), strict=True):
         used = {row: rows[row] for row in warmup.rows + scored.rows if row is not None}
@@ -105,9 +107,9 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
     return [workloads[0].model_copy(update=of_all_copies), *workloads[1:]]
 
 
-def _check_judging(load: Load, rows: list[Fields], check: StepCheck) -> None:
+def _check_judging(load: Load, rows: list[Fields], check: StepCheck, conversation: Conversation) -> None:
     asks_for_judging = load.score not in (DEFAULT_SCORE, "contains") or load.correct is not None
-    if asks_for_judging and not any("expected" in row for row in rows):
+    if asks_for_judging and not any(map(conversation.has_expected, rows or [{}])):
         raise InputError(f"load {load.name!r}: `score` and `correct` need a dataset with an `expected` field")
     if not check.fields and any(row.get("expected") for row in rows) and any(row != rows[0] for row in rows):
         raise InputError(

@@ -7,6 +7,7 @@ from testbed.errors import InputError
 from testbed.spec.judging import Judging
 from testbed.spec.requests import Step
 from testbed.workload.certificates import tls_context
+from testbed.workload.conversations import Conversation
 from testbed.workload.datasets.rows import Row
 from testbed.workload.inputs import rows_to_play
 from testbed.workload.placeholders import Values
@@ -15,9 +16,11 @@ from testbed.workload.workload import Fields
 
 
 class StepCheck:
-    def __init__(self, owner: str, steps: list[Step], saved: Iterable[str]) -> None:
+    def __init__(
+        self, owner: str, steps: list[Step], saved: Iterable[str], conversation: Conversation | None = None
+    ) -> None:
         """`saved` names what earlier steps have saved by then."""
-        self._owner = owner
+        self._owner, self._conversation = owner, conversation
         self._templates: list[tuple[Template, Fields]] = []
         self.fields: set[str] = set()  # Those of a row that the steps use.
         self._file_fields: set[str] = set()
@@ -25,6 +28,9 @@ class StepCheck:
         self.paths: set[str] = set()  # The files that the steps themselves name.
         known = set(saved)
         for step in steps:
+            if conversation and step is steps[-1]:
+                known |= set(conversation.provided)
+                self.fields |= conversation.fields
             try:
                 template = template_for(step)
             except ValueError as error:
@@ -49,6 +55,8 @@ class StepCheck:
             try:
                 for template, saved in self._templates:
                     template.render(Values("id", row.fields, saved, unread))
+                if self._conversation:
+                    self._conversation.check(row.fields)
             except ValueError as error:
                 raise InputError(f"{row.place}: {error}") from error
             # A cell left empty by mistake would count as the system's wrong answer.

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
-from testbed.spec.requests import Step
+from testbed.spec.requests import PLACEHOLDER, Step
 from testbed.spec.streams import StreamKeys
 from testbed.spec.urls import CONTROL_CHARACTER, port_of, uses_tls
 from testbed.workload.arrivals.routes import WITH_BODY, takes_body
 from testbed.workload.bodies import body_of
+from testbed.workload.links import as_typed_in_url, linked_target
 from testbed.workload.placeholders import Placeholders, Values
 from testbed.workload.protocols import PROTOCOLS
 from testbed.workload.streams.excerpts import NOTHING, Sought
@@ -37,10 +38,6 @@ def _for_url(text: str) -> str:
     return quote(text, safe="")
 
 
-def _as_typed_in_url(text: str) -> str:
-    return quote(text, safe="%/?:@!$&'()*+,;=[]")
-
-
 def for_header(text: str) -> str:
     return CONTROL_CHARACTER.sub(lambda match: _for_url(match[0]), text)
 
@@ -49,7 +46,20 @@ def target_of(url: str, placeholders: Placeholders) -> Callable[[Values], str]:
     """Its path and query."""
     parts = urlsplit(url)
     target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    return placeholders.text(target, _for_url, _as_typed_in_url)
+    fill = placeholders.text(target, _for_url, as_typed_in_url)
+    if not (first := PLACEHOLDER.match(target, 1)):
+        return fill
+    name, rest = first[1].strip(), placeholders.text(target[first.end() :], _for_url, as_typed_in_url)
+
+    def follow(values: Values) -> str:
+        """A path that begins with a saved link goes where that leads."""
+        link = linked_target(values.saved.get(name)) if name != "input" else None
+        if link is None:
+            return fill(values)
+        more = rest(values)
+        return link + ("&" + more[1:] if "?" in link and more.startswith("?") else more)
+
+    return follow
 
 
 class HttpTemplate:

@@ -85,7 +85,9 @@ ENDLESS = {act: {"end": "timeout", "latency": 0.5} for act in ("trickle", "endle
 @pytest.mark.parametrize(("expected", "deadline"), [(ENDED, "30s"), (ENDLESS, "500ms")])
 def test_each_ending_is_told_apart_and_nothing_is_resent(start, serve, each_of, expected, deadline):
     server = serve()
-    events = play(start(url=server.url + "/{{ input }}", deadline=deadline, **each_of(expected)))
+    events = play(
+        start(url=server.url + "/{{ input }}", deadline=deadline, redirects=False, **each_of(expected))
+    )
     assert picked(events, expected) == expected
     assert Counter(path[1:] for path, _ in server.seen) == dict.fromkeys(expected, 1)
 

@@ -10,6 +10,7 @@ from gevent import socket
 
 from testbed.drivers.connections import connect, is_open
 from testbed.drivers.driver import Driver, Reply, StreamSoFar
+from testbed.drivers.http import browsing
 from testbed.drivers.http.parser import ReplyParser
 from testbed.drivers.network import Network
 from testbed.spec.requests import Step
@@ -47,7 +48,7 @@ class HttpDriver(Driver[HttpRequest]):
             parser.feed(connection.recv(_READ_SIZE))
             whole_at = _read_on(connection, parser)
             reply = parser.reply()
-            reply.whole_at = whole_at
+            reply.whole_at, reply.cookies = whole_at, parser.cookies
             if self._reuse and parser.reusable:
                 if parser.complete:
                     self._idle[request.server].append(connection)
@@ -60,6 +61,15 @@ class HttpDriver(Driver[HttpRequest]):
         finally:
             if connection is not None:
                 connection.close()
+
+    def url_of(self, request: HttpRequest) -> str:
+        return browsing.url_of(request)
+
+    def with_cookies(self, request: HttpRequest, cookies: str) -> HttpRequest:
+        return browsing.with_cookies(request, cookies)
+
+    def redirected(self, request: HttpRequest, reply: Reply) -> HttpRequest:
+        return browsing.redirected(request, reply)
 
     def _keep_when_finished(self, connection: socket.socket, parser: ReplyParser, server: Server) -> None:
         """An answer is whole at its stream's end, and the end of the HTTP body may come a little later."""

@@ -15,6 +15,7 @@ from testbed.workload.streams.stream import Reading, Stream
 
 LONGEST_HEADERS = 128 * 2**10
 _READS_TO_TELL = 8
+_MOST_COOKIES = 180  # As in browsers.
 _CODINGS = ("content-encoding", "transfer-encoding")
 _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
 
@@ -35,6 +36,7 @@ class ReplyParser:
         self.begun = False
         self.complete = False
         self.reusable = False
+        self.cookies: list[str] | None = None
         self._method = method
         self._parser = self._new_parser()
         self._head = b""  # All that has come, until the final reply's headers have.
@@ -137,12 +139,14 @@ class ReplyParser:
         if self.complete:
             self.reusable = False  # What follows would be taken for the next request's reply.
         else:
-            self._headers = {}
+            self._headers, self.cookies = {}, None
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self._status:
             key, text = name.decode("latin-1").lower(), value.decode("utf-8", "replace").strip()
             self._headers[key] = f"{self._headers[key]}, {text}" if key in self._headers else text
+            if key == "set-cookie":
+                self.cookies = [*(self.cookies or ())[-_MOST_COOKIES:], text]
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()

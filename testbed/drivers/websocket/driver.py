@@ -9,6 +9,7 @@ import gevent
 from websocket import WebSocketConnectionClosedException, WebSocketException
 
 from testbed.drivers.connections import connect, is_open
+from testbed.drivers.cookies import cookie_header
 from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.network import Network
 from testbed.drivers.speaking import Speaker
@@ -36,6 +37,14 @@ class WebSocketDriver(Driver[Exchange]):
         if template.server.tls:
             tls_context(template.server.ca, self._network.authority)
         return template.render
+
+    def url_of(self, request: Exchange) -> str:
+        return f"{'https' if request.server.tls else 'http'}://{request.server.host}{request.target}"
+
+    def with_cookies(self, request: Exchange, cookies: str) -> Exchange:
+        name = next((name for name in request.headers if name.lower() == "cookie"), "Cookie")
+        header = cookie_header(request.headers.get(name, ""), cookies)
+        return request._replace(headers=request.headers | {name: header})
 
     def send(self, request: Exchange, on_stream: Callable[[StreamSoFar], None]) -> Reply:
         began, connection, is_whole = monotonic(), None, False

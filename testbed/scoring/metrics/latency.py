@@ -11,7 +11,8 @@ from testbed.scoring.recording.tables import Table
 def _waits(requests: Table) -> Waits:
     outcome = requests["outcome"]
     is_refused = (outcome == Outcome.DECLINED) | (outcome == Outcome.ERROR)
-    return Waits(np.where(is_refused, np.nan, requests["latency"]), outcome == Outcome.TIMEOUT)
+    waited = np.round(requests["latency"] - requests["paused"], 9)
+    return Waits(np.where(is_refused, np.nan, waited), outcome == Outcome.TIMEOUT)
 
 
 def _none_waited(requests: Table) -> Measure:

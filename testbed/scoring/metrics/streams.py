@@ -15,7 +15,7 @@ _MOST_AT_ONCE = 4
 
 def _first_content(requests: Table) -> Waits:
     never = requests["streamed"] & (requests["outcome"] == Outcome.TIMEOUT) & np.isnan(requests["ttft"])
-    return Waits(np.where(never, requests["latency"], requests["ttft"]), never)
+    return Waits(np.where(never, requests["latency"] - requests["paused"], requests["ttft"]), never)
 
 
 def _no_content(requests: Table) -> Measure:
@@ -57,4 +57,7 @@ def _with_content(stretch: Stretch) -> Table:
 def _silence(streams: Table) -> Times:
     """From a stream's last content until its deadline, for those that timed out."""
     since = streams["latency"] - streams["ttft"] - streams["streamed_for"]
+    since = np.where(
+        streams["in_steps"], np.minimum(since, streams["stall"]), since
+    )  # Other steps took some.
     return np.where(streams["outcome"] == Outcome.TIMEOUT, np.maximum(since, 0), 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from testbed.faults.base import Page
 from testbed.grading.replies import Reply
-from testbed.history.requests import RequestEvent
+from testbed.history.requests import RequestEvent, redirect_to
 from testbed.plan import Condition
 from testbed.scoring.outcomes import Judge, Judgement, Outcome
 from testbed.scoring.spans import Span
@@ -57,6 +57,10 @@ class InjectedPages:
         return False
 
     def _shows(self, watched: _Watched, request: RequestEvent, judgement: Judgement) -> bool:
+        if watched.page.location is not None:
+            return redirect_to(watched.page.status or 0, watched.page.location) in request.get(
+                "redirects", ()
+            )
         is_telling, page, body = len(watched.text) >= _SHORTEST_TELLING, watched.page, request.get("body", "")
         if body == page.body or (request.get("truncated") and page.body.startswith(body)):
             return is_telling or (watched.is_direct and page.status in (None, request["status"]))

@@ -3,6 +3,7 @@
 import struct
 from collections import Counter
 from collections.abc import Collection, Mapping
+from math import isnan
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from testbed.plan import Condition
 from testbed.scoring.outcomes import Judge, Outcome, final_protocol
 from testbed.scoring.recording.pages import InjectedPages
 from testbed.scoring.recording.requests import COLUMNS, RequestId, Requests
+from testbed.scoring.recording.steps import StepReader
 from testbed.scoring.recording.streams import CUT_OFF, NO_STREAM, settle_streams, stream_row
 from testbed.scoring.recording.subgroups import Subgroups
 
@@ -46,6 +48,8 @@ class RequestReader:
         }
         pages = (InjectedPages(condition, load, self._loads[load.name][1]) for load in condition.loads)
         self._pages = [some or None for some in pages]
+        self._steps = [StepReader(load, self._loads[load.name][1], verdicts) for load in condition.loads]
+        self._unchecked_redirects: Counter[str] = Counter()
         self._sites = {name: number for number, name in enumerate(condition.sites)}
         self._rows = bytearray()
         self._warm_up: list[tuple[float, float]] = []
@@ -62,12 +66,21 @@ class RequestReader:
         judgement, pages, injected = judge(request), self._pages[index], False
         if pages is not None and judgement.outcome in _WITH_A_BODY and pages.are_in(request, judgement):
             judgement, injected = judge.as_no_answer(request, judgement.marked), True
+        if in_steps := "steps" in request:
+            judgement = self._steps[index].add(request, judgement)
+        if (
+            "redirects" in request
+            and not in_steps
+            and judgement.outcome <= Outcome.FALLBACK
+            and isnan(judgement.score)
+        ):
+            self._unchecked_redirects[request["load"]] += 1
         group = self._subgroups.number_of(request) if self._subgroups.fields else 0
         is_stream = "ttft" in request or "finish" in request
         stream = stream_row(request, has_answer_path) if is_stream else NO_STREAM
         site = self._sites[request["site"]]
         sent = (at, request["lag"], request["latency"], -1 if row is None else row, index, site)
-        tries = (request["attempts"], request.get("trace", -1))
+        tries = (request["attempts"], request.get("trace", -1), request.get("paused", 0), in_steps)
         self._rows += _PACK(*sent, *tries, *judgement, injected, False, False, _UNKNOWN, group, *stream)
         if judgement.outcome is _ERROR:
             cause = kind_of(request.get("error", ""), self._condition.loads[index].locustfile is not None)
@@ -86,17 +99,18 @@ class RequestReader:
         if cut_off := settle_streams(table, chats):
             self._error_causes[CUT_OFF] = cut_off
         judges = {name: judge for name, (_, judge, _) in self._loads.items()}
+        every_judge = [*judges.values(), *(judge for steps in self._steps for judge in steps.judges.values())]
         return Requests(
             table=table,
             at=np.ascontiguousarray(table["at"]),
             warm_up=self._warm_up,
             answers=self._answers,
+            steps={name: self._steps[index].finish() for name, (index, _, _) in self._loads.items()},
+            unchecked_redirects=self._unchecked_redirects,
             error_causes=self._error_causes,
             generator_faults=self._generator_faults,
             correct={name: judge.correct for name, judge in judges.items()},
             guessed_answers=[name for name, judge in judges.items() if judge.guessed_answers],
             sightings={name: judge.sightings for name, judge in judges.items()},
-            scorer_failures=list(
-                dict.fromkeys(j.scorer_failure for j in judges.values() if j.scorer_failure)
-            ),
+            scorer_failures=list(dict.fromkeys(j.scorer_failure for j in every_judge if j.scorer_failure)),
         )

@@ -23,6 +23,8 @@ COLUMNS = {
     "site": "H",
     "attempts": "i",
     "trace": "q",  # -1 with none.
+    "paused": "d",  # The part of `latency` that was the user's own.
+    "in_steps": "?",
     # A Judgement.
     "outcome": "B",
     "score": "d",
@@ -52,6 +54,8 @@ class Requests:
     at: Times  # That column again, in one piece, so that searching it copies nothing.
     warm_up: list[tuple[float, float]]  # When each of its requests began and ended.
     answers: dict[RequestId, str]  # Only those that were asked for.
+    steps: dict[str, Table]  # By load, a row for each step and turn that was played.
+    unchecked_redirects: Counter[str]  # By load, the successes that were redirected and had no `expected`.
     error_causes: Counter[str]
     generator_faults: Counter[str]
     correct: dict[str, str]  # By load, the task scores that counted as right.
