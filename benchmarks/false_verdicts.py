@@ -61,7 +61,8 @@ class Player:
 
 def prepare(seed: int, folder: Path) -> tuple[Design, list[Gate]]:
     """A system that was played before is read back, as the generator may have changed since."""
-    if not (folder / "run/result.json").exists():
+    result = folder / "run/result.json"
+    if not result.exists() or json.loads(result.read_text())["status"] == "interrupted":
         shutil.rmtree(folder, ignore_errors=True)
         system = GeneratedSystem(seed, folder)
         write_programs(system.design, folder)
@@ -78,7 +79,9 @@ def measure(checkout: Path, seeds: range, root: Path, at_once: int) -> list[tall
         design, gates = prepare(seed, folder)
         result = (player := idle.get()).play(folder)
         idle.put(player)
-        return tally.judge(seed, gates, truth_of_run(design, folder / "run"), result)
+        if (truth := truth_of_run(design, folder / "run")) and truth.was_disturbed():
+            print(f"seed {seed} failed before its fault: the host was too busy", flush=True)
+        return tally.judge(seed, gates, truth, result)
 
     judged = []
     with ExitStack() as stack:

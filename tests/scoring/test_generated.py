@@ -20,6 +20,7 @@ def judged(tmp_path_factory):
     found = []
     for seed in SEEDS:
         system = GeneratedSystem(seed, tmp_path_factory.mktemp("generated"))
+        assert not system.rehearsal.truth.was_disturbed()
         result = api.score(system.simulate()).model_dump(mode="json")
         found += tally.judge(seed, system.gates, system.rehearsal.truth, result)
     return found

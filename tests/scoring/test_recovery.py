@@ -2,8 +2,10 @@
 
 from random import Random
 
+import numpy as np
 import pytest
 
+from testbed.scoring.recovery.settling import Usual, settling
 from tests.support.histories import BLACKOUT, Run, between, kinds
 
 CLEAR = 35  # When BLACKOUT ends.
@@ -48,9 +50,12 @@ def test_a_relapse_puts_recovery_off(tmp_path):
     assert (gate.verdict, gate.value) == ("fail", 14.2)
 
 
-def test_two_failures_in_a_row_may_be_a_relapse_under_a_light_load(tmp_path):
-    gate = judged(tmp_path, lambda since: 10 <= since < 12 and "error", rate=1).gates[0]
-    assert (gate.verdict, gate.value) == ("inconclusive", 12.2)
+@pytest.mark.parametrize(("apart", "perhaps"), [(0.5, 18), (0.1, 0)])
+def test_two_failures_in_a_row_may_be_a_relapse_under_a_light_load(apart, perhaps):
+    """Too few came before for Fisher's test to suspect them."""
+    order = np.arange(25)
+    found = settling(np.isin(order, (16, 17)), order * apart, Usual(0, 13), tests=3)
+    assert (found.surely, found.perhaps) == (0, perhaps)
 
 
 @pytest.mark.parametrize("kind", ["wrong", "empty", "error"])

@@ -68,6 +68,15 @@ class Truth:
             }
         return {name: value for name, value in found.items() if value is not None}
 
+    def was_disturbed(self):
+        """Whether it failed with no fault and not by design, as it does on a host that is too busy."""
+        calm = (
+            key
+            for key, at in self._due.items()
+            if min(self._last[key].ended, at + self._design.deadline) < self._start
+        )
+        return not self._design.writes and not all(self._is_normal(key, 0) for key in calm)
+
     def requests_behind(self, name):
         return len(self._in_fault if name.endswith(FAULT) else self._due)
 
