@@ -1,8 +1,10 @@
-"""What a first scenario says, from a Compose file, a Dockerfile, an image or a URL."""
+"""What a first scenario says, from a Compose file, a Dockerfile, an image, a command or a URL."""
 
 import os
 import re
-from collections.abc import Callable
+import shlex
+import shutil
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,16 @@ from testbed.scenario.compose.findings import Refusal
 from testbed.scenario.compose.project import compose_file_in
 from testbed.scenario.variables import Variables, read_dot_env
 from testbed.spec.document import LARGEST_FILE, Document, read_text
-from testbed.starter.guesses import cloud_services, entry_point, entry_service
+from testbed.starter.gateways import Gateway, gateway_of
+from testbed.starter.guesses import Services, entry_point, entry_service, model_servers, places
+from testbed.starter.providers import Use, providers_called
+from testbed.starter.settings import words_of
 
 _IMAGE = re.compile(
     r"(?:[A-Za-z0-9.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::\w[\w.-]*)?(?:@sha256:[0-9a-f]{64})?"
 )
+_EXAMPLES = (".example", ".sample", ".template")
+DUMMY_KEY = "sk-stand-in"
 
 
 @dataclass
@@ -30,6 +37,12 @@ class Draft:
     inactive: list[str] = field(default_factory=list)
     has_cloud: bool = False
     is_external: bool = False
+    gateway: Gateway | None = None
+    failing: str | None = None  # The stand-in that fails for a while, to try the gateway's fallback.
+
+    def give(self, service: str, variable: str, value: str) -> None:
+        if (keys := self.services.setdefault(service, {})) is not None:
+            keys.setdefault("environment", {})[variable] = value
 
 
 def draft_for(source: str, folder: Path, ports_of: Callable[[str], list[int]]) -> Draft:
@@ -44,25 +57,47 @@ def draft_for(source: str, folder: Path, ports_of: Callable[[str], list[int]]) -
         return _from_compose(found, folder)
     if os.path.isfile(path / "Dockerfile"):
         return _from_dockerfile(path / "Dockerfile", folder)
+    if len(words := words_of({"command": source})) > 1 and shutil.which(words[0]):
+        return _from_command(words, folder)
     if source.lower().endswith((".yml", ".yaml")) or source.startswith((".", "/", "~")):
         raise InputError(f"{source}: there is no Compose file or Dockerfile there")
     if re.fullmatch(r"(localhost|[\d.]+):\d+", source):
         raise InputError(f"{source}: for a running service, give its URL, as in http://{source}/")
     if len(source) > 400 or not _IMAGE.fullmatch(source):
-        raise InputError(f"{source[:80]!r} is not a Compose file, an image's name or a URL")
-    return _alone({"image": source}, ports_of(source))
+        raise InputError(
+            f"{source[:80]!r} is not a Compose file, an image's name or a URL, nor a command that can be run"
+        )
+    return _alone({"image": source}, ports_of(source), folder)
 
 
-def _alone(service: dict[str, Any], ports: list[int]) -> Draft:
+def _alone(service: dict[str, Any], ports: list[int], folder: Path, variables: Iterable[str] = ()) -> Draft:
     port, _ = entry_point("app", service | {"expose": ports})
-    return Draft(f"http://app:{port}/", services={"app": service})
+    draft = Draft(f"http://app:{port}/", services={"app": service})
+    _place(draft, {"app": service | {"environment": dict.fromkeys(variables, "")}}, "app", folder)
+    return draft
+
+
+def _from_command(words: list[str], folder: Path) -> Draft:
+    """It will run in the scenario's folder, so the files that it names are found from there."""
+
+    def moved(word: str) -> str:
+        flag, equals, path = word.rpartition("=")
+        is_moved = folder != Path.cwd() and not os.path.isabs(path) and os.path.isfile(path)
+        return f"{flag}{equals}./{os.path.relpath(path, folder)}" if is_moved else word
+
+    return _alone({"command": shlex.join(map(moved, words))}, [], folder)
 
 
 def _from_dockerfile(path: Path, folder: Path) -> Draft:
     context = os.path.relpath(path.parent, folder)
     build = context if path.name == "Dockerfile" else {"context": context, "dockerfile": path.name}
-    ports = re.findall(r"(?im)^[ \t]*EXPOSE[ \t]+(\d{1,5})\b", read_text(path, LARGEST_FILE))
-    return _alone({"build": build}, [int(port) for port in ports])
+    text = read_text(path, LARGEST_FILE)
+    ports = re.findall(r"(?im)^[ \t]*EXPOSE[ \t]+(\d{1,5})\b", text)
+    # A Dockerfile seldom holds a key, but the project's example of an environment lists it.
+    for example in filter(os.path.isfile, (path.with_name(f".env{end}") for end in _EXAMPLES)):
+        text += "\n" + read_text(example, LARGEST_FILE)
+    keys = re.findall(r"(?m)^(?:ENV |export )?[ \t]*(\w+_API_KEY)\b", text)
+    return _alone({"build": build}, [int(port) for port in ports], folder, keys)
 
 
 def _from_url(url: str) -> Draft:
@@ -96,11 +131,44 @@ def _from_compose(path: Path, folder: Path) -> Draft:
     entry = entry_service(services, findings.published)
     port, target = entry_point(entry, services[entry])
     draft.url, draft.inactive = f"http://{entry}:{port}{target}", findings.inactive
-    for name in cloud_services(services, entry):
-        draft.services[name] = {"site": "cloud"} | (draft.services.get(name) or {})
-        draft.reasons.setdefault(name, []).append("A guess: this one would be on the far side of the link.")
-        draft.has_cloud = True
+    _place(draft, services, entry, folder)
     return draft
+
+
+def _place(draft: Draft, services: Services, entry: str, folder: Path) -> None:
+    uses = providers_called(services, folder, has_own_model=bool(set(model_servers(services)) - {entry}))
+    for name, place in places(
+        services, entry, {name for use in uses.values() for name in use.callers}
+    ).items():
+        site = {"site": "cloud"} if place.is_cloud else {}
+        draft.services[name] = site | (draft.services.get(name) or {})
+        where = "In the cloud" if place.is_cloud else "On the device"
+        draft.reasons.setdefault(name, []).insert(0, f"{where}: {place.reason}.")
+        draft.has_cloud |= place.is_cloud
+    stand_ins = {provider: _add_stand_in(draft, provider, use, services) for provider, use in uses.items()}
+    if gateway := gateway_of(services[entry], folder):
+        draft.gateway, draft.url = gateway, "/".join(draft.url.split("/")[:3])
+        draft.failing = stand_ins.get(gateway.provider) if gateway.has_fallback else None
+        if gateway.key_variable:
+            draft.give(entry, gateway.key_variable, DUMMY_KEY)
+
+
+def _add_stand_in(draft: Draft, provider: str, use: Use, services: Services) -> str:
+    taken = {
+        *draft.services,
+        *draft.inactive,
+        *(a for keys in services.values() for a in keys.get("aliases", [])),
+    }
+    name = provider
+    while name in taken:
+        name += "-api"
+    aliases = [host for host in use.hosts if host != name]
+    draft.services[name] = {"builtin": "llm", "site": "cloud"} | ({"aliases": aliases} if aliases else {})
+    draft.reasons[name] = [f"In the cloud: a stand-in for the provider, at no cost, since {use.signs[0]}."]
+    draft.has_cloud = True
+    for service, key in use.missing_keys.items():
+        draft.give(service, key, DUMMY_KEY)
+    return name
 
 
 def _drop(draft: Draft, refusal: Refusal) -> None:

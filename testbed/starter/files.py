@@ -11,7 +11,7 @@ from jinja2 import Environment, StrictUndefined
 from testbed.errors import InputError
 from testbed.plan import Plan
 from testbed.scenario.resolve import load_plan
-from testbed.starter.drafts import Draft
+from testbed.starter.drafts import DUMMY_KEY, Draft
 
 _PLAIN = re.compile(r"(?!(null|true|false)$)[a-z][\w./-]*(:[\w./@-]+)*", re.IGNORECASE | re.ASCII)
 
@@ -24,6 +24,8 @@ def _as_yaml(value: object) -> str:
     """On one line, and with any dollar kept from being read as a variable."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_as_yaml(key)}: {_as_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_as_yaml, value)) + "]"
     if isinstance(value, str) and _PLAIN.fullmatch(value):
         return value
     return json.dumps(value, ensure_ascii=False).replace("$", "$$")
@@ -32,7 +34,7 @@ def _as_yaml(value: object) -> str:
 def drafted(draft: Draft, out: Path) -> dict[Path, str]:
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     environment.filters["yaml"] = _as_yaml
-    return {out: environment.from_string(_packaged("scenario.yaml.j2")).render(vars(draft))}
+    return {out: environment.from_string(_packaged("scenario.yaml.j2")).render(vars(draft), key=DUMMY_KEY)}
 
 
 def example(out: Path) -> dict[Path, str]:

@@ -1,5 +1,6 @@
 """`testbed init`: what it guesses, and that what it writes is accepted and runs."""
 
+import json
 import os
 
 import pytest
@@ -75,6 +76,96 @@ def test_an_image_is_on_the_device_with_its_users_across_the_link(tmp_path, imag
     condition = started(tmp_path, image, ports)
     assert (condition.services["app"].image, condition.services["app"].site) == (image, "device")
     assert (condition.loads[0].url, condition.loads[0].site) == (f"http://app:{port}/", "cloud")
+
+
+def from_compose(folder, services, **files):
+    for name, text in {"compose.yaml": json.dumps({"services": services}), **files}.items():
+        (folder / name).write_text(text)
+    return started(folder, folder)
+
+
+def stand_ins(condition):
+    return {name: service.aliases for name, service in condition.services.items() if service.builtin}
+
+
+OPENAI, ANTHROPIC = {"openai": ["api.openai.com"]}, {"anthropic": ["api.anthropic.com"]}
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({"OPENAI_API_KEY": "k", "ANTHROPIC_API_KEY": "k"}, OPENAI | ANTHROPIC),
+        ({"OPENAI_API_KEY": "", "ANTHROPIC_API_KEY": "k"}, ANTHROPIC),
+        ({"GROQ_API_KEY": "", "OPENAI_API_KEY": "", "OPENAI_BASE_URL": ""}, OPENAI),
+        ({"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://api.groq.com/v1"}, {"groq": ["api.groq.com"]}),
+        ({"AZURE_OPENAI_ENDPOINT": "https://clinic.example/"}, {"azure": ["clinic.example"]}),
+        ({"OLLAMA_HOST": "ollama:11434"}, {"ollama": []}),
+        ({"OPENAI_API_KEY": "k", "OPENAI_API_BASE": "http://app:8000/v1"}, {}),
+        ({"OPENAI_API_KEY": "k", "OPENAI_API_BASE": "http://localhost:11434/v1"}, {}),
+        ({"STRIPE_API_KEY": "k", "DOCS_URL": "https://docs.example"}, {}),
+    ],
+)
+def test_each_provider_that_is_called_gets_a_stand_in(tmp_path, environment, expected):
+    condition = from_compose(tmp_path, {"app": {"image": "app", "environment": environment}})
+    assert stand_ins(condition) == expected
+    assert condition.loads[0].site == ("device" if expected else "cloud")
+
+
+def test_only_a_missing_key_is_made_up_and_none_is_copied(tmp_path):
+    services = {
+        "app": {"image": "app", "environment": {"OPENAI_API_KEY": "sk-the-real-one"}},
+        "openai": {"image": "worker", "environment": {"OPENAI_API_KEY": ""}},
+    }
+    condition = from_compose(tmp_path, services)
+    keys = [condition.services[name].environment["OPENAI_API_KEY"] for name in services]
+    assert (keys, list(stand_ins(condition))) == (["sk-the-real-one", "sk-stand-in"], ["openai-api"])
+    assert "real-one" not in (tmp_path / "scenario.yaml").read_text()
+
+
+def test_an_empty_key_beside_a_model_server_is_an_option_that_was_not_taken(tmp_path):
+    app = {"image": "app", "ports": [80], "environment": {"OPENAI_API_KEY": ""}}
+    condition = from_compose(tmp_path, {"app": app, "ollama": {"image": "ollama/ollama"}})
+    assert sites(condition) == {"app": "device", "ollama": "cloud"}
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [{"SSRF_PROXY_URL": "http://a:3128"}, {"CODE": "http://sandbox"}, {"A": "http://a", "B": "http://b"}],
+)
+def test_a_local_helper_stays_on_the_device_and_each_place_has_its_reason(tmp_path, calls):
+    helpers = {name: {"image": "one"} for name in ("a", "b", "sandbox")}
+    condition = from_compose(
+        tmp_path, {"app": {"image": "app", "ports": [80], "environment": calls}} | helpers
+    )
+    assert set(sites(condition).values()) == {"device"}
+    assert (tmp_path / "scenario.yaml").read_text().count("# On the device: ") == 4
+
+
+GATEWAY = """
+model_list:
+  - {model_name: spare, litellm_params: {model: gemini/flash}}
+  - {model_name: main, litellm_params: {model: anthropic/haiku, api_key: os.environ/ANTHROPIC_API_KEY}}
+  # - {model_name: old, litellm_params: {model: openai/gpt}}
+router_settings: {fallbacks: [{main: [spare]}]}
+general_settings: {master_key: os.environ/GATE_KEY}
+"""
+
+
+@pytest.mark.parametrize("is_a_command", [False, True])
+def test_a_gateway_is_asked_for_the_model_whose_provider_then_fails(tmp_path, monkeypatch, is_a_command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "models.yaml").write_text(GATEWAY)
+    (folder := tmp_path / "tests").mkdir()
+    if is_a_command:
+        condition = started(folder, "true --config models.yaml --port 4000")
+        assert condition.services["app"].command[2] == "./../models.yaml"
+    else:
+        condition = from_compose(folder, {"app": {"image": "litellm", "volumes": ["../models.yaml:/c.yaml"]}})
+    (load,), variables = condition.loads, condition.services["app"].environment
+    assert list(stand_ins(condition)) == ["anthropic", "gemini"]
+    assert (load.url, load.protocol, load.model) == ("http://app:4000", "openai-chat", "main")
+    assert load.headers == {"Authorization": f"Bearer {variables['GATE_KEY']}"}
+    assert load.fallback and [fault.spec.target for fault in condition.faults] == ["uplink", "anthropic"]
 
 
 def test_a_dockerfile_is_built(tmp_path):

@@ -6,7 +6,7 @@ import typer
 from testbed.cli.console import say
 from testbed.errors import RigError
 
-_SOURCE = "A Compose file, a Dockerfile, an image or a URL. Without one, a runnable example is written."
+_SOURCE = "A Compose file, a Dockerfile, an image, a URL or a command in quotes. Default: an example."
 
 
 def init(
