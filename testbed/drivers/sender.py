@@ -44,7 +44,7 @@ class Sender:
         deadline = self._load.deadline
         fields = self.workload.fields(request)
         progress = Progress(Session(self._load.cookies))
-        turns = self._conversation.turns(fields) if self._recorder else []
+        turns = self._conversation.turns(fields, request.id) if self._recorder else []
         saved, trace = dict(self._saved), None
         if self.workload.is_traced:
             saved[tracing.SAVED_AS], trace = tracing.traceparent(request.id)

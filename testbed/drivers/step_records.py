@@ -26,6 +26,8 @@ class StepRecorder:
             record = StepRecord(at=round(one.began - due, 6), latency=round(one.ended - one.began, 6))
             if one.paused:
                 record["paused"] = one.paused
+            if one.was_redirected:
+                record["redirected"] = True
             if one.stream is not None and (first := one.stream.pace().first) is not None:
                 record["ttft"] = round(first - one.began, 6)
             if one is not played[-1] and one.reply is not None:

@@ -36,6 +36,7 @@ class Played:
     ended: float = 0
     reply: Reply | None = None
     stream: StreamSoFar | None = None
+    was_redirected: bool = False
 
 
 @dataclass(slots=True)
@@ -145,6 +146,7 @@ class StepRunner:
         progress.last_stream = None
         result = None if pause and played.began >= expiry else self._send(index, values, expiry, progress)
         played.stream, played.reply = progress.last_stream, result if isinstance(result, Reply) else None
+        played.was_redirected = result is not None and bool(progress.session.passed)
         played.ended = (played.reply and played.reply.whole_at) or monotonic()
         return result
 

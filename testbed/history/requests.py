@@ -32,6 +32,7 @@ class StepRecord(TypedDict):
     paused: NotRequired[float]  # Before it began.
     ttft: NotRequired[float]
     status: NotRequired[int]
+    redirected: NotRequired[bool]
     marked: NotRequired[bool]  # As a fallback, for a step whose reply is not kept.
     # Only for a turn, and for a step that is held to an answer. They are as in a request.
     input: NotRequired[str]

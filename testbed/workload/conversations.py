@@ -63,11 +63,11 @@ class Conversation:
         carried = {"messages": [*messages[:-1], f"{{{{ {HISTORY} }}}}", *messages[-1:]]}
         return [*earlier, last.model_copy(update={"json_body": (last.json_body or {}) | carried})]
 
-    def turns(self, fields: Fields) -> list[Turn]:
+    def turns(self, fields: Fields, request_id: str = "id") -> list[Turn]:
         """Empty for a load that has none. The row's `expected` is for the last, unless that has its own."""
         if self._load.turns is None:
             return []
-        listed = self._turns(Values("", fields, {}, {}))
+        listed = self._turns(Values(request_id, fields, {}, {}))
         if not isinstance(listed, list):
             raise ValueError("`turns` must be a list, of texts or of {input, expected}")
         turns = [turn for turn in map(_turn, listed) if turn is not None]

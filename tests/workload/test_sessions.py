@@ -1,5 +1,6 @@
 """Cookies, redirects, links, pauses and turns, through the real worker and on to the result."""
 
+import io
 import json
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
@@ -7,8 +8,13 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from testbed.errors import InputError
+from testbed.report.run_page.page import report_html
+from testbed.report.saved_run import SavedRun
+from testbed.rig.control import Control
+from testbed.spec.requests import SetupStep
+from testbed.wire.load import Role
 from tests.support.histories import Run, kinds
-from tests.support.workers import play
+from tests.support.workers import end, play, tell
 
 CAPITALS = {"France": "Paris", "Peru": "Lima", "Kenya": "Mombasa"}
 COOKIES = [
@@ -104,6 +110,23 @@ def test_a_login_redirects_and_its_cookies_are_kept_but_not_recorded(site, visit
     assert "private" not in json.dumps(event)
 
 
+def test_cookies_go_to_a_websockets_handshake(site, start):
+    steps = [{"url": site.url + "/login"}, {"url": site.url.replace("http", "ws") + "/live", "body": "hi"}]
+    play(start(url=None, steps=steps))
+    assert sent(site, "Cookie")[-1] == "theme=dark; sid=a-private-session"
+
+
+def test_the_steps_of_setup_share_cookies(site, workers, stack, tmp_path):
+    worker = workers.fork(Control(io.BytesIO()), Role.SETUP)
+    stack.callback(end, worker)
+    place = {"namespace": None, "hosts": {"app": "127.0.0.1"}, "resolver": None, "authority": None}
+    for keys in ({"url": site.url + "/login?status=302&to=/home", "redirects": False}, {"url": site.url}):
+        step = SetupStep.from_typed(keys, tmp_path).model_dump_json()
+        tell(worker, {"step": step, "saved": {}, "title": "step", "id": "s", "site": place})
+        assert [json.loads(worker.stdout.readline())["type"] for _ in range(2)] == ["row_sent", "step_sent"]
+    assert sent(site, "Cookie") == [None, "theme=dark; sid=a-private-session"]
+
+
 def test_users_share_no_cookies(site, visit):
     visit("/home", "/login", rate="2/s")
     assert sent(site, "Cookie") == [None] * 4
@@ -176,8 +199,14 @@ def test_a_saved_location_is_resolved(site, visit, status, location, template, a
     assert [path for _, path, _, _ in site.seen[1:]] == [asked]
 
 
-def test_a_redirect_is_noted_where_nothing_checks_the_page(visit, scored):
-    assert "redirected" in kinds(scored(visit("/ask?status=302&to=/login")).notes)
+SENT_AWAY = "/ask?status=302&to=/login"
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_noted"), [([SENT_AWAY], True), (["/a", SENT_AWAY], True), ([SENT_AWAY, "/a"], False)]
+)
+def test_a_last_redirect_is_noted_where_nothing_checks_the_page(visit, scored, steps, is_noted):
+    assert ("redirected" in kinds(scored(visit(*steps)).notes)) == is_noted
 
 
 def test_a_portal_that_a_fault_redirects_to_is_no_success(visit, scored):
@@ -230,6 +259,14 @@ def test_turns_from_a_dataset_carry_what_each_saved_and_stop_at_a_refusal(site, 
     assert [(one["in"], len(one["before"])) for one in asked] == [("", 0), ("c7", 2)]
     assert event["step"] == "turn 2"
     assert outcomes(scored(event)) == {"all": "declined", "turn 1": "ok", "turn 2": "declined"}
+
+
+def test_the_runs_page_shows_the_turn_that_was_wrong(visit, tmp_path):
+    event = visit(ASK, turns=[{"input": "Kenya", "expected": "Nairobi"}, "France"], **RULES)
+    run = Run(tmp_path, {"dataset": None} | visit.load)
+    run.save([e for e in run.history() if e["type"] != "request"] + [event])
+    page = report_html(SavedRun.of(run.scored()))
+    assert all(text in page for text in ("Steps of load", "turn 2", "Expected: Nairobi", "Mombasa"))
 
 
 def test_a_pause_is_not_the_systems_time(visit, scored):

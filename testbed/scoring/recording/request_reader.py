@@ -66,14 +66,11 @@ class RequestReader:
         judgement, pages, injected = judge(request), self._pages[index], False
         if pages is not None and judgement.outcome in _WITH_A_BODY and pages.are_in(request, judgement):
             judgement, injected = judge.as_no_answer(request, judgement.marked), True
+        is_unchecked = "redirects" in request and judgement.normal and isnan(judgement.score)
         if in_steps := "steps" in request:
             judgement = self._steps[index].add(request, judgement)
-        if (
-            "redirects" in request
-            and not in_steps
-            and judgement.outcome <= Outcome.FALLBACK
-            and isnan(judgement.score)
-        ):
+        # An earlier step's redirect is the usual end of a login.
+        if is_unchecked and (not in_steps or "redirected" in request["steps"][-1]):
             self._unchecked_redirects[request["load"]] += 1
         group = self._subgroups.number_of(request) if self._subgroups.fields else 0
         is_stream = "ttft" in request or "finish" in request
