@@ -23,7 +23,7 @@ check: lint
 
 # Rigs disturb each other, so their tests run one at a time. ARGS= picks tests from both tiers.
 test: lint base-images
-	@tools/install-packages qemu-user-static e2fsprogs openssl mmdebstrap \
+	@tools/install-packages qemu-user-static e2fsprogs openssl mosquitto mosquitto-clients mmdebstrap \
 		chromium fonts-liberation libpangoft2-1.0-0
 	@$(BIN)/python -m compileall -q testbed  # Each run starts several processes that import it.
 ifdef ARGS

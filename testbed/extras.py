@@ -12,9 +12,14 @@ _EXTRAS = {
     "pyarrow": "parquet",
     "openpyxl": "xlsx",
     "websocket": "websocket",
+    "grpc": "grpc",
+    "grpc_tools": "grpc",
+    "grpc_reflection": "grpc",
+    "paho.mqtt": "mqtt",
 }
-_PACKAGES = {"PIL": "pillow", "websocket": "websocket-client"}
-OF_DRIVERS = ("websocket",)  # The extras that a rig needs too.
+_PACKAGES = {"PIL": "pillow", "websocket": "websocket-client", "paho.mqtt": "paho-mqtt"}
+_PACKAGES |= {"grpc": "grpcio", "grpc_tools": "grpcio-tools", "grpc_reflection": "grpcio-reflection"}
+OF_DRIVERS = ("websocket", "grpc", "mqtt")  # The extras that a rig needs too.
 
 
 def require(module: str, purpose: str) -> None:

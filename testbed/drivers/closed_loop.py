@@ -11,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec
 from ipaddress import ip_address
 from itertools import count
 from pathlib import Path
@@ -119,6 +120,8 @@ class _Recorder:
             # Reading a streamed body here would take it from the user's own code.
             is_unread = getattr(response, "_content", None) is False
             content = b"" if is_unread else getattr(response, "content", None) or b""
+            content = content.encode() if isinstance(content, str) else content  # A field of a gRPC reply.
+            content = content if isinstance(content, bytes | bytearray) else b""
             headers = {k.lower(): str(v) for k, v in (getattr(response, "headers", None) or {}).items()}
             body = bytes(content[:LARGEST_BODY]).decode(errors="replace")
             ending = {"end": "reply", "status": status, "headers": headers, "body": body}
@@ -167,6 +170,10 @@ def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
     _resolve_with(network)
     if network.authority is not None:
         _trust(network.authority)
+    if find_spec("grpc"):
+        from testbed.drivers.grpc.own_channels import resolve_channels_with
+
+        resolve_channels_with(network)
     for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[variable]
     environment = _environment(str(load.locustfile), load.url)

@@ -7,14 +7,24 @@ from testbed.workload.certificates import tls_context
 from testbed.workload.templates import Server
 
 
-def connect(network: Network, server: Server) -> socket.socket:
+def _context(network: Network, server: Server, alpn: str | None) -> ssl.SSLContext:
+    return tls_context(server.ca, network.authority, alpn)
+
+
+def read_certificates(network: Network, server: Server, alpn: str | None = None) -> None:
+    """Before the clock starts, or the first request would be late."""
+    if server.tls:
+        _context(network, server, alpn)
+
+
+def connect(network: Network, server: Server, alpn: str | None = None) -> socket.socket:
     address = network.address(server.host)
     connection = network.socket(socket.SOCK_STREAM)
     try:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.connect((address, server.port))
         if server.tls:
-            connection = tls_context(server.ca, network.authority).wrap_socket(
+            connection = _context(network, server, alpn).wrap_socket(
                 connection, server_hostname=server.host, do_handshake_on_connect=False
             )
             connection.do_handshake()

@@ -19,5 +19,7 @@ def _imported(name: str) -> MakeDriver:
 _BY_TRANSPORT: dict[Transport, MakeDriver] = {
     "http": HttpDriver,
     "websocket": _imported("testbed.drivers.websocket.driver:WebSocketDriver"),
+    "grpc": _imported("testbed.drivers.grpc.driver:GrpcDriver"),
+    "mqtt": _imported("testbed.drivers.mqtt.driver:MqttDriver"),
 }
 DRIVERS = {name: _BY_TRANSPORT[scheme.transport] for name, scheme in SCHEMES.items()}

@@ -12,6 +12,7 @@ from testbed.drivers.step_records import StepRecorder
 from testbed.drivers.step_runner import Progress, StepRunner
 from testbed.hiding.secrets import Secrets
 from testbed.history.requests import RequestEvent
+from testbed.wire.load import DESCRIBED
 from testbed.workload import tracing
 from testbed.workload.conversations import Conversation, Turn
 from testbed.workload.failures import Failure
@@ -37,7 +38,9 @@ class Sender:
 
     def use(self, saved: Fields) -> None:
         """Takes what `setup` saved."""
-        self._saved, self._secrets = saved, Secrets.of_setup(saved)
+        self._saved = saved
+        private = {name: value for name, value in saved.items() if not name.startswith(DESCRIBED)}
+        self._secrets = Secrets.of_setup(private) if private else None
 
     def play(self, request: ScheduledRequest, due: float) -> RequestEvent:
         lag = monotonic() - due
@@ -93,7 +96,7 @@ class Sender:
             event.update(cast(RequestEvent, progress.last_stream.record()))
         if progress.streams:
             _add_timing(event, progress, due)
-        if self._saved:  # What the row itself holds is no secret, and its answer may need it.
+        if self._secrets:  # What the row itself holds is no secret, and its answer may need it.
             event, _ = self._secrets.hide_in_reply(event, self._load, map(str, fields.values()))
         return event
 

@@ -14,10 +14,10 @@ from testbed.drivers.step_runner import Progress, StepRunner
 from testbed.hiding.secrets import Secrets
 from testbed.spec.quantities import format_duration
 from testbed.spec.requests import SetupStep
-from testbed.wire.load import RowSent, SendStep, StepFailed, StepSent
+from testbed.wire.load import DESCRIBED, RowSent, SendStep, StepFailed, StepSent
 from testbed.workload.attachments import read_files
 from testbed.workload.failures import Failure
-from testbed.workload.placeholders import Values
+from testbed.workload.placeholders import Base64, Values
 from testbed.workload.prepare import setup_rows
 
 _TIME_TO_LISTEN = 15
@@ -61,8 +61,25 @@ def _play(
     return StepSent(type="step_sent", saved={name: saved[name] for name in step.save})
 
 
+def _describe(order: SendStep, namespaces: list[int]) -> StepSent | StepFailed:
+    from testbed.drivers.grpc.driver import GrpcDriver  # It needs an extra.
+
+    step = SetupStep.model_validate_json(order["step"])
+    driver = GrpcDriver(Network(order["site"], namespaces), reuse=False)
+    values = Values(order["id"], order["describe_for"], order["saved"], defaultdict(bytes))
+    try:
+        with gevent.Timeout(step.deadline, Failure(f"no answer within {format_duration(step.deadline)}")):
+            descriptors = driver.describe(step, values)
+    except (Failure, ValueError) as error:
+        return StepFailed(type="step_failed", why=Secrets.of_setup(order["saved"]).hide_in_text(str(error)))
+    return StepSent(type="step_sent", saved={DESCRIBED + step.url: Base64.of(descriptors)})
+
+
 def work(orders: Orders, reports: Reports, namespaces: list[int]) -> None:
     sessions: defaultdict[int | None, Session] = defaultdict(Session)  # By site.
     while True:  # Until the rig closes the pipe.
         order = orders.read(SendStep)
-        reports.write(_play(order, reports, namespaces, sessions[order["site"]["namespace"]]))
+        if "describe_for" in order:
+            reports.write(_describe(order, namespaces))
+        else:
+            reports.write(_play(order, reports, namespaces, sessions[order["site"]["namespace"]]))

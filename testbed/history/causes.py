@@ -3,6 +3,7 @@
 import traceback
 
 STREAM_ERROR = "the stream reported an error"
+UNFIT_REQUEST = "the request does not fit its method"
 
 
 def kind_and_line(error: BaseException, file: str) -> str:
@@ -11,5 +12,9 @@ def kind_and_line(error: BaseException, file: str) -> str:
 
 
 def kind_of(error: str, from_locustfile: bool) -> str:
-    """Of a request's `error`. Only these two hold words that are not the testbed's, after a colon."""
-    return error.partition(": ")[0] if from_locustfile or error.startswith(STREAM_ERROR) else error
+    """Of a request's `error`. Only these hold words that are not the testbed's, after a colon."""
+    return (
+        error.partition(": ")[0]
+        if from_locustfile or error.startswith((STREAM_ERROR, UNFIT_REQUEST))
+        else error
+    )

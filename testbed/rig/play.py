@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 from testbed.rig.load.generators import HEAD_START, Generators
+from testbed.rig.load.reflection import with_descriptors
 from testbed.rig.load.setup import run_setup
 from testbed.rig.load.workers import Origin, Workers
 from testbed.rig.network.resolver import ADDRESS
@@ -23,20 +25,21 @@ def start_system(stage: Stage, workers: Callable[[], Workers]) -> Saved:
     stage.storage.settle()
     if not system.setup:
         return {}
-
-    def origin_for(name: str, site: str) -> Origin:
-        service = network.resolver.find(name, site)
-        assert service is not None
-        sender = network.load_hosts.get(site, service)
-        return Origin(sender.namespace.descriptor, {name: service.address}, None, stage.authority)
-
     stage.control.phase("setup")
     network.links.shape(shaped=False)
     emulated = any(image.emulated for image in system.images.values())
     steps = (system.setup, system.sites, system.sites_named)
-    saved = run_setup(workers(), stage.control, *steps, origin_for, emulated=emulated)
+    saved = run_setup(workers(), stage.control, *steps, partial(_origin_for, stage), emulated=emulated)
     network.links.shape(shaped=True)
     return saved
+
+
+def _origin_for(stage: Stage, name: str, site: str | None) -> Origin:
+    """With no site, from beside the service."""
+    service = stage.network.resolver.find(name, site or "")
+    assert service is not None
+    sender = stage.network.load_hosts.get(site or "", service)
+    return Origin(sender.namespace.descriptor, {name: service.address}, None, stage.authority)
 
 
 def _lead_in(stage: Stage, trial: Trial) -> float:
@@ -67,6 +70,7 @@ def play(made: ExitStack, stage: Stage, trial: Trial, workers: Workers) -> None:
     # Before the services start, so that reading the workloads does not lengthen their start-up.
     generators.prepare()
     saved = start_system(stage, lambda: workers)
+    saved = with_descriptors(workers, control, trial.workloads, saved, partial(_origin_for, stage, site=None))
     writes = Writes(control, stage.system, network, trial.loads)
     zero = control.now() + max(HEAD_START, _lead_in(stage, trial)) + trial.warmup
     scheduled = dict(generators.scheduled)

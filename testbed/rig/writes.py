@@ -3,21 +3,21 @@
 import http.client
 import json
 import socket
-import ssl
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from urllib.parse import urlsplit
 
-import jsonpath
-
 from testbed.faults.occurrence import Fault
+from testbed.grading.replies import values_at
 from testbed.history.write_ids import id_pattern
 from testbed.plan import Layout
 from testbed.rig.control import Control
 from testbed.rig.network.network import Network
 from testbed.spec.load import Load
+from testbed.spec.urls import port_of, transport_of, uses_tls
+from testbed.workload.certificates import tls_context
 
 _LARGEST_REPLY = 256 * 2**20
 _DEADLINE, _FIRST_DEADLINE = 10, 3
@@ -49,17 +49,25 @@ class Ledger:
         site = layout.sites_named(verify.site)[0] if verify.site else ""
         target = network.resolver.find(str(url.hostname), site)
         assert target is not None
-        self._address = (target.address, url.port or (443 if url.scheme == "https" else 80))
+        self._address = (target.address, port_of(verify.url))
         self._host = network.fabric.add_host(site or target.site)
+        self._subscription = None
+        if transport_of(verify.url) == "mqtt":
+            from testbed.rig.subscription import Subscription  # It needs an extra.
+
+            self._subscription = Subscription(control, verify, partial(self._connect, _DEADLINE), _DEADLINE)
+
+    def _connect(self, deadline: float) -> socket.socket:
+        with self._host.namespace.entered():
+            connection = socket.create_connection(self._address, deadline)
+        if not uses_tls(self.verify.url):
+            return connection
+        return tls_context(self._ca).wrap_socket(connection, server_hostname=self._url.hostname)
 
     def _fetch(self, deadline: float) -> object:
         connection = http.client.HTTPConnection(self._url.netloc)
         try:
-            with self._host.namespace.entered():
-                connection.sock = socket.create_connection(self._address, deadline)
-            if self._url.scheme == "https":
-                tls = ssl.create_default_context(cafile=self._ca)
-                connection.sock = tls.wrap_socket(connection.sock, server_hostname=self._url.hostname)
+            connection.sock = self._connect(deadline)
             connection.request(
                 "GET", self._url._replace(scheme="", netloc="").geturl() or "/", None, self.verify.headers
             )
@@ -77,10 +85,11 @@ class Ledger:
 
     def _look(self, deadline: float) -> tuple[Counter[str], int, object]:
         """How often each id is listed, the number of entries that hold none, and the whole reply."""
-        document = self._fetch(deadline)
+        document = self._subscription.payloads(deadline) if self._subscription else self._fetch(deadline)
         if not isinstance(document, dict | list):
             raise ValueError("the reply is no JSON object or list")
-        entries = _flattened(jsonpath.findall(self.verify.ids, document))
+        listings, ids = document if self._subscription else [document], self.verify.ids
+        entries = _flattened([values_at(ids, one) if ids else one for one in listings])
         found = [set(self._id.findall(entry)) for entry in entries]
         return Counter(key for keys in found for key in keys), found.count(set()), document
 
@@ -96,10 +105,14 @@ class Ledger:
         if not self._counts and self._id.search(json.dumps(document)):
             self._problem = f"the reply holds ids, but {self.verify.ids} finds none of them"
         elif not self._counts and others > self._others_before:
-            self._problem = f"{self.verify.ids} finds {others} entries, but no `{{{{ id }}}}` in any of them"
+            self._problem = (
+                f"{self.verify.ids or 'it'} finds {others} entries, but no `{{{{ id }}}}` in any of them"
+            )
 
     def record(self) -> None:
         now = self._control.now()
+        if self._subscription:
+            self._subscription.close()
         self._control.emit(
             {
                 "type": "writes",

@@ -3,9 +3,12 @@
 from testbed.plan import Condition
 from testbed.spec.metrics import METRICS, Need
 from testbed.spec.requests import Step
+from testbed.spec.urls import transport_of
 
 
 def _may_stream(step: Step) -> bool:
+    if transport_of(step.url) == "mqtt":
+        return False
     return step.stream is not False and step.protocol != "openai-transcription"
 
 

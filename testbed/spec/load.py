@@ -10,8 +10,18 @@ from testbed.spec.base import ExistingPath, Name, Problem, as_list
 from testbed.spec.harder import Harder
 from testbed.spec.judging import Judging
 from testbed.spec.quantities import Duration, PositiveDuration
-from testbed.spec.requests import CA_NEEDS_TLS, MOST_STEPS, PLACEHOLDER, RequestKeys, Retry, Step, text_or
+from testbed.spec.requests import (
+    CA_NEEDS_TLS,
+    MOST_STEPS,
+    NO_MQTT_REPLY,
+    PLACEHOLDER,
+    RequestKeys,
+    Retry,
+    Step,
+    text_or,
+)
 from testbed.spec.suggest import unknown
+from testbed.spec.transports import check_keys
 from testbed.spec.urls import AnyUrl, transport_of, uses_tls
 from testbed.spec.verify import Verify
 
@@ -19,18 +29,8 @@ MOST_REQUESTS = 1_000_000  # For one load in one condition, warm-up included.
 MOST_TURNS = 100
 
 Spacing = Literal["poisson", "even"]
-_OF_ONE_REQUEST = (
-    "url",
-    "method",
-    "json_body",
-    "form",
-    "files",
-    "body",
-    "protocol",
-    "stream",
-    "audio",
-    "redirects",
-)
+_HANDED_DOWN = ("headers", "model", "ca")
+_OF_ONE_REQUEST = ("url", *(name for name in RequestKeys.model_fields if name not in _HANDED_DOWN))
 _OF_A_SCHEDULE = ("rate", "arrivals", "ramp", "bursts", "steps", "connection", "retry", "dataset", "verify")
 
 
@@ -80,7 +80,7 @@ class Load(Judging, RequestKeys):
             raise Problem("the key 'url' is missing", "url")
         else:
             self.check_fits(self.url)
-        self._check_audio(self.as_steps())
+        self._check_transports(self.as_steps())
         self._check_session(self.as_steps())
         if all(step.protocol == "http" for step in self.as_steps()):
             self._refuse(["model"], "needs a `protocol`, such as openai-chat")
@@ -99,7 +99,11 @@ class Load(Judging, RequestKeys):
         is_plain = url.scheme in ("http", "https") and self.protocol == "http"
         return is_plain and url.path in ("", "/") and not url.query
 
-    def _check_audio(self, steps: list[Step]) -> None:
+    def _check_transports(self, steps: list[Step]) -> None:
+        if transport_of(steps[-1].url) == "mqtt":
+            self._refuse(["answer", "score", "correct", "against"], NO_MQTT_REPLY)
+        if len({transport_of(step.url) for step in steps}) == 1:  # Then the load's headers are for that one.
+            check_keys({"headers": self.headers}, steps[0].url)
         if steps[-1].sends_audio:
             self._refuse(
                 ["answer"], "the answer is the transcript; `stream.text` says where a message has it"

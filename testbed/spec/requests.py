@@ -13,11 +13,12 @@ from testbed.spec.quantities import Duration, PositiveDuration
 from testbed.spec.streams import StreamKeys
 from testbed.spec.suggest import unknown
 from testbed.spec.transports import SPEECH_PROTOCOLS, check_keys
-from testbed.spec.urls import CONTROL_CHARACTER, AnyUrl, uses_tls
+from testbed.spec.urls import CONTROL_CHARACTER, AnyUrl, transport_of, uses_tls
 
 PLACEHOLDER = re.compile(r"\{\{ {0,20}(\w[^{}]{0,200})\}\}")
 MOST_STEPS = 100
 CA_NEEDS_TLS = "is only for an https URL, or another over TLS; without that, no certificate is asked for"
+NO_MQTT_REPLY = "a broker's acknowledgement says nothing that could be read; `verify` can subscribe"
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY")
 _MANAGED_HEADERS = {
     "content-length": "it is computed from the body",
@@ -157,6 +158,8 @@ class RequestKeys(Model):
     ca: ExistingPath | None = Field(None, description="Certificates to trust, in PEM")
     audio: Annotated[Audio, BeforeValidator(_audio, json_schema_input_type=str | Audio)] | None = None
     redirects: bool = Field(True, description="Whether they are followed")
+    proto: ExistingPath | None = Field(None, description="For gRPC. Default: ask the server, by reflection")
+    qos: int | None = Field(None, ge=0, le=2, strict=True, description="For MQTT. Default: 1")
 
     @property
     def sends_audio(self) -> bool:
@@ -218,6 +221,8 @@ class Step(RequestKeys):
     @model_validator(mode="after")
     def _keys_are_used(self) -> Self:
         self.check_fits(self.url)
+        if transport_of(self.url) == "mqtt" and (self.save or self.poll):
+            raise Problem(NO_MQTT_REPLY, "save" if self.save else "poll")
         if self.ca is not None and not uses_tls(self.url):
             raise Problem(CA_NEEDS_TLS, "ca")
         return self

@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
-Transport = Literal["http", "websocket"]
+Transport = Literal["http", "websocket", "grpc", "mqtt"]
 
 
 class Scheme(NamedTuple):
@@ -24,6 +24,10 @@ SCHEMES = {
     "https": Scheme("http", 443, tls=True),
     "ws": Scheme("websocket", 80),
     "wss": Scheme("websocket", 443, tls=True),
+    "grpc": Scheme("grpc", 50051),
+    "grpcs": Scheme("grpc", 443, tls=True),
+    "mqtt": Scheme("mqtt", 1883),
+    "mqtts": Scheme("mqtt", 8883, tls=True),
 }
 
 
@@ -37,8 +41,13 @@ def _url(url: str, transports: Collection[Transport] | None) -> str:
     if "{" in parts.netloc:
         raise ValueError("a {{ field }} can stand in the path or the query, but not in the host or port")
     if "@" in parts.netloc:
-        raise ValueError("give a user name and password in an Authorization header, not in the URL")
-    if "#" in url:
+        place = (
+            "`headers`, as username and password"
+            if transport_of(url) == "mqtt"
+            else "an Authorization header"
+        )
+        raise ValueError(f"give a user name and password in {place}, not in the URL")
+    if "#" in url and transport_of(url) != "mqtt":
         raise ValueError("what follows # is never sent; write a literal one as %23")
     host, colon, port = parts.netloc.partition(":")
     if not re.fullmatch(r"[A-Za-z0-9_.-]{1,253}", host):
@@ -56,10 +65,16 @@ def uses_tls(url: str) -> bool:
     return SCHEMES[urlsplit(url).scheme].tls
 
 
+def topic_of(url: str) -> str:
+    """All that follows the host and its slash, since # is a wildcard there."""
+    return "".join(url.split("/", 3)[3:])
+
+
 def port_of(url: str) -> int:
     parts = urlsplit(url)
     return parts.port or SCHEMES[parts.scheme].port
 
 
 Url = Annotated[str, AfterValidator(partial(_url, transports=["http"]))]
+ListingUrl = Annotated[str, AfterValidator(partial(_url, transports=["http", "mqtt"]))]
 AnyUrl = Annotated[str, AfterValidator(partial(_url, transports=None))]

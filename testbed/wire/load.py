@@ -14,6 +14,9 @@ from testbed.workload.workload import Share
 SavedValues = dict[str, JsonValue]  # What `setup` saved, by name.
 Saved = dict[str, SavedValues]  # By site.
 
+# Before a gRPC URL, the name under which its descriptors travel with the saved values, in base64.
+DESCRIBED = "described "
+
 MOST_DESCRIPTORS = 250  # In one packet. Linux allows 253.
 
 
@@ -84,6 +87,8 @@ class SendStep(TypedDict):
     id: str
     saved: SavedValues
     site: Site
+    # With a row to try it on, the step is a load's, and is not sent: its server is asked to describe it.
+    describe_for: NotRequired[SavedValues]
 
 
 class RowSent(TypedDict):

@@ -13,12 +13,14 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----E
 
 
 @cache
-def tls_context(ca: str | None, authority: str | None = None) -> ssl.SSLContext:
+def tls_context(ca: str | None, authority: str | None = None, alpn: str | None = None) -> ssl.SSLContext:
     """Trusts the system's certificates, those in the file `ca`, and the run's own `authority`."""
     context = ssl.create_default_context()
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 refuses many home-made CAs that curl takes.
     if authority is not None:
         context.load_verify_locations(cadata=authority)
+    if alpn is not None:
+        context.set_alpn_protocols([alpn])
     if ca is not None:
         found = _CERTIFICATE.findall(read_text(Path(ca), _LARGEST_BUNDLE))
         lines = [line for text in found for line in (ssl.PEM_HEADER, *text.split(), ssl.PEM_FOOTER)]

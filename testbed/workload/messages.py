@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from testbed.spec.requests import Audio, RawFile, Step
 from testbed.spec.streams import StreamKeys
-from testbed.workload.placeholders import Base64, Placeholders, Values
+from testbed.workload.placeholders import Base64, Placeholders, Values, to_json
 from testbed.workload.speech.clips import encoded, length_of
 from testbed.workload.speech.servers import completed
 from testbed.workload.streams.excerpts import NOTHING, Sought
@@ -19,6 +19,7 @@ _CHUNK = "chunk"
 
 class Speech(NamedTuple):
     chunks: Callable[[], Iterator[tuple[float, Message]]]  # Each with the time at which it has been spoken.
+    sample: Message  # A chunk with no sound in it.
     wait: float
     end: Message | None
 
@@ -31,6 +32,12 @@ class Exchange(NamedTuple):
     message: Message | None  # Before any speech.
     speech: Speech | None
     reading: Reading
+
+
+def as_bytes(message: Message | None) -> bytes:
+    if message is None or isinstance(message, bytes):
+        return message or b""
+    return (message if isinstance(message, str) else to_json(message)).encode()
 
 
 class MessageTemplate:
@@ -77,9 +84,8 @@ class _SpeechTemplate:
         placeholders.names -= {_CHUNK} if self._carrier else set()
 
     def render(self, values: Values) -> Speech:
-        self._carried(b"", values)  # So that a field which cannot be filled shows now.
         chunks = partial(self._chunks, values.contents[self._locate(values)], values)
-        return Speech(chunks, self._audio.wait or 0, self._end(values))
+        return Speech(chunks, self._carried(b"", values), self._audio.wait or 0, self._end(values))
 
     def _chunks(self, content: bytes, values: Values) -> Iterator[tuple[float, Message]]:
         return ((at, self._carried(chunk, values)) for at, chunk in encoded(content, self._audio).chunks())

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from testbed.errors import InputError
+from testbed.extras import require
 from testbed.plan import Condition
 from testbed.spec.arrivals import Replay
 from testbed.spec.judging import DEFAULT_SCORE, Judging
 from testbed.spec.load import Load
-from testbed.spec.requests import SetupStep
+from testbed.spec.requests import NO_MQTT_REPLY, SetupStep
+from testbed.spec.urls import transport_of
 from testbed.workload.attachments import check_sizes
 from testbed.workload.conversations import Conversation
 from testbed.workload.inputs import unplayed_groups
@@ -95,6 +97,8 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
     schedules = cache(lambda rows: list(zip(scheduler.warmup(rows), scheduler.scored(rows), strict=True)))
     rows = check.rows(load, seed, lambda n: {row for pair in schedules(n) for s in pair for row in s.rows})
     _check_judging(load, rows, check, conversation)
+    if load.verify and transport_of(load.verify.url) == "mqtt":
+        require("paho.mqtt", "an MQTT URL")
     workloads = []
     for copy, (warmup, scored) in zip(copies, schedules(len(rows)), strict=True):
         used = {row: rows[row] for row in warmup.rows + scored.rows if row is not None}
@@ -111,6 +115,8 @@ def _check_judging(load: Load, rows: list[Fields], check: StepCheck, conversatio
     asks_for_judging = load.score not in (DEFAULT_SCORE, "contains") or load.correct is not None
     if asks_for_judging and not any(map(conversation.has_expected, rows or [{}])):
         raise InputError(f"load {load.name!r}: `score` and `correct` need a dataset with an `expected` field")
+    if transport_of(load.urls()[-1]) == "mqtt" and any(row.get("expected") for row in rows):
+        raise InputError(f"load {load.name!r}: its dataset has `expected` answers, but {NO_MQTT_REPLY}")
     if not check.fields and any(row.get("expected") for row in rows) and any(row != rows[0] for row in rows):
         raise InputError(
             f"load {load.name!r}: the request uses no field of its dataset, so one question would be judged"

@@ -5,6 +5,7 @@ from testbed.spec.requests import Step
 from testbed.spec.urls import transport_of
 from testbed.workload.messages import MessageTemplate
 from testbed.workload.templates import HttpTemplate
+from testbed.workload.topics import TopicTemplate
 
 Template = HttpTemplate | MessageTemplate
 
@@ -19,3 +20,12 @@ def template_for(step: Step) -> Template:
         case "websocket":
             require("websocket", "a WebSocket URL")
             return MessageTemplate(step)
+        case "mqtt":
+            require("paho.mqtt", "an MQTT URL")
+            return TopicTemplate(step)
+        case "grpc":
+            for module in ("grpc", "grpc_tools", "grpc_reflection"):
+                require(module, "a gRPC URL")
+            from testbed.workload.protobuf.calls import CallCheck
+
+            return CallCheck(step)

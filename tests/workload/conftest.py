@@ -1,10 +1,13 @@
 import json
+import shutil
 import socket
+import subprocess
 import threading
 from contextlib import ExitStack, closing
 from http.server import ThreadingHTTPServer
 
 import pytest
+import soundfile
 
 from testbed.plan import Condition
 from testbed.rig.load.workers import Workers
@@ -39,6 +42,24 @@ def each_of(tmp_path):
         return {"dataset": "inputs.json", "rate": "1000/s", "duration": len(inputs) / 1000}
 
     return keys
+
+
+@pytest.fixture
+def clip(tmp_path):
+    """The keys of a load whose one row is 0.3 s of a constant level."""
+    soundfile.write(tmp_path / "a.wav", [0.25] * 2400, 8000)
+    (tmp_path / "clips.csv").write_text("input,expected\na.wav,give five\n")
+    return {"dataset": "clips.csv"}
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """Writes `crt` and `key`, for the name `app`."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl to make a certificate")
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt"
+    names = ["-subj", "/CN=app", "-addext", "subjectAltName=DNS:app"]
+    subprocess.run([*make.split(), *names], cwd=tmp_path, check=True, timeout=60)
 
 
 @pytest.fixture

@@ -5,11 +5,14 @@ import threading
 
 import pytest
 
+from tests.support.runs import SERVICES
 from tests.support.workers import play
 
 REQUESTS = 60  # Far more than any pool of threads or window of messages that a library has by default.
 LOADS = {
     "websocket": ("ws://app:{}/", {"json": {}}),
+    "grpc": ("grpc://app:{}/clinic.Model/Ask", {"proto": str(SERVICES / "protos/clinic/model.proto")}),
+    "mqtt": ("mqtt://app:{}/readings", {}),
 }
 
 

@@ -2,13 +2,13 @@
 
 import asyncio
 import json
+import ssl
 import sys
 import threading
 import time
 from base64 import b64decode
 
 import pytest
-import soundfile
 from aiohttp import web
 
 from testbed.errors import InputError
@@ -65,7 +65,12 @@ async def listen(request, seen):
 
 
 @pytest.fixture
-def server():
+def tls():
+    return None
+
+
+@pytest.fixture
+def server(tls):
     seen, app, loop = [], web.Application(), asyncio.new_event_loop()
     for path, handler in (("/chat/{act}", chat), ("/{path:.*}", listen)):
 
@@ -75,20 +80,13 @@ def server():
         app.router.add_get(path, handle)
     runner = web.AppRunner(app, shutdown_timeout=0.1)
     loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
+    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start())
     (thread := threading.Thread(target=loop.run_forever)).start()
     yield f"ws://app:{runner.addresses[0][1]}", seen
     loop.call_soon_threadsafe(loop.stop)
     thread.join()
     loop.run_until_complete(runner.cleanup())
     loop.close()
-
-
-@pytest.fixture
-def clip(tmp_path):
-    soundfile.write(tmp_path / "a.wav", [0.25] * 2400, 8000)
-    (tmp_path / "clips.csv").write_text("input,expected\na.wav,give five\n")
-    return {"dataset": "clips.csv"}
 
 
 def test_each_way_that_an_answer_can_end(server, start, each_of):
@@ -152,6 +150,19 @@ def test_a_clip_is_sent_as_its_server_expects_and_no_sooner_than_spoken(
     changes = [(change["text"], change["final"]) for change in event["transcripts"]]
     assert (event["body"], changes) == ("give five", [("give", False), ("give five", True)])
     assert event["ttft"] >= 0.1 and event["latency"] >= 0.3
+
+
+class TestOverTls:
+    @pytest.fixture
+    def tls(self, certificate, tmp_path):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(tmp_path / "crt", tmp_path / "key")
+        return context
+
+    def test_the_certificate_is_verified(self, server, start, clip):
+        keys = {"url": server[0].replace("ws:", "wss:"), "protocol": "vosk"} | clip
+        assert "certificate refused" in play(start(**keys))[0]["error"]
+        assert play(start(**keys, ca="crt"))[0]["body"] == "give five"
 
 
 def test_sound_can_travel_in_json(server, start, clip):

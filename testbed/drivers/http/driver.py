@@ -8,13 +8,12 @@ from time import monotonic
 import gevent
 from gevent import socket
 
-from testbed.drivers.connections import connect, is_open
+from testbed.drivers.connections import connect, is_open, read_certificates
 from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.http import browsing
 from testbed.drivers.http.parser import ReplyParser
 from testbed.drivers.network import Network
 from testbed.spec.requests import Step
-from testbed.workload.certificates import tls_context
 from testbed.workload.failures import Failure, failure_of
 from testbed.workload.placeholders import Values
 from testbed.workload.streams.excerpts import Sought
@@ -32,9 +31,7 @@ class HttpDriver(Driver[HttpRequest]):
 
     def prepare(self, step: Step, sought: Sought) -> Callable[[Values], HttpRequest]:
         template = HttpTemplate(step, self._reuse, sought)
-        if template.server.tls:
-            # Reading certificates would make the first request late.
-            tls_context(template.server.ca, self._network.authority)
+        read_certificates(self._network, template.server)
         return template.render
 
     def send(self, request: HttpRequest, on_stream: Callable[[StreamSoFar], None]) -> Reply:

@@ -8,7 +8,7 @@ from time import monotonic
 import gevent
 from websocket import WebSocketConnectionClosedException, WebSocketException
 
-from testbed.drivers.connections import connect, is_open
+from testbed.drivers.connections import connect, is_open, read_certificates
 from testbed.drivers.cookies import cookie_header
 from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.network import Network
@@ -16,7 +16,6 @@ from testbed.drivers.speaking import Speaker
 from testbed.drivers.websocket.answer import Answer
 from testbed.drivers.websocket.connection import Connection, Refused
 from testbed.spec.requests import Step
-from testbed.workload.certificates import tls_context
 from testbed.workload.failures import Failure, failure_of
 from testbed.workload.messages import Exchange, MessageTemplate, Speech
 from testbed.workload.placeholders import Values
@@ -34,8 +33,7 @@ class WebSocketDriver(Driver[Exchange]):
 
     def prepare(self, step: Step, sought: Sought) -> Callable[[Values], Exchange]:
         template = MessageTemplate(step, sought)
-        if template.server.tls:
-            tls_context(template.server.ca, self._network.authority)
+        read_certificates(self._network, template.server)
         return template.render
 
     def url_of(self, request: Exchange) -> str:
