@@ -7,7 +7,7 @@ from typing import Literal
 from testbed.controller.launcher import Rig
 from testbed.controller.ready_condition import ReadyCondition
 from testbed.controller.written_files import KEPT_BYTES, save_files
-from testbed.errors import RigError
+from testbed.errors import InputError, RigError
 from testbed.hiding.secrets import Secrets
 from testbed.history.events import EndEvent, Event
 from testbed.history.folder import HistoryWriter, RunFolder
@@ -24,6 +24,7 @@ class Recorder:
     def __init__(self, rig: Rig, folder: RunFolder, secrets: Secrets) -> None:
         self._rig, self._folder, self._secrets = rig, folder, secrets
         self.is_interrupted = False
+        self.mistake: InputError | None = None  # One that only the running system could show.
         self._written = Written()
 
     def interrupt(self) -> None:
@@ -48,7 +49,7 @@ class Recorder:
         rig, t, has_ended = self._rig, 0.0, False
         try:
             rig.ask(Up(system=ready.system))
-            rig.send(Play(trial=ready.trial))
+            playing = rig.send(Play(trial=ready.trial))
             # Sent at once, so that it is carried out even if the rig is then told to stop.
             reset = rig.send(Reset(keep_bytes=KEPT_BYTES))
             for event in rig.events(until=reset):
@@ -56,6 +57,8 @@ class Recorder:
                 t = t if event["type"] == "request" else event["t"]
                 has_ended |= event["type"] == "end"
             self._written = rig.result(reset)
+            if playing.done() and isinstance(mistake := playing.exception(), InputError):
+                self.mistake = InputError(self._secrets.hide_in_text(str(mistake)))
         except RigError as error:
             if self.is_interrupted and not has_ended:
                 yield EndEvent(type="end", t=t, status="interrupted")

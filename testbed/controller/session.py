@@ -79,6 +79,8 @@ def run_plan(
         write_reports(scored)
     if recorder.is_interrupted:
         observer.interrupted()
+    if recorder.mistake is not None:
+        raise recorder.mistake
     return folder, scored.result
 
 

@@ -69,6 +69,9 @@ class Driver(ABC, Generic[Request]):
         reply is given to `on_stream` before it is read, so that its timing outlives a failure.
         """
 
+    def end_visit(self) -> None:
+        """Called, in the greenlet that sent them, after the last of a request's steps and turns."""
+
     def url_of(self, request: Request) -> str:
         """The http or https URL whose cookies it carries. Empty for a protocol that has none."""
         return ""

@@ -92,6 +92,7 @@ class StepRunner:
         self._retry, self._load = retry, load
         kinds = [DRIVERS[urlsplit(step.url).scheme] for step in steps]
         drivers = {kind: kind(network, reuse) for kind in set(kinds)}  # So that steps share connections.
+        self._drivers = list(drivers.values())
         self._steps = [
             _Prepared(step, drivers[kind], load, step is steps[-1])
             for step, kind in zip(steps, kinds, strict=True)
@@ -105,10 +106,13 @@ class StepRunner:
         result: Result = None
         for index, prepared in enumerate(self._steps):
             if turns and prepared is self._steps[-1]:
-                return self._converse(turns, values, expiry, progress)
+                result = self._converse(turns, values, expiry, progress)
+                break
             result = self._play(index, None, prepared.step.pause, values, expiry, progress)
             if not (isinstance(result, Reply) and prepared.accepts(result)):
                 break
+        for driver in self._drivers:
+            driver.end_visit()
         return result
 
     def _converse(self, turns: Sequence[str], values: Values, expiry: float, progress: Progress) -> Result:
@@ -138,13 +142,17 @@ class StepRunner:
         expiry: float,
         progress: Progress,
     ) -> Result:
+        # The time for which the last reply was heard out is the user's, and so part of any pause.
+        whole_at = progress.played and progress.played[-1].reply and progress.played[-1].reply.whole_at
+        paused = monotonic() - whole_at if whole_at else 0
         if pause:
-            pause = max(0, min(pause, expiry - monotonic()))
+            pause = max(0, min(pause - paused, expiry - monotonic()))
             progress.pause(pause)
-        played = Played(index, turn, round(pause, 6) if pause else 0, monotonic())
+            paused += pause
+        played = Played(index, turn, round(paused, 6), monotonic())
         progress.played.append(played)
         progress.last_stream = None
-        result = None if pause and played.began >= expiry else self._send(index, values, expiry, progress)
+        result = None if paused and played.began >= expiry else self._send(index, values, expiry, progress)
         played.stream, played.reply = progress.last_stream, result if isinstance(result, Reply) else None
         played.was_redirected = result is not None and bool(progress.session.passed)
         played.ended = (played.reply and played.reply.whole_at) or monotonic()

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from base64 import b64decode
+from contextlib import suppress
 
 import pytest
 from aiohttp import web
@@ -44,6 +45,8 @@ async def chat(request, seen):
                 await socket.close(code=line)
             else:
                 await socket.send_str(line if isinstance(line, str) else json.dumps(line))
+        with suppress(ConnectionError):
+            await socket.ping()
     return socket
 
 
@@ -110,10 +113,18 @@ def test_each_way_that_an_answer_can_end(server, start, each_of):
     assert {headers["X-Id"] for headers in server[1]} <= {event["id"] for event in events}
 
 
-def test_bare_tokens_are_a_stream_and_a_connection_can_serve_again(server, start):
-    step = {"url": server[0] + "/chat/bare", "body": "Dose?"}
-    (event,) = play(start(url=None, steps=[step, step], connection="reuse"))
-    assert (event["body"], event["pieces"], len(server[1])) == ("Give 5 ml", 3, 1)
+def test_each_visit_keeps_one_websocket_for_its_turns(server, start):
+    keys = {"url": server[0] + "/chat/bare", "body": "{{ input }}", "turns": ["Dose?", "Sure?"]}
+    events = play(start(**keys, rate="5/s", duration=0.4, pause="0.05s"))
+    assert [(event["body"], event["pieces"]) for event in events] == [("Give 5 ml", 3)] * 2
+    assert len(server[1]) == 2
+
+
+def test_hearing_a_message_out_is_not_the_server_s_time(server, start):
+    (event,) = play(start(url=server[0] + "/chat/alone", body="{{ input }}", turns=["A?", "B?"]))
+    first, second = event["steps"]
+    assert event["paused"] >= 0.99
+    assert second["at"] == pytest.approx(first["at"] + first["latency"] + event["paused"], abs=0.05)
 
 
 @pytest.mark.parametrize(

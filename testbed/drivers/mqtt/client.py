@@ -35,6 +35,12 @@ class Client(paho.Client):
     def _create_socket(self) -> Any:
         return self._dial()
 
+    def _sock_send(self, buf: Any) -> int:
+        """gevent's TLS socket gives 0 when it is full, at which paho would drop the rest of the packet."""
+        if sent := super()._sock_send(buf):
+            return sent
+        raise BlockingIOError
+
     def serve(self, on_accepted: Callable[[], object], is_wanted: Callable[[], bool] = lambda: True) -> None:
         """Connects, and stays while it is wanted. Raises Failure or OSError if it cannot."""
         refusals: list[Refused] = []

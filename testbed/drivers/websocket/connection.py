@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import gevent
-from gevent import socket
+from gevent import select, socket
 from websocket import ABNF, WebSocket, WebSocketBadStatusException, WebSocketException
 
 from testbed.drivers.driver import LARGEST_BODY, Reply
@@ -65,6 +65,19 @@ class Connection(WebSocket):
         if code not in _NORMAL:
             raise Failure(f"the server closed the WebSocket with code {code}")
         return None
+
+    def catch_up(self) -> bool:
+        """Answers the pings, and drops the messages, that came while it was idle. False if it has closed."""
+        waiting = select.poll()
+        waiting.register(self.tcp, select.POLLIN)
+        try:
+            while waiting.poll(0) or getattr(self.tcp, "pending", int)():
+                gevent.sleep(0)
+                if self.recv_data(control_frame=True)[0] == ABNF.OPCODE_CLOSE:
+                    return False
+        except (OSError, WebSocketException):
+            return False
+        return True
 
     # The reader would send these two itself, and so stop reading while a slow link holds up the sender.
 

@@ -8,7 +8,7 @@ from time import monotonic
 import gevent
 from websocket import WebSocketConnectionClosedException, WebSocketException
 
-from testbed.drivers.connections import connect, is_open, read_certificates
+from testbed.drivers.connections import connect, read_certificates
 from testbed.drivers.cookies import cookie_header
 from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.network import Network
@@ -29,6 +29,8 @@ class WebSocketDriver(Driver[Exchange]):
     def __init__(self, network: Network, reuse: bool) -> None:
         super().__init__(network, reuse)
         self._idle: defaultdict[object, list[Connection]] = defaultdict(list)
+        # By greenlet. A server may know a conversation by its WebSocket, so a visit keeps its own.
+        self._in_use: defaultdict[object, dict[object, Connection]] = defaultdict(dict)
         self._seen_to_stream: set[int] = set()  # Steps, by identity.
 
     def prepare(self, step: Step, sought: Sought) -> Callable[[Values], Exchange]:
@@ -48,9 +50,9 @@ class WebSocketDriver(Driver[Exchange]):
         began, connection, is_whole = monotonic(), None, False
         # A trace id differs each time, and makes it no other kind of connection.
         headers = [item for item in request.headers.items() if item[0] != "traceparent"]
-        idle = None if request.speech or not self._reuse else (request.server, request.target, *headers)
+        kind = None if request.speech else (request.server, request.target, *headers)
         try:
-            if (connection := self._take_idle(idle)) is None:
+            if (connection := self._take_open(kind)) is None:
                 connection = Connection(connect(self._network, request.server))
                 connection.open(request)
             if request.message is not None:
@@ -62,8 +64,8 @@ class WebSocketDriver(Driver[Exchange]):
             else:
                 reply = self._ask(connection, request, on_stream)
             is_whole = True
-            if idle and connection.connected:
-                self._idle[idle].append(connection)
+            if kind and connection.connected:
+                self._in_use[gevent.getcurrent()][kind] = connection
                 connection = None
             return reply
         except Refused as refusal:
@@ -78,13 +80,21 @@ class WebSocketDriver(Driver[Exchange]):
             if connection is not None:
                 connection.hang_up(politely=is_whole)
 
-    def _take_idle(self, kind: object) -> Connection | None:
-        while self._idle.get(kind):
-            connection = self._idle[kind].pop()
-            if is_open(connection.tcp):
+    def _take_open(self, kind: object) -> Connection | None:
+        own = self._in_use[gevent.getcurrent()]
+        while kind in own or self._idle.get(kind):
+            connection = own.pop(kind, None) or self._idle[kind].pop()
+            if connection.catch_up():
                 return connection
             connection.hang_up(politely=False)
         return None
+
+    def end_visit(self) -> None:
+        for kind, connection in self._in_use.pop(gevent.getcurrent(), {}).items():
+            if self._reuse:
+                self._idle[kind].append(connection)
+            else:
+                connection.hang_up(politely=True)
 
     def _ask(
         self, connection: Connection, request: Exchange, on_stream: Callable[[StreamSoFar], None]
