@@ -23,6 +23,7 @@ Doubt = tuple[str, str]  # Its kind, and what to tell the user.
 _LATE_SHARE, _LATE_REQUESTS = 0.02, 2
 _OVERRUN_SHARE, _OVERRUN_PACKETS = 0.005, 10
 _STARVED_SHARE = 0.2
+_STARVED_SHARE_OF_ANY_SITE = 0.5  # With no hardware, no particular speed was promised.
 _VERBS = {"start": "applied", "end": "lifted"}
 _PROMPT_ENOUGH = 0.1
 UNFINISHED = {
@@ -192,10 +193,10 @@ def _since_zero(table: Table, column: str) -> Table:
 def _starvation(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
     condition = recording.condition
     for name, usage in recording.sites.usage.items():
-        if name not in condition.sites or condition.sites[name].hardware is None:
-            continue
         starved = float(_since_zero(usage, "starved").sum())
-        limit = min(_STARVED_SHARE * condition.duration, allowance.request * len(recording.requests))
+        has_hardware = name in condition.sites and condition.sites[name].hardware is not None
+        share = _STARVED_SHARE if has_hardware else _STARVED_SHARE_OF_ANY_SITE
+        limit = min(share * condition.duration, allowance.request * len(recording.requests))
         if starved > max(allowance.stall, limit):
             yield (
                 "starved",

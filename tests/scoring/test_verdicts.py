@@ -76,6 +76,7 @@ def fault(event, t):
         ("link_late", {}, [traffic(t, packets=10 * t, late_total=2 * t) for t in range(1, 9)]),
         ("link_overrun", {}, [traffic(5, packets=100, overrun=50)]),
         ("starved", {}, [usage(0), usage(60, starved=20)]),
+        ("starved", {}, [usage(0) | {"site": "cloud"}, usage(60, starved=40) | {"site": "cloud"}]),
         ("emulator_crash", {}, [service("exited", 5, cause="emulator_crash")]),
         ("history_damaged", {}, [{"type": "usage"}]),
     ],

@@ -17,6 +17,7 @@ from testbed.rig.hardware.oom import OomWatch
 from testbed.rig.hardware.usage import UsageMeter, cpu_seconds
 from testbed.rig.hardware.views.proc import ARMV7_CPU, DEFAULT_CPU
 from testbed.rig.hardware.views.site import SiteViews
+from testbed.rig.hardware.waiting import Waiting
 from testbed.spec.hardware import Hardware
 from testbed.spec.quantities import format_duration
 from testbed.wire.pacer import Paced, PaceOrder
@@ -45,6 +46,7 @@ class Device:
         self.is_ever_slowed = self.slowdown > 1 or not own_names.isdisjoint(needs.pacing)
         self.ask_pacer: Callable[[PaceOrder], Paced] | None = None
         self.limits = Limits(group, self.hardware.budget, cpus if self.hardware.cores else None)
+        self._waiting = Waiting(group, control.now())
         self.oom = OomWatch(control, site, group, self.services)
         self._other_work = None if own_names.isdisjoint(needs.other_work) else group.child("other")
         self._meter = UsageMeter(group, self._other_work)
@@ -118,7 +120,7 @@ class Device:
 
     def _pace(self) -> dict[str, float]:
         if self.ask_pacer is None:
-            return {"starved": 0}
+            return {"starved": self._waiting.total(self._control.now())}
         slowdown = self.slowdown * self.heat
         paced = self.ask_pacer({"site": self.site, "slowdown": slowdown, "occupied": self._occupied})
         resets = paced["resets"]
