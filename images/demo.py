@@ -78,6 +78,9 @@ def prepare(builder: SampleBuilder, squad: Path | None, *, in_docker: bool) -> l
         say(f"{error}\n{WITHOUT_MODELS}")
         builder.with_models = False
         return prepare(builder, squad, in_docker=in_docker)
+    if squad or not builder.with_models:
+        # Some answers are then always wrong. A longer reference tells them from a slow recovery.
+        settings.append("reference.duration=60s")
     models = "real" if builder.with_models else "none"
     return settings + [f"services.{name}.environment.MODELS={models}" for name in SERVICES]
 

@@ -27,15 +27,15 @@ load:
   answer: $.answer
   fallback: {json: $.degraded}
   group_by: topic
-# The reference runs as long, and so asks each question twice. That tells the few that the reader always
-# gets wrong from a slow recovery.
 duration: 60s
+reference: {duration: 20s}
 timeline:
   - {name: blackout, at: 25s, for: 15s, fault: outage, link: uplink}
 expect:
   - success_rate >= 60% during blackout
+  - reply_rate >= 90%
   - timeout_rate <= 2%
-  - recovery_time <= 10s
+  - recovery_time <= 10s during blackout
 card:
   system: Clinic handbook assistant (sample)
   version: ${VARIANT:-resilient}
