@@ -146,10 +146,10 @@ def test_a_missing_library_names_its_extra(workload, monkeypatch):
 @needs_root
 @needs_mosquitto
 def test_what_a_power_cut_loses_and_doubles_matches_a_subscriber_s_own_count(tmp_path):
-    """The edge broker queues for the cloud's, and loses what it has not yet saved."""
+    """The edge broker queues for the cloud's. It sends again what it had saved, and loses what it had not."""
     (tmp_path / "cloud.conf").write_text(f"listener 1883\n{OPEN}")
     bridge = "connection up\naddress hub:1883\ntopic # out 1\nrestart_timeout 1\nnotifications false\n"
-    saving = "persistence true\npersistence_location ./\nautosave_interval 2\n"
+    saving = "persistence true\npersistence_location ./\npid_file edge.pid\n"
     (tmp_path / "edge.conf").write_text(f"listener 1883\n{OPEN}{saving}{bridge}")
     hub = {"command": [MOSQUITTO, "-c", "cloud.conf"], "site": "cloud", "ready": {"port": 1883}}
     counter = {"command": "mosquitto_sub -h hub -t readings -q 2", "site": "cloud", "depends_on": ["hub"]}
@@ -157,8 +157,15 @@ def test_what_a_power_cut_loses_and_doubles_matches_a_subscriber_s_own_count(tmp
     load = {"url": "mqtt://edge/readings", "body": "{{ id }}", "rate": "10/s", "arrivals": "even"}
     load |= {"deadline": "1s", "verify": {"url": "mqtt://hub/#", "within": "5s"}}
     timeline = [
-        {"at": "0.5s", "for": "5s", "fault": "outage"},
-        {"at": "4.5s", "for": "0.5s", "fault": "power_cut", "site": "device"},
+        {"name": "first", "at": "0.5s", "for": "1s", "fault": "outage"},
+        {
+            "at": "1s",
+            "fault": "exec",
+            "service": "edge",
+            "command": ["sh", "-c", "kill -USR1 $$(cat edge.pid)"],
+        },
+        {"name": "second", "at": "4s", "for": "1.5s", "fault": "outage"},
+        {"at": "4.8s", "for": "0.5s", "fault": "power_cut", "site": "device"},
     ]
     services = {"hub": hub, "counter": counter, "edge": edge}
     played = run(tmp_path, {"services": services, "load": load, "timeline": timeline, "duration": "6s"})
@@ -167,4 +174,4 @@ def test_what_a_power_cut_loses_and_doubles_matches_a_subscriber_s_own_count(tmp
     lost, doubled = len(acknowledged - counted.keys()), sum(count > 1 for count in counted.values())
     metrics = played.stressed["metrics"]
     assert (metrics["lost_writes"], metrics["duplicate_writes"]) == (lost, doubled), played.output
-    assert lost and counted
+    assert lost and doubled
