@@ -9,6 +9,7 @@ import subprocess
 import sysconfig
 import tarfile
 import threading
+import tomllib
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
@@ -17,11 +18,13 @@ from uuid import uuid4
 import pytest
 
 from testbed.controller.placement import engine
+from testbed.extras import OF_DRIVERS
 from tests.support.host import run_id_of, traces_of
 from tests.support.runs import (
     BASE_IMAGE,
     NOBODY,
     REPOSITORY,
+    SERVICES,
     TESTBED,
     as_docker_group_member,
     contained,
@@ -110,8 +113,10 @@ def rig_image():
         pytest.skip("the base image has Python 3.11")
     api, name, archive = engine().api, f"testbed-test-rig:{uuid4().hex[:8]}", io.BytesIO()
     needed, packages = ["lowres-testbed"], {d.name.lower().replace("_", "-"): d for d in distributions()}
+    extras = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     for package in needed:
         wants = [r for r in packages[package].requires or [] if "extra ==" not in r]
+        wants += [requirement for extra in OF_DRIVERS for requirement in extras[extra]]
         names = (
             r.replace("_", "-").lower().translate(str.maketrans("<>=!~;[(", " " * 8)).split()[0]
             for r in wants
@@ -135,10 +140,27 @@ def rig_image():
     api.remove_image(name, force=True)
 
 
+def with_other_protocols(image):
+    """They need their extras in the rig's image, and the clips and a `.proto` file's imports beside it."""
+    phones = REPOSITORY / "scenarios/phones"
+    listener = {"image": image, "command": "python3 /phones/listener.py", "volumes": [f"{phones}:/phones:ro"]}
+    call = {"url": "grpc://model/clinic.Model/Ask", "proto": str(SERVICES / "protos/clinic/model.proto")}
+    speech = {"url": "ws://asr:2700", "protocol": "vosk", "dataset": str(phones / "clips.csv")}
+    once = {"rate": "1/s", "arrivals": "even"}
+    return {
+        "services": {"model": contained("grpc_model.py", "0.0.0.0:50051", image=image), "asr": listener},
+        "load": [{"name": "call"} | call | once, {"name": "speech"} | speech | once],
+        "duration": "1s",
+    }
+
+
 def test_an_engine_elsewhere_gets_the_files(tmp_path, far_engine, rig_image):
     (tmp_path / "question.json").write_text(json.dumps({"padding": "x" * 2**21}))
     elsewhere = os.environ | {"DOCKER_HOST": far_engine, "TESTBED_RIG_IMAGE": rig_image}
     assert_it_played(play(tmp_path, SCENARIO, env=elsewhere))
+
+    drivers = play(tmp_path, with_other_protocols(rig_image), env=elsewhere, out="drivers")
+    assert [event.get("status") for event in drivers.events("request")] == [200, 200], drivers.output
 
     elsewhere["XDG_CACHE_HOME"] = str(tmp_path)
     done = subprocess.run([*TESTBED, "calibrate"], env=elsewhere, capture_output=True, text=True, timeout=300)
