@@ -28,9 +28,11 @@ class Subscription:
         self._is_parsed = verify.ids is not None
         self._subscribed = threading.Event()
         self._problem = "the broker did not answer"
-        self._is_wanted = True
-        self._client = client = Client(dial, verify.headers, resumes=True)
+        self._is_wanted, self._is_leaving = True, False
+        self._unsubscribed = threading.Event()
+        self._client = client = Client(lambda: _probed(dial()), verify.headers, resumes=True)
         client.on_message, client.on_subscribe = self._on_message, self._on_subscribe
+        client.on_unsubscribe = lambda *_: self._unsubscribed.set()
         self._thread = control.spawn(self._run)
         self._began_in_time = control.wait_for(self._subscribed.is_set, wait)
         self._first_problem = self._problem
@@ -45,10 +47,10 @@ class Subscription:
             self._control.sleep(_BEFORE_RECONNECTING)
 
     def _stays(self) -> bool:
-        if self._is_wanted and not self._control.stopped:
-            return True
-        self._client.unsubscribe(self._topic)  # Or a broker that outlives the run would queue for it forever.
-        return False
+        if self._is_leaving and self._subscribed.is_set():
+            self._subscribed.clear()
+            self._client.unsubscribe(self._topic)  # Or a broker that outlives the run would queue forever.
+        return self._is_wanted and not self._control.stopped
 
     def _on_subscribe(self, _: object, __: object, ___: object, reasons: list[Any], ____: object) -> None:
         if reasons[0].is_failure:
@@ -73,6 +75,18 @@ class Subscription:
             raise ValueError(self._problem)
         return list(self._payloads)
 
-    def close(self) -> None:
+    def close(self, wait: float) -> bool:
+        """Whether the broker could still be heard. A connection that has gone silent looks like a quiet one."""
+        self._is_leaving = True
+        was_heard = self._control.wait_for(self._unsubscribed.is_set, wait)
         self._is_wanted = False
         self._thread.join(1)
+        return was_heard
+
+
+def _probed(connection: socket.socket) -> socket.socket:
+    """A broker that loses power says nothing. A short MQTT keep-alive would also hang up on a slow one."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in ((socket.TCP_KEEPIDLE, 1), (socket.TCP_KEEPINTVL, 1), (socket.TCP_KEEPCNT, 127)):
+        connection.setsockopt(socket.IPPROTO_TCP, option, value)
+    return connection

@@ -50,9 +50,11 @@ class Ledger:
         target = network.resolver.find(str(url.hostname), site)
         assert target is not None
         self._address = (target.address, port_of(verify.url))
-        self._host = network.fabric.add_host(site or target.site)
+        is_mqtt = transport_of(verify.url) == "mqtt"
+        # On the broker's own host, a subscriber hears at once that it has died, even in a power cut.
+        self._host = target if is_mqtt and not site else network.fabric.add_host(site or target.site)
         self._subscription = None
-        if transport_of(verify.url) == "mqtt":
+        if is_mqtt:
             from testbed.rig.subscription import Subscription  # It needs an extra.
 
             self._subscription = Subscription(control, verify, partial(self._connect, _DEADLINE), _DEADLINE)
@@ -111,8 +113,8 @@ class Ledger:
 
     def record(self) -> None:
         now = self._control.now()
-        if self._subscription:
-            self._subscription.close()
+        if self._subscription and not self._subscription.close(0 if self._problem else _DEADLINE):
+            self._problem = self._problem or "the broker could not be heard at the end"
         self._control.emit(
             {
                 "type": "writes",

@@ -50,7 +50,7 @@ class Broker:
         subscription = Subscription(
             control, verify, lambda: socket.create_connection(("127.0.0.1", self.port)), 10
         )
-        self._stack.callback(subscription.close)
+        self._stack.callback(subscription.close, 0)
         return lambda: subscription.payloads(10)
 
 
@@ -113,7 +113,7 @@ def test_a_subscriber_that_came_late_counts_nothing_as_lost():
     subscription = Subscription(Control(io.BytesIO()), Verify(url="mqtt://app/a"), refuse, 0)
     with pytest.raises(ValueError, match="could not subscribe before the first request"):
         subscription.payloads(0)
-    subscription.close()
+    assert not subscription.close(0)
 
 
 @pytest.mark.parametrize(
