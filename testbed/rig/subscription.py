@@ -76,7 +76,7 @@ class Subscription:
         return list(self._payloads)
 
     def close(self, wait: float) -> bool:
-        """Whether the broker could still be heard. A connection that has gone silent looks like a quiet one."""
+        """Whether the broker could still be heard. A dead connection looks like a quiet one."""
         self._is_leaving = True
         was_heard = self._control.wait_for(self._unsubscribed.is_set, wait)
         self._is_wanted = False

@@ -24,6 +24,7 @@ from testbed.workload.failures import Failure, failure_of
 from testbed.workload.templates import Server
 
 _MOST_THREADS = 2**16
+_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # A busy disk would stall the schedule.
 _AN_HOUR = 3600
 _OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,  # Or channels would share connections.
@@ -36,11 +37,13 @@ _OPTIONS = {
 
 
 @cache
-def cooperate_with_gevent() -> None:
+def start_grpc() -> object:
+    """Gives a channel that is never used or closed. grpcio would otherwise stop and start between calls."""
     grpc.experimental.gevent.init_gevent()
     # A channel with a call under way holds a thread. With gevent's ten, a frozen server would stop the load.
     gevent.get_hub().threadpool.maxsize = _MOST_THREADS
     grpc._common.MAXIMUM_WAIT_TIMEOUT = _AN_HOUR  # Or each waiting call wakes ten times a second.
+    return grpc.insecure_channel(f"unix:{os.devnull}")
 
 
 class Channel:
@@ -49,7 +52,9 @@ class Channel:
         self.calls = 0
         self._network, self._server = network, server
         self._listener = socket.socket(socket.AF_UNIX)
-        with tempfile.TemporaryDirectory() as folder:  # Gone at once, since a worker may be killed.
+        with tempfile.TemporaryDirectory(
+            dir=_IN_MEMORY
+        ) as folder:  # Gone at once, since a worker may be killed.
             self._listener.bind(f"{folder}/socket")
             self._address = os.open(f"{folder}/socket", os.O_PATH)
         self._listener.listen()

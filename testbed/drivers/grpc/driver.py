@@ -16,7 +16,7 @@ from google.protobuf.message import DecodeError
 
 from testbed.drivers.connections import read_certificates
 from testbed.drivers.driver import LARGEST_BODY, Driver, Reply, StreamSoFar
-from testbed.drivers.grpc.channel import Channel, cooperate_with_gevent
+from testbed.drivers.grpc.channel import Channel, start_grpc
 from testbed.drivers.grpc.reflection import reflect
 from testbed.drivers.network import Network
 from testbed.drivers.speaking import Speaker
@@ -54,7 +54,7 @@ _NOT_ASCII = re.compile(r"[^ -~]+")
 class GrpcDriver(Driver[Exchange]):
     def __init__(self, network: Network, reuse: bool) -> None:
         super().__init__(network, reuse)
-        cooperate_with_gevent()
+        start_grpc()
         self._kept: dict[object, Channel] = {}
         self._methods: dict[str, Method] = {}  # By URL.
 

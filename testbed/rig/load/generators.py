@@ -10,6 +10,7 @@ from testbed.errors import RigError
 from testbed.rig.child import Child
 from testbed.rig.control import Control
 from testbed.rig.load.workers import Origin, Workers, namespaces_of
+from testbed.spec.urls import transport_of
 from testbed.wire.load import Begin, HandedOver, HandOver, Played, Prepare, Ready, Role, Saved
 from testbed.workload.workload import Share, Workload
 
@@ -22,6 +23,7 @@ _PRIORITY = -10
 _MOST_WORKERS = 8
 # Requests a second that leave one worker most of a slow core to spare.
 _EASY_RATE = {"new": 1000, "reuse": 2500}
+_DEARER = {"grpc": 10}  # Times an HTTP request.
 _WORTH_ADDING = 3  # Seconds of the schedule that are still to come.
 
 
@@ -29,7 +31,8 @@ def workers_needed(workloads: list[Workload], most: int) -> int:
     """By the busiest second. Polls, streams and TLS cost more, which a worker reports when it happens."""
     need: Counter[int] = Counter()
     for workload in workloads:
-        cost = len(workload.load.as_steps()) * max(_EASY_RATE.values()) / _EASY_RATE[workload.load.connection]
+        steps = sum(_DEARER.get(transport_of(step.url), 1) for step in workload.load.as_steps())
+        cost = steps * max(_EASY_RATE.values()) / _EASY_RATE[workload.load.connection]
         seconds = Counter(map(math.floor, workload.warmup.times + workload.scored.times))
         need.update({second: math.ceil(requests * cost) for second, requests in seconds.items()})
     return max(1, min(most, math.ceil(max(need.values(), default=0) / max(_EASY_RATE.values()))))
