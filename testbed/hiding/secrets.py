@@ -23,7 +23,7 @@ M = TypeVar("M", bound=BaseModel)
 
 HIDDEN = "(hidden)"
 _WITHHELD = ("environment", "headers", "args", "files")  # A saved plan loses every value of these.
-_BODIES = ("json", "form")
+_BODIES = ("json", "form", "audio")
 _URLS = ("url", "http", "external")
 _SENT = (*_WITHHELD, *_BODIES, *_URLS, "body", "command", "entrypoint", "test")
 # These may repeat a secret. Any other key is a name, or a rule that scoring needs as it was.
