@@ -55,7 +55,7 @@ PLACES = {
     "json": {"load": {"json": {"api_key": "opensesame"}}},
     "nested json": {"load": {"json": {"a": [{"credentials": {"value": ["opensesame"]}}]}}},
     "form": {"load": {"form": {"password": "opensesame"}}},
-    "audio": {"load": {"url": "ws://app/", "audio": {"end": {"token": "opensesame"}}}},
+    "audio": {"load": {"url": "ws://app/", "answer": None, "audio": {"end": {"token": "opensesame"}}}},
     "form as text": {"load": {"body": "user=ann&password=opensesame&next=1"}},
     "json as text": {"load": {"body": '{"a": {"apiKey": "opensesame"}}'}},
     "header": {"load": {"headers": {"Authorization": "Token opensesame"}}},
