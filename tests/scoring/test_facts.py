@@ -169,7 +169,9 @@ def test_an_answer_may_be_worded_freely_but_change_no_fact(expected):
         assert not [answer for answer in wrong if judge(answer, expected)]
 
 
-@pytest.mark.parametrize("heading", [" Sources: ", "\n\n**Sources:**\n- ", "\nFuente: "])
+@pytest.mark.parametrize(
+    "heading", [" Sources: ", "\n\n**Sources:**\n- ", "\nFuente: ", "\n\n## References\n1. "]
+)
 def test_sources_under_an_answer_are_no_part_of_it(heading):
     assert facts.score(f"No idea.{heading}Oslo is the capital", "Oslo") == 0
     assert facts.score(f"It is Oslo.{heading}an atlas", "Oslo") == 1

@@ -17,14 +17,14 @@ from testbed.grading.tasks.words import is_unspaced
 
 _ASIDE = re.compile(r"\([^\d()]*\)")
 _YEAR_ASIDE = re.compile(r"\([12]\d{3}\)")
-_SOURCES = re.compile(
-    r"(?<=[.!?\n।])[\s*#(\[]{0,9}(?:Sources?|SOURCES?|References|Citations|Context|Fuentes?|स्रोत)\**:"
-)
+_HEADING = r"(?:Sources?|SOURCES?|References|Citations|Context|Fuentes?|स्रोत)"
+_SOURCES = re.compile(rf"(?<=[.!?\n।])[\s*#(\[]{{0,9}}{_HEADING}\**:|\n[ *#]{{0,9}}{_HEADING}\** *\r?\n")
 _ROWS_REMEMBERED = 2**15
 
 
 def score(answer: str, expected: str, question: str = "") -> float:
-    if ":" in answer and not _SOURCES.search(expected):  # What it quotes below its answer is not its own.
+    # What it quotes below its answer is not its own.
+    if (":" in answer or "\n" in answer) and not _SOURCES.search(expected):
         answer = _SOURCES.split(answer, maxsplit=1)[0]
     verdict = answer == expected or _glance(expected)(answer)
     return float(is_stated(answer, expected, question) if verdict is None else verdict)
