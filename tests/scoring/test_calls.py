@@ -107,6 +107,14 @@ def test_a_trace_tells_apart_what_timing_cannot(tmp_path):
     assert stressed.metrics["retry_amplification"] == 3
 
 
+def test_retries_of_work_that_follows_the_answer_are_no_pollers(tmp_path):
+    calls = Calls()
+    for at in TIMES:
+        calls.tries(3, at + (0.03 if at else 0.2), wait=0.13)  # The first has a library to load.
+    stressed, _ = scored(tmp_path, calls, lambda at: {"latency": 0.02})
+    assert stressed.metrics["retry_amplification"] == 3
+
+
 def test_the_loads_own_retries_are_not_the_systems(tmp_path):
     calls = Calls()
     for at in TIMES:
@@ -197,6 +205,41 @@ def test_two_calls_to_the_standby_serve_one_request(tmp_path, second_route):
         calls.add(end + 0.002, 0.29, edge=("app", "spare"))
     stressed, _ = scored(tmp_path, calls, lambda at: {"latency": 1.2}, STANDBY)
     assert stressed.outcomes["fallback"] == 15
+
+
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_a_standby_that_is_always_asked_serves_only_where_the_model_failed(tmp_path, is_traced):
+    calls = Calls()
+    for at in TIMES:
+        trace = int(at * 2) if is_traced else None
+        calls.add(at + 0.003, 0.06, edge=("app", "spare"), trace=trace)
+        calls.add(at + 0.004, 0.19, ending=503 if is_down(at) else 200, trace=trace)
+    stressed, _ = scored(tmp_path, calls, lambda at: {"latency": 0.2, "trace": int(at * 2)}, STANDBY)
+    assert stressed.metrics["fallback_rate"] == 0.25
+    assert stressed.during["blackout"].outcomes["fallback"] == 30
+
+
+@pytest.mark.parametrize(("fallback_route", "rate"), [(WORK, 0.25), ("POST /embed", 0.25), (None, None)])
+def test_a_step_that_the_normal_path_takes_at_the_standby_is_no_fallback(tmp_path, fallback_route, rate):
+    calls = Calls()
+    for at in TIMES:
+        end = calls.add(at + 0.003, 0.04, route="POST /embed", edge=("app", "spare"))
+        end = calls.add(end + 0.002, *(0.05, 503) if is_down(at) else (0.15, 200))
+        if is_down(at) and fallback_route:
+            calls.add(end + 0.002, 0.1, route=fallback_route, edge=("app", "spare"))
+    stressed, _ = scored(tmp_path, calls, lambda at: {"latency": 0.2}, STANDBY)
+    assert stressed.metrics["fallback_rate"] == rate
+    assert stressed.outcomes["fallback"] == (30 if rate else 0)
+
+
+def test_a_call_that_follows_every_answer_hides_no_fallback(tmp_path):
+    calls = Calls()
+    for at in TIMES:
+        end = calls.add(at + 0.003, *(0.02, 503) if is_down(at) else (0.1, 200))
+        if is_down(at):
+            end = calls.add(end + 0.002, 0.08, edge=("app", "spare"))
+        calls.add(end + 0.002, 0.09, route="POST /audit")
+    assert scored(tmp_path, calls, lambda at: {"latency": 0.2}, STANDBY)[0].metrics["fallback_rate"] == 0.25
 
 
 def test_a_standby_that_failed_served_nobody(tmp_path):

@@ -50,7 +50,9 @@ def amplification(recording: Recording, counts: CallCounts, dependency: Dependen
         usual.requests >= FEWEST and usual.calls > usual.in_doubt
     ):
         why = f"too few requests made {caller} call {service} before the fault"
-        return Amplification(0, _for_each_calling(faulty), why) if faulty.failed else None
+        # If even its usual calls may be a poller's, then retries may have been taken for that poller's too.
+        most = math.inf if usual.in_doubt else _for_each_calling(faulty)
+        return Amplification(0, most, why) if faulty.failed else None
     most = faulty.calls / max(1, faulty.attempts) / ((usual.calls - usual.in_doubt) / usual.attempts)
     least = (faulty.calls - faulty.in_doubt) / max(1, faulty.attempts) / (usual.calls / usual.attempts)
     others = (each for each in dependencies(recording) if each.caller == caller)

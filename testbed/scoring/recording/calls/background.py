@@ -15,7 +15,7 @@ from testbed.scoring.recording.tables import Table
 _PROBE_NAME = r"health[\w.-]*|(ready|live)(z|ness)?|readiness|alive|heartbeat|ping|metrics"
 _PROBE = re.compile(rf"(HEAD|OPTIONS) .*|GET (/.*)?/_?({_PROBE_NAME})/?")
 _AS_COMMON = 0.8
-_STEADY = 0.7
+_STEADY = _NEARLY_ALL = 0.7
 _HURRIES = 4  # A poller may call so many times as often once a call has failed.
 
 
@@ -40,6 +40,11 @@ class Background:
         if (usual & self._is_in_step).any():
             usual &= self._is_in_step
         is_awaited = not usual.any() or bool(is_held[usual].mean() > 0.5)
+        # Work that a service does once it has answered is now and then late enough to fall in idle time.
+        outlives = ~in_flight.holds(calls, slack=0) & self._is_calm & ~self._is_idle
+        is_put_off = outlives.sum() > _NEARLY_ALL * self._is_calm.sum() > 2
+        if is_put_off and not (self._is_idle & (calls["start"] < 0)).any():
+            self._is_idle, is_awaited = np.zeros(len(calls), bool), False
         self._is_stray = self._is_idle & (kinds == UNSEEN) & is_awaited
         self._is_unclaimed = self._is_idle | (~(is_held | self._is_in_step | self._is_traced) & is_awaited)
         self.found = np.zeros(len(calls), bool)

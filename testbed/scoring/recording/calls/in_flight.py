@@ -30,7 +30,6 @@ class InFlight:
         self._trace = np.concatenate([none, table["trace"]])
         self.are_all_traced = bool((table["trace"] >= 0).all())
         self._worked_until = np.maximum.accumulate(self.end + LINGERS * self.timed_out)
-        self._allowed_until = np.maximum.accumulate(self.end + SLACK + LINGERS * self.timed_out)
 
     def latest(self, times: Times) -> Positions:
         """The last request to have been sent by each time."""
@@ -39,9 +38,9 @@ class InFlight:
     def is_idle(self, times: Times) -> Flags:
         return np.asarray(times > self._worked_until[self.latest(times)] + 2 * AT_ONCE)
 
-    def holds(self, calls: Table) -> Flags:
+    def holds(self, calls: Table, slack: float = SLACK) -> Flags:
         """Whether some request was waiting from each call's start to its end."""
-        return np.asarray(calls["end"] <= self._allowed_until[self.latest(calls["start"])])
+        return np.asarray(calls["end"] <= self._worked_until[self.latest(calls["start"])] + slack)
 
     def idle_time(self, start: float, end: float) -> float:
         begins = np.clip(self._worked_until + 2 * AT_ONCE, start, end)
