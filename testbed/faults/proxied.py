@@ -1,6 +1,7 @@
 """What the faults share that a proxy in front of a service applies."""
 
 from typing import Self
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -8,6 +9,7 @@ from testbed.faults.base import FaultKind, Surroundings
 from testbed.spec.base import Name, Problem
 from testbed.spec.ports import HTTPS_PORT, is_given_https, ports_in_use
 from testbed.spec.services import Port
+from testbed.spec.urls import port_of
 
 
 class Proxied(FaultKind):
@@ -23,7 +25,9 @@ class Proxied(FaultKind):
         used, ready = ports_in_use(around.services, around.loads, service), spec.ready.port
         if is_given_https(spec, used):
             return [port for port in used if port != HTTPS_PORT] or [ready or HTTPS_PORT]
-        return used or ([ready] if ready else [])
+        listings = (load.verify.url for load in around.loads if load.verify)
+        listed = {port_of(url) for url in listings if urlsplit(url).hostname in (service, *spec.host_names())}
+        return used or ([ready] if ready else sorted(listed))
 
     def resolved(self, around: Surroundings) -> Self:
         ports = self.ports(self.service, around)

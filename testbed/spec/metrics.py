@@ -153,7 +153,7 @@ _TABLE = [
            "On the device",
            words="crashes for lack of memory", rests_on=Basis.SPEED, is_mishap=True),
     Metric("restarts", "number", "less", "sites",
-           "On the device. The restart that ends a `kill` fault is not counted",
+           "On the device. That at the end of a `kill`'s `for` is not counted; one by a `restart` policy is",
            rests_on=Basis.SPEED, is_mishap=True),
     Metric("startup_time", "seconds", "less", "sites",
            "From the device's first service starting until all are ready; or the slowest restart, if that"

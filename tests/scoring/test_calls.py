@@ -315,3 +315,10 @@ def test_tries_that_may_have_shared_one_hung_lookup_are_not_counted_as_few(tmp_p
     event["lookups"] = [(ZERO + 20.01, 10, "unanswered")]
     stressed, _ = scored(tmp_path, calls, lambda at: {"latency": 2 if is_down(at) else 0.2}, extra=[event])
     assert "while one lookup of its name hung" in stressed.unmeasured["retry_amplification"]
+
+
+def test_a_fault_finds_the_port_of_a_store_that_only_verify_names(tmp_path):
+    load = {"json": {"id": "{{ id }}"}, "verify": {"url": "http://llm:8123/rows", "ids": "$[*]"}}
+    fault = {key: value for key, value in REFUSAL.items() if key != "port"}
+    run = Run(tmp_path, load, services=SERVICES, timeline=[fault])
+    assert run.plan.conditions["stressed"].faults[0].spec.port == 8123
