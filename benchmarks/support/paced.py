@@ -14,6 +14,7 @@ from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.limits import Limits
 from testbed.rig.leftovers import remove_leftovers
 from testbed.rig.owner import made_by, new_run_id, tag_of
+from testbed.wire.pacer import Modelled, SiteToPace
 
 
 @dataclass(frozen=True)
@@ -23,19 +24,33 @@ class Paced:
 
 
 @contextmanager
-def paced(slowdown: float, cores: int, *, as_slice: bool = False) -> Iterator[Paced]:
+def paced(
+    slowdown: float, cores: int, *, as_slice: bool = False, model: Modelled | None = None
+) -> Iterator[Paced]:
     # A run's clean-up spares what a live process owns, and knows that by the id among its arguments.
     run_id = new_run_id()
-    command = [sys.executable, "-m", "testbed.rig.hardware.pacer", run_id]
+    command = [sys.executable, "-m", "testbed.rig.hardware.pacing", run_id]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as pacer:
         assert pacer.stdin and pacer.stdout
         tag = tag_of(run_id, pacer.pid)
         try:
-            group, cpus = Cgroup.top(f"{tag}_s0", as_slice=as_slice), sorted(os.sched_getaffinity(0))[:cores]
+            site, cpus = Cgroup.top(f"{tag}_s0", as_slice=as_slice), sorted(os.sched_getaffinity(0))[:cores]
+            site.create()
+            Limits(site, None, cpus).apply()
+            group = site.child("v0")
             group.create()
-            Limits(group, None, cpus).apply()
-            site = {"path": group.path, "unified": group.unified, "cpus": cpus, "slowdown": slowdown}
-            print(json.dumps({"sites": {"site": site | {"slowed": True}}}), file=pacer.stdin, flush=True)
+            setup = SiteToPace(
+                path=site.path,
+                unified=site.unified,
+                cpus=cpus,
+                cores=cores,
+                services={"service": {"path": group.path, "work": None}},
+                other_work=None,
+                slowdown=slowdown,
+                model=model,
+                slowed=True,
+            )
+            print(json.dumps({"sites": {"site": setup}}), file=pacer.stdin, flush=True)
             pacer.stdout.readline()
             yield Paced(group, psutil.Process(pacer.pid))
         finally:

@@ -19,12 +19,16 @@ from pydantic import BaseModel, Field, ValidationError
 from testbed.controller.placement import Mode, engine, python_command
 from testbed.errors import RigError
 from testbed.rig.hardware import measure
+from testbed.rig.hardware.pacing import probes
 from testbed.rig.owner import new_run_id
+from testbed.spec.board import Ratios, scaling_of
 from testbed.spec.hardware import Calibration, Speed
 
 _DEADLINE = 180
 _SHELF_LIFE = 30 * 24 * 3600
-_RUNS_A_MODEL = ("chat", "speech", "vision")
+# For a `speed` that leaves them out: about what the presets with no special instructions have.
+_USUAL_INT8_GAIN, _USUAL_SCALING = 1.25, 2.1
+_READING_OVER_COPYING = 1.5  # On a Pi 4.
 
 
 class HostSpeed(BaseModel):
@@ -34,14 +38,34 @@ class HostSpeed(BaseModel):
     memory: int
     mips: float = Field(gt=0)
     gflops: float = Field(gt=0)
+    bandwidth: float = Field(gt=0)
+    copying: float = Field(gt=0)
+    widths: dict[str, float] = {}
+    flags: list[str] = []
     probe: float = Field(gt=0)
+    product_probe: float = Field(gt=0)
 
     def against(self, speed: Speed, application: str = "other") -> Calibration:
+        general = _factor(self.mips / speed.mips)
+        inference = speed.gflops and _factor(self.gflops / speed.gflops)
+        gflops, bandwidth = speed.gflops or self.gflops / general, speed.bandwidth
+        copying = self.copying * _READING_OVER_COPYING / bandwidth if bandwidth else self.gflops / gflops
+        ratios = Ratios(
+            general=general,
+            inference=inference or general,
+            copying=_factor(copying),
+            widths=self.widths,
+            int8=_factor(speed.gops_int8 / gflops if speed.gops_int8 else _USUAL_INT8_GAIN),
+            fp16=_factor((speed.gflops_fp16 or gflops) / gflops),
+            scaling=speed.scaling or (scaling_of(gflops, bandwidth) if bandwidth else _USUAL_SCALING),
+            application=application,
+        )
         return Calibration(
-            general=_factor(self.mips / speed.mips),
-            inference=speed.gflops and _factor(self.gflops / speed.gflops),
-            chosen="inference" if speed.gflops and application in _RUNS_A_MODEL else "general",
+            general=general,
+            inference=inference,
             probe=self.probe,
+            product_probe=self.product_probe,
+            ratios=dict(ratios),
         )
 
 
@@ -54,7 +78,8 @@ def cache_path(elsewhere: bool = False) -> Path:
     machine = f"{platform.node()} {measure.cpu_name()} {os.cpu_count()} {sys.version}"
     if elsewhere:
         machine = " ".join(str(engine().info[fact]) for fact in ("ID", "Name", "NCPU", "KernelVersion"))
-    key = hashlib.sha256(machine.encode() + Path(measure.__file__).read_bytes()).hexdigest()[:12]
+    method = Path(measure.__file__).read_bytes() + Path(probes.__file__).read_bytes()
+    key = hashlib.sha256(machine.encode() + method).hexdigest()[:12]
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "testbed", f"speed-{key}.json")
 
 

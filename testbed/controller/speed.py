@@ -1,4 +1,4 @@
-"""Chooses each site's slowdown, where the scenario leaves that to its preset."""
+"""Sets each site's board against this host, where the scenario leaves that to its preset."""
 
 from collections.abc import Callable
 from functools import cache
@@ -17,7 +17,7 @@ def with_slowdowns(plan: Plan, say: Callable[[str], None], elsewhere: bool = Fal
         if hardware is None or hardware.slowdown is not None or hardware.speed is None:
             return site
         calibration = host().against(hardware.speed, plan.application)
-        changes = {"slowdown": min(max(1.0, calibration.factor), MOST_SLOWDOWN), "calibration": calibration}
+        changes = {"slowdown": min(max(1.0, calibration.general), MOST_SLOWDOWN), "calibration": calibration}
         return site.model_copy(update={"hardware": hardware.model_copy(update=changes)})
 
     conditions = {

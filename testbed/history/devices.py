@@ -17,6 +17,16 @@ class LimitsEvent(TypedDict):
     emulated: bool  # Its services ran under qemu, so their timing is not the device's.
 
 
+class ServiceWork(TypedDict):
+    """What one service has done so far."""
+
+    cpu: float  # Seconds of the host's CPU time.
+    general: float  # Seconds of the board's cores, as the next two are.
+    inference: float
+    occupied: float  # By a language model that was held to the board's time.
+    runtime: str | None  # The one that did most of its inference.
+
+
 class UsageEvent(TypedDict):
     """A site with services, about twice a second and once more at the end."""
 
@@ -33,5 +43,9 @@ class UsageEvent(TypedDict):
     reread: NotRequired[int]  # Bytes of files that were dropped from memory and read again.
     uncharged: NotRequired[int]  # The part of `memory` that another cgroup pays for, at the least.
     busy: NotRequired[float]  # Seconds for which its cores had work, added over the cores.
-    slowdown: NotRequired[float]  # What it is paced by from now on.
-    probe: NotRequired[float]  # Seconds that the host lately took for the speed probe.
+    slowdown: NotRequired[float]  # What its general code is paced by from now on.
+    worked: NotRequired[float]  # Seconds for which the board's cores would have, if they were not hot.
+    behind: NotRequired[float]  # The part of `busy` that the board would not have needed: the host is slower.
+    probe: NotRequired[float]  # Seconds that the host lately took for the probe of general code,
+    product_probe: NotRequired[float]  # and for that of inference.
+    services: NotRequired[dict[str, ServiceWork]]  # Where each kind of work has its own pace.

@@ -7,7 +7,15 @@ from rich.table import Table
 from rich.text import Text
 
 from testbed.report.strip import strip_rows
-from testbed.report.text import UNMEASURED, format_metric, interval_of, metric_of, plain, value_of
+from testbed.report.text import (
+    UNMEASURED,
+    board_range_of,
+    format_metric,
+    interval_of,
+    metric_of,
+    plain,
+    value_of,
+)
 from testbed.report.words import gate_label
 from testbed.scoring.outcomes import OUTCOMES
 from testbed.scoring.result import ConditionResult, FaultResult, GateResult, LoadResult, Scores
@@ -17,6 +25,7 @@ from testbed.spec.metrics import METRICS
 VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 # The outcome rows already give these.
 _SHOWN_AS_OUTCOMES = {f"{outcome}_rate" for outcome in OUTCOMES}
+_WITH_BOARD_RANGES = ("latency_p50", "latency_p95", "ttft_p50", "ttft_p95")
 _WITH_INTERVALS = ("success_rate", "latency_p95")
 _MOST_FAULT_ROWS = 12
 
@@ -49,6 +58,8 @@ def metrics_table(columns: Sequence[tuple[str, ConditionResult]]) -> Table:
         table.add_row(metric, *cells, style="bold" if metric == "success_rate" else None)
         if metric in _WITH_INTERVALS and any(ends := [interval_of(c, metric) for c in conditions]):
             table.add_row("  95% interval", *ends, style="dim")
+        if metric in _WITH_BOARD_RANGES and any(ends := [board_range_of(c, metric) for c in conditions]):
+            table.add_row("  on the board", *ends, style="dim")
     return table
 
 

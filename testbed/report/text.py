@@ -81,6 +81,18 @@ def interval_of(scores: "Scores", metric: str) -> str:
     if METRICS[metric].unit == "share":
         steps = 1 if high - low > 0.02 else 10
         return f"{math.floor(low * 100 * steps) / steps:g}-{math.ceil(high * 100 * steps) / steps:g}%"
+    return _times(low, high)
+
+
+def board_range_of(scores: "Scores", metric: str) -> str:
+    """Such as "80-140 ms": where it is likely to lie on the real board. Empty where nothing was predicted."""
+    if metric not in scores.board_ranges:
+        return ""
+    low, high = scores.board_ranges[metric]
+    return f"{low:.3g}-{high:.3g}" if METRICS[metric].is_pace else _times(low, high)
+
+
+def _times(low: float, high: float) -> str:
     scale, unit = (1000, "ms") if high < 1 else (100, "s")
     ends = math.floor(round(low * scale, 6)), math.ceil(round(high * scale, 6))
     return "-".join(f"{end if unit == 'ms' else end / scale:g}" for end in ends) + f" {unit}"

@@ -13,7 +13,7 @@ import docker
 from testbed.errors import RigError
 from testbed.rig.engine import connect
 from testbed.rig.files.mount_table import mount_table
-from testbed.rig.hardware.cgroups import hierarchies, kill_members, remove_tree
+from testbed.rig.hardware.cgroups import hierarchies, kill_members, lift_quotas, remove_tree
 from testbed.rig.hardware.qemu import BINFMT
 from testbed.rig.hardware.systemd import systemctl
 from testbed.rig.owner import LABEL, LAUNCHER_LABEL, is_dead
@@ -37,6 +37,7 @@ def _inside(folders: Iterable[Path], chosen: Chooser) -> list[Path]:
 def remove_leftovers(api: Any | None, chosen: Chooser) -> list[str]:
     """Removes all whose name or label `chosen` accepts, and names each thing."""
     for group in _inside(hierarchies(), chosen):
+        lift_quotas(group)
         kill_members(group)
     try:
         removed = _remove_from_engine(api, chosen, chosen is is_dead) if api is not None else []

@@ -9,6 +9,7 @@ import numpy as np
 
 from testbed.faults.occurrence import Fault
 from testbed.scoring import groups
+from testbed.scoring.board_times import BoardRanges
 from testbed.scoring.metrics import measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.outcomes import Outcome
@@ -26,21 +27,28 @@ _OF_REQUESTS = [name for name, metric in METRICS.items() if metric.is_of_request
 
 def score_condition(whole: Stretch) -> ConditionResult:
     recording, condition = whole.recording, whole.recording.condition
+    ranges = BoardRanges(recording)
+
+    def scores(stretch: Stretch, metrics: Iterable[str] = METRICS) -> Scores:
+        found = _scores(stretch, metrics)
+        found.board_ranges = ranges.of({n: v for n, v in found.metrics.items() if n not in found.at_least})
+        return found
+
     by_field = {
         field: {
-            value: _scores(replace(whole, requests=requests), _OF_REQUESTS)
+            value: scores(replace(whole, requests=requests), _OF_REQUESTS)
             for value, requests in groups.split(recording, field)
         }
         for field in recording.subgroups.fields
     }
     return ConditionResult(
-        **dict(_scores(whole)),
+        **dict(scores(whole)),
         status=recording.timeline.status,
         detail=recording.timeline.detail,
         duration=condition.duration,
         emulated=recording.sites.emulated,
-        faults=[_fault(recording, fault, _scores(whole.during([fault]))) for fault in condition.faults],
-        during={name: _scores(whole.during(faults)) for name, faults in by_name(condition.faults).items()},
+        faults=[_fault(recording, fault, scores(whole.during([fault]))) for fault in condition.faults],
+        during={name: scores(whole.during(faults)) for name, faults in by_name(condition.faults).items()},
         sites={name: site_result(whole, name) for name in condition.sites},
         loads=_loads(recording),
         strip=_strip(recording),
@@ -52,7 +60,7 @@ def score_condition(whole: Stretch) -> ConditionResult:
     )
 
 
-def _scores(stretch: Stretch, metrics: Iterable[str] = METRICS) -> Scores:
+def _scores(stretch: Stretch, metrics: Iterable[str]) -> Scores:
     requests, measures = stretch.requests, measure(stretch, metrics)
     labelled = ~np.isnan(requests["score"])
     succeeded = requests["outcome"] <= Outcome.FALLBACK

@@ -1,14 +1,21 @@
-"""How slow a site's cores really were, and whether the host kept the speed at which it was calibrated."""
+"""How slow a site's cores really were, for each of its services, and how the host's speed moved meanwhile."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from testbed.scoring.device_result import ServiceResult
 from testbed.scoring.recording import Recording
+from testbed.scoring.recording.sites import under_load
 from testbed.spec.hardware import Calibration
+from testbed.spec.work import Work
 
-_LEAST_BUSY = 0.5  # The pacer looks every 10 ms, so this is 50 looks.
+_LEAST_BUSY = 0.5
+_LEAST_CPU = 0.01
 _MISS, _DRIFT, _UNTRUSTED_DRIFT = 0.15, 1.25, 2.0
+_SWING = 1.5
+_TELLING_SHARE = 0.2  # Of a service's time on the board, for it to count as running a model.
+_WORDS = {"general": "general code", "inference": "inference", "language-model": "a language model"}
 
 
 def _calibration(recording: Recording, site: str) -> Calibration | None:
@@ -17,32 +24,84 @@ def _calibration(recording: Recording, site: str) -> Calibration | None:
     return hardware.calibration if hardware and is_paced else None
 
 
-def achieved_slowdown(recording: Recording, site: str) -> float | None:
-    usage, limits = recording.sites.usage.get(site), recording.sites.limits.get(site)
-    if usage is None or limits is None or (limits["slowdown"] or 1) <= 1:
+def _follows_the_host(recording: Recording, site: str) -> bool:
+    """Saved runs may have been paced by one factor, which was set beforehand."""
+    calibration = _calibration(recording, site)
+    return calibration is not None and calibration.product_probe is not None
+
+
+def _over_cpu_time(recording: Recording, site: str, column: str, least: float) -> float | None:
+    """Under the load, and not when hot."""
+    usage = recording.sites.usage[site]
+    counted = (usage["t"][1:] > 0) & (usage["slowdown"][:-1] == recording.sites.limits[site]["slowdown"])
+    seconds, cpu = (np.diff(usage[name])[counted].sum() for name in (column, "cpu"))
+    return round(float(seconds / cpu), 2) if seconds >= least and cpu > 0 else None
+
+
+def slowdown(recording: Recording, site: str) -> float | None:
+    """What the site's work was paced by, on average."""
+    if site not in recording.sites.limits:
         return None
-    counted = (usage["t"][1:] > 0) & (usage["slowdown"][:-1] == limits["slowdown"])
-    busy, cpu = (np.diff(usage[column])[counted].sum() for column in ("busy", "cpu"))
-    return round(float(busy / cpu), 2) if busy >= _LEAST_BUSY and cpu > 0 else None
+    is_mixed = _follows_the_host(recording, site) and site in recording.sites.usage
+    mean = _over_cpu_time(recording, site, "worked", _LEAST_CPU) if is_mixed else None
+    return max(1, mean) if mean else recording.sites.limits[site]["slowdown"]
+
+
+def achieved_slowdown(recording: Recording, site: str) -> float | None:
+    if site not in recording.sites.usage or (slowdown(recording, site) or 1) <= 1:
+        return None
+    return _over_cpu_time(recording, site, "busy", _LEAST_BUSY)
+
+
+def _speeds(recording: Recording, site: str, probe: str) -> np.ndarray:
+    """The host's under the load, over what it was when calibrated."""
+    calibration, usage = _calibration(recording, site), recording.sites.usage.get(site)
+    if calibration is None or usage is None or not getattr(calibration, probe):
+        return np.array([])
+    speeds: np.ndarray = getattr(calibration, probe) / usage[probe][(usage["t"] > 0) & (usage[probe] > 0)]
+    return speeds
+
+
+def host_speed(recording: Recording, site: str) -> float | None:
+    speeds = _speeds(recording, site, "probe")
+    return round(float(np.median(speeds)), 2) if len(speeds) >= 5 else None
 
 
 def slowdown_range(recording: Recording, site: str) -> tuple[float, float] | None:
     if (calibration := _calibration(recording, site)) is None:
         return None
-    factors = [calibration.general, calibration.inference or calibration.general]
-    return min(factors), max(factors)
+    factors = {"probe": calibration.general, "product_probe": calibration.inference or calibration.general}
+    for probe in factors if _follows_the_host(recording, site) else ():
+        if len(speeds := _speeds(recording, site, probe)):
+            factors[probe] = float(f"{factors[probe] * np.median(speeds):.3g}")
+    return min(factors.values()), max(factors.values())
 
 
-def host_speed(recording: Recording, site: str) -> float | None:
-    calibration, usage = _calibration(recording, site), recording.sites.usage.get(site)
-    if calibration is None or usage is None:
-        return None
-    probes = usage["probe"][(usage["t"] > 0) & (usage["probe"] > 0)]
-    return round(calibration.probe / float(np.median(probes)), 2) if len(probes) >= 5 else None
+def service_results(recording: Recording, site: str) -> dict[str, ServiceResult]:
+    results = {}
+    for name, work in recording.sites.work.items():
+        service = recording.condition.services[name]
+        if service.site != site:
+            continue
+        cpu, general, inference, occupied = (
+            float(under_load(work, column).sum()) for column in ("cpu", "general", "inference", "occupied")
+        )
+        total = general + inference + occupied
+        found: Work = "inference" if inference > _TELLING_SHARE * total else "general"
+        kind = "language-model" if occupied else service.work or found
+        results[name] = ServiceResult(
+            work=kind,
+            is_declared=service.work is not None,
+            runtime=recording.sites.runtimes[name] if inference else None,
+            slowdown=round(total / cpu, 2) if cpu >= _LEAST_CPU and not occupied else None,
+            model_share=round(1 - general / total, 2) if total else 0,
+        )
+    return results
 
 
-def _drift(speed: float | None, limit: float) -> str | None:
-    if speed is None or 1 / limit <= speed <= limit:
+def _drift(recording: Recording, site: str, limit: float) -> str | None:
+    speed = host_speed(recording, site)
+    if speed is None or 1 / limit <= speed <= limit or _follows_the_host(recording, site):
         return None
     how = "faster" if speed > 1 else "slower"
     return (
@@ -51,22 +110,39 @@ def _drift(speed: float | None, limit: float) -> str | None:
 
 
 def describe(recording: Recording, site: str) -> Iterator[str]:
-    wanted = recording.sites.limits[site]["slowdown"] or 1
+    services = service_results(recording, site).items()
+    for name, each in {recording.condition.copies.get(name, name): each for name, each in services}.items():
+        runtime = f" in {each.runtime}" if each.runtime and each.work == "inference" else ""
+        pace = f", {each.slowdown:.3g} times slower" if each.slowdown else ""
+        yield f"{name} ran {_WORDS[each.work]}{runtime}{' (as declared)' * each.is_declared}{pace}"
+    wanted = slowdown(recording, site) or 1
     if (achieved := achieved_slowdown(recording, site)) is not None:
         why = ""
         if achieved < wanted * (1 - _MISS):
             why = ", since the first millisecond or two of each short job run at full speed"
         elif achieved > wanted * (1 + _MISS):
-            why = ", since the host had other work"
+            why = ", since the host was too slow or had other work"
         yield f"it achieved {achieved:.3g}{why}"
     elif wanted > 1:
         yield "it had too little work to measure what was achieved"
-    if drift := _drift(host_speed(recording, site), _DRIFT):
+    if drift := _drift(recording, site, _DRIFT):
         yield drift
+
+
+def speed_notes(recording: Recording) -> Iterator[tuple[str, str]]:
+    for site in recording.sites.usage:
+        if not _follows_the_host(recording, site):
+            continue
+        detail = f"{site}'s computing times are predicted from published timings of other programs"
+        yield "estimated_speed", f"{detail}, so go by each time's range on the real board"
+        speeds = _speeds(recording, site, "probe")
+        if len(speeds) >= 5 and (swing := float(np.divide(*np.percentile(speeds, (95, 5))))) > _SWING:
+            detail = f"this host's speed swung by {swing - 1:.0%} under the load"
+            yield "unsteady_host", f"{detail}; pacing followed it, but another run may differ by over 10%"
 
 
 def drift_doubts(recording: Recording) -> Iterator[tuple[str, str]]:
     for site in recording.condition.sites:
-        if drift := _drift(host_speed(recording, site), _UNTRUSTED_DRIFT):
+        if drift := _drift(recording, site, _UNTRUSTED_DRIFT):
             yield "host_drifted", f"{drift}; run `testbed calibrate` again"
             return

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from testbed.scoring.remark import Prose
+from testbed.spec.work import Work
 
 
 class EnergyEstimate(BaseModel):
@@ -41,6 +42,16 @@ class LanguageModelResult(BaseModel):
     fitted: bool  # To published timings of this board. Otherwise the rates are reasoned.
 
 
+class ServiceResult(BaseModel):
+    """What one service ran under the load, where the site's speed comes from a board."""
+
+    work: Work
+    is_declared: bool  # By its `work` key. Otherwise it was found from its code.
+    runtime: str | None
+    slowdown: float | None  # Time of the board's cores over the host's CPU time.
+    model_share: float  # The part of its time on the board that was not general code.
+
+
 class SiteResult(BaseModel):
     group: str
     hardware: str | None  # The plan's label.
@@ -53,6 +64,8 @@ class SiteResult(BaseModel):
     achieved_slowdown: float | None = None  # Busy time over CPU time, under the load and not when hot.
     slowdown_range: tuple[float, float] | None = None  # What general code and inference would call for.
     host_speed: float | None = None  # Under the load, over what it was when calibrated.
+    host_shortfall: float | None = None  # Its work took this many times the board's time: the host is slower.
+    services: dict[str, ServiceResult] = {}
     peak_anonymous: int | None = None  # The most at any sample, as is the next.
     peak_mapped: int | None = None
     major_faults: int | None = None  # Under the load.

@@ -60,7 +60,7 @@ def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) ->
         verdict, reason = "inconclusive", "no answer was checked, as the rows have no `expected`"
     if condition.status != "complete":
         verdict, reason = "inconclusive", _UNFINISHED.get(condition.status, "the condition did not finish")
-    elif condition.emulated and verdict != "inconclusive" and _rests_on_timing(gate, verdict, scores):
+    elif condition.emulated and verdict != "inconclusive" and rests_on_timing(gate, verdict, scores):
         verdict, reason = "inconclusive", "it rests on timing under emulation, which is not the device's"
     return GateResult(
         condition=name,
@@ -95,8 +95,8 @@ def _between(gate: Gate, low: float, high: float) -> Verdict:
     return verdicts.pop() if len(verdicts) == 1 else "inconclusive"
 
 
-def _rests_on_timing(gate: Gate, verdict: Verdict, scores: Scores) -> bool:
-    """Emulation may also cause timeouts, in the load or inside the system, that spoil a rate."""
+def rests_on_timing(gate: Gate, verdict: Verdict, scores: Scores) -> bool:
+    """Slowness may also cause timeouts, in the load or inside the system, that spoil a rate."""
     metric = METRICS[gate.metric]
     may_be_slowness = any(scores.outcomes[outcome] for outcome in _MOVED_BY_SLOWNESS)
     return metric.is_timing or (metric.unit == "share" and verdict == "fail" and may_be_slowness)

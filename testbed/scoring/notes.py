@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from testbed.scoring.cpu_speed import speed_notes
 from testbed.scoring.language_models import model_notes
 from testbed.scoring.metrics import measure
 from testbed.scoring.metrics.recovery import recoveries
@@ -48,6 +49,7 @@ def _notes(whole: Stretch, scored: ConditionResult) -> Iterator[tuple[str, str]]
         )
     yield from (("retention", text) for text in partly_paired(recording.requests))
     yield from model_notes(recording)
+    yield from speed_notes(recording)
     if recording.sites.emulated:
         yield "emulated", "services ran under qemu: timing is not the device's, and memory includes qemu's"
     yield from (("recovery", text) for text in _on_reactions(whole))

@@ -26,6 +26,7 @@ class Scores(BaseModel):
     at_most: dict[str, float] = {}  # An upper bound, for the null metrics that have one.
     unmeasured: dict[str, str]  # Why each null metric is null.
     intervals: dict[str, tuple[float, float | None]] = {}  # At 95%. None: no upper end is known.
+    board_ranges: dict[str, tuple[float, float]] = {}  # Where each time is likely to lie on the real board.
 
 
 class FaultResult(Scores):

@@ -9,6 +9,7 @@ from testbed.history.manifest import ARM_CHECK, Manifest
 from testbed.history.verdicts import read_verdicts
 from testbed.plan import REFERENCE, STRESSED
 from testbed.scoring.arm import score_arm_check
+from testbed.scoring.board_times import open_gate_notes, slow_host_remarks
 from testbed.scoring.condition import score_condition
 from testbed.scoring.doubts import UNFINISHED, doubts
 from testbed.scoring.findings import findings
@@ -21,7 +22,7 @@ from testbed.scoring.recording import Recording, read_recording
 from testbed.scoring.reference import pair_with_reference, reference_answers, uncompared
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import RULES_VERSION, Result
-from testbed.scoring.sample_size import sample_warnings
+from testbed.scoring.sample_size import gate_scores, sample_warnings
 from testbed.scoring.suitability import lack_of_evidence, suitability
 from testbed.scoring.verdict import verdict, void_gates
 
@@ -112,7 +113,10 @@ def _add_condition(result: Result, name: str, recording: Recording, reference: R
     result.gates += gates
     result.findings += findings(recording, scored)
     result.doubts += doubts(recording, gates)
-    for is_doubt, remark in (*uncompared(recording), *unread_streams(recording)):
+    judged = [(gate, gate_scores(gate, result)) for gate in gates]
+    result.notes += open_gate_notes(recording, judged)
+    slow_host = slow_host_remarks(recording, judged)
+    for is_doubt, remark in (*uncompared(recording), *unread_streams(recording), *slow_host):
         (result.doubts if is_doubt else result.notes).append(remark)
     result.notes += notes(whole, scored)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from testbed.scoring import cpu_speed, language_models
+from testbed.scoring.board_times import host_shortfall
 from testbed.scoring.device_result import EnergyEstimate, SiteResult
 from testbed.scoring.metrics import measure
 from testbed.scoring.metrics.energy import site_energy
@@ -30,6 +31,9 @@ def site_result(whole: Stretch, name: str) -> SiteResult:
             **recording.sites.limits.get(name, {}),
             **(_memory_figures(recording.sites.usage[name]) if name in recording.sites.usage else {}),
             "methods": methods | ({"energy": _describe_energy(energy)} if energy else {}),
+            "slowdown": cpu_speed.slowdown(recording, name),
+            "services": cpu_speed.service_results(recording, name),
+            "host_shortfall": host_shortfall(recording, name),
             "achieved_slowdown": cpu_speed.achieved_slowdown(recording, name),
             "slowdown_range": cpu_speed.slowdown_range(recording, name),
             "host_speed": cpu_speed.host_speed(recording, name),

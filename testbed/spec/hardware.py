@@ -40,6 +40,12 @@ class Speed(Model):
     gflops: Annotated[float | None, Harder.LOWER] = Field(
         None, gt=0, description="One core's rate on ResNet-50, in 32-bit floats"
     )
+    gflops_fp16: Annotated[float | None, Harder.LOWER] = Field(
+        None, gt=0, description="The same in 16-bit floats, where the core computes in them"
+    )
+    gops_int8: Annotated[float | None, Harder.LOWER] = Field(
+        None, gt=0, description="The same in 8-bit integers"
+    )
     bandwidth: Annotated[float | None, Harder.LOWER] = Field(
         None, gt=0, description="The GB of memory that all of its cores together read in a second"
     )
@@ -58,12 +64,10 @@ class Calibration(Model):
 
     general: float
     inference: float | None
-    chosen: Literal["general", "inference"]
+    chosen: Literal["general", "inference"] = Field("general", description="The one that `slowdown` is")
     probe: float = Field(description="The seconds that the speed probe took when the host was measured")
-
-    @property
-    def factor(self) -> float:
-        return self.inference if self.inference and self.chosen == "inference" else self.general
+    product_probe: float | None = Field(None, description="The same for the probe of inference")
+    ratios: dict[str, Any] | None = Field(None, description="All that the board model needs")
 
 
 class HardwareFields(Model):

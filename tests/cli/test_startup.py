@@ -24,7 +24,7 @@ EXTRAS = {
 }
 ALL = LOAD | KERNEL | ENGINE | SCORING | EXTRAS | {"pydantic", "yaml", "rich"}
 SCENARIO = str(REPOSITORY / "tests/fixtures/format-1/scenario.yaml")
-HELPERS = ["runtime.enter", "network.packet_engine", "hardware.pacer", "hardware.other_work"]
+HELPERS = ["runtime.enter", "network.packet_engine", "hardware.pacing.__main__", "hardware.other_work"]
 HELPERS += ["proxies.relay", "proxies.http_proxy"]
 
 

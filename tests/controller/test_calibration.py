@@ -4,14 +4,14 @@ import os
 import pytest
 
 from testbed.controller import calibration
-from testbed.controller.calibration import HostSpeed, cache_path, host_speed
+from testbed.controller.calibration import cache_path, host_speed
 from testbed.controller.host_preset import preset_of
 from testbed.controller.speed import with_slowdowns
-from testbed.rig.hardware.methods import shortfalls
+from testbed.spec.board import slowdown, speedup
+from testbed.spec.work import Code
 from tests.support.histories import Run
+from tests.support.hosts import HOST
 from tests.support.runs import command
-
-HOST = HostSpeed(cpu="Test", arch="x86_64", cores=8, memory=2**33, mips=3538, gflops=144.5, probe=2e-4)
 
 
 @pytest.fixture
@@ -26,34 +26,55 @@ def device(tmp_path, **keys):
     return with_slowdowns(Run(tmp_path, **keys).plan, print).conditions["stressed"].sites["device"].hardware
 
 
-@pytest.mark.parametrize(("application", "slowdown"), [("other", 2), ("vision", 10), ("chat", 10)])
-def test_the_application_chooses_the_factor(tmp_path, measurements, application, slowdown):
+@pytest.mark.parametrize("application", ["other", "chat"])
+def test_no_application_makes_general_code_as_slow_as_inference(tmp_path, measurements, application):
     hardware = device(tmp_path, profile="pi 4", application=application)
-    assert (hardware.slowdown, hardware.calibration.general, hardware.calibration.inference) == (
-        slowdown,
+    ratios = hardware.calibration.ratios
+    assert (hardware.slowdown, slowdown(Code.GENERAL, None, ratios), slowdown(Code.UNSEEN, None, ratios)) == (
+        2,
         2,
         10,
     )
 
 
 def test_a_faster_device_is_not_paced(tmp_path, measurements):
-    hardware = device(
-        tmp_path, sites={"device": {"hardware": {"speed": {"mips": 7076}}}}, application="vision"
+    hardware = device(tmp_path, sites={"device": {"hardware": {"speed": {"mips": 7076}}}})
+    assert (hardware.slowdown, hardware.calibration.general, hardware.calibration.inference) == (1, 0.5, None)
+
+
+def test_only_a_runtime_that_uses_16_bit_floats_gains_from_them(tmp_path, measurements):
+    def gain(board):
+        ratios = device(tmp_path, profile=board).calibration.ratios
+        return slowdown(Code.FLOAT_512, None, ratios) / slowdown(Code.FLOAT_512, "ncnn", ratios)
+
+    assert (gain("pi 4"), gain("pi 5")) == pytest.approx((1, 2))
+
+
+def test_code_that_is_slow_on_this_host_is_slowed_less(tmp_path, measurements):
+    ratios = device(tmp_path, profile="pi 4").calibration.ratios
+    assert slowdown(Code.FLOAT_128, None, ratios) == pytest.approx(
+        0.3 * slowdown(Code.FLOAT_512, None, ratios)
     )
-    assert (hardware.slowdown, hardware.calibration.factor) == (1, 0.5)
 
 
-@pytest.mark.parametrize(
-    ("hardware", "notes"),
-    [
-        ("pi 4", ["estimated_speed"]),
-        ({"speed": {"mips": 7076}}, ["slower_host"]),
-        ({"preset": "pi 4", "slowdown": 3}, []),
-    ],
-)
-def test_a_calibrated_speed_is_marked_as_an_estimate(tmp_path, measurements, hardware, notes):
-    calibrated = device(tmp_path, sites={"device": {"hardware": hardware}})
-    assert [kind for kind, _ in shortfalls("device", calibrated, cores=4)] == notes
+def test_four_cores_give_four_times_one_only_to_general_code():
+    rates = [speedup(code, 4, scaling=1.7) for code in (Code.GENERAL, Code.FLOAT_256, Code.COPYING)]
+    assert (rates, speedup(Code.FLOAT_256, 0.5, 1.7)) == (pytest.approx([4, 1.7, 1]), 0.5)
+
+
+def test_a_file_that_has_only_two_speeds_still_makes_a_board(tmp_path, measurements):
+    (tmp_path / "old.json").write_text('{"hardware": {"cores": 4, "speed": {"mips": 1769, "gflops": 14.45}}}')
+    ratios = device(tmp_path, profile="old.json").calibration.ratios
+    assert all(0 < slowdown(code, None, ratios) < 30 for code in Code if code is not Code.WAITING)
+
+
+def test_a_measured_board_gets_the_precisions_that_its_cores_have():
+    plain, modern = (
+        preset_of(HOST.model_copy(update={"flags": flags}), "kiosk").hardware.speed
+        for flags in (["asimd"], ["asimd", "asimdhp", "asimddp"])
+    )
+    assert (plain.gflops_fp16, modern.gflops_fp16, plain.bandwidth) == (None, 2 * HOST.gflops, HOST.bandwidth)
+    assert plain.gflops < plain.gops_int8 < modern.gops_int8 and 1 < plain.scaling < 4
 
 
 def test_a_slowdown_that_is_given_needs_no_measuring(tmp_path, measurements):

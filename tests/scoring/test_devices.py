@@ -1,7 +1,6 @@
 import pytest
 
-from testbed.controller.calibration import HostSpeed
-from testbed.controller.speed import with_slowdowns
+from testbed.spec.hardware import Calibration
 from tests.support.histories import BLACKOUT, Run, kinds, traffic, usage
 
 MB = 2**20
@@ -64,11 +63,11 @@ def test_a_hot_chip_is_left_out_of_the_achieved_slowdown(tmp_path):
 @pytest.mark.parametrize(
     ("probe", "said", "doubts"), [(1.1, False, []), (1.6, True, []), (0.4, True, ["host_drifted"])]
 )
-def test_a_host_whose_speed_drifted_is_reported(tmp_path, monkeypatch, probe, said, doubts):
-    host = HostSpeed(cpu="Test", arch="x86_64", cores=8, memory=2**33, mips=3538, gflops=144.5, probe=1)
-    monkeypatch.setattr("testbed.controller.speed.host_speed", lambda say, elsewhere: host)
+def test_drift_counts_against_a_saved_run_that_one_factor_paced(tmp_path, probe, said, doubts):
     run = Run(tmp_path, profile="pi 4")
-    run.plan = with_slowdowns(run.plan, print)
+    sites, calibration = run.plan.conditions["stressed"].sites, Calibration(general=2, inference=10, probe=1)
+    hardware = sites["device"].hardware.model_copy(update={"calibration": calibration})
+    sites["device"] = sites["device"].model_copy(update={"hardware": hardware})
     result = run.play(extra=samples(probe=lambda at: probe)).score()
     site = result.conditions["stressed"].sites["device"]
     assert (site.host_speed, site.slowdown_range) == (round(1 / probe, 2), (2, 10))

@@ -8,6 +8,7 @@ from testbed.cli.options import JsonOption
 from testbed.errors import InputError
 
 _OUT_HELP = "Also save this machine as a hardware preset, for `hardware: FILE.json`."
+_UNSHOWN = {"probe", "product_probe", "flags"}
 
 
 def calibrate(
@@ -39,10 +40,11 @@ def calibrate(
         slowdowns = {
             name: each.model_dump(include={"general", "inference"}) for name, each in factors.items()
         }
-        print(json.dumps({"host": host.model_dump(exclude={"probe"}), "slowdowns": slowdowns}, indent=2))
+        print(json.dumps({"host": host.model_dump(exclude=_UNSHOWN), "slowdowns": slowdowns}, indent=2))
         return
-    say(f"{host.cpu}: about {host.mips:.0f} 7-zip MIPS and {host.gflops:.3g} ResNet-50 GFLOPS a core\n")
+    say(f"{host.cpu}: about {host.mips:.0f} 7-zip MIPS and {host.gflops:.3g} ResNet-50 GFLOPS a core")
+    say(f"It reads {host.bandwidth:.3g} GB of memory a second.\n")
     say(f"{'Times slower':15}{'general':>9}{'inference':>11}")
     for name, each in factors.items():
         say(f"{name:15}{each.general:9.1f}{each.inference:11.1f}")
-    say("\nchat, speech and vision use the inference factor. Under 1, this host is the slower one.")
+    say("\nEach service is paced by the kind of code that it runs. Under 1, this host is the slower one.")

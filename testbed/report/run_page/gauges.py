@@ -16,6 +16,7 @@ from testbed.history.folder import RunFolder
 from testbed.report.run_page.scales import Numbers, Scale, round_up, steps
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
+from testbed.scoring.recording.sites import on_the_board
 from testbed.spec.quantities import format_bit_rate, format_share, format_size
 from testbed.spec.topology import DEVICE, UPLINK
 
@@ -49,7 +50,9 @@ class Samples:
 
     def _keep(self, event: Event) -> None:
         if event["type"] == "usage":
-            self._rows[event["site"], "site"] += array("d", [event["t"], event["cpu"], event["memory"], 0])
+            self._rows[event["site"], "site"] += array(
+                "d", [event["t"], event["cpu"], event["memory"], event.get("worked", 0)]
+            )
         elif event["type"] == "traffic":
             for name, way in (("down", event["down"]), ("up", event["up"])):
                 capacity = math.nan if way["capacity"] is None else way["capacity"]
@@ -138,11 +141,9 @@ def _link(title: str, way: str, columns: Numbers, x: Scale) -> Gauge:
 
 
 def _cpu(title: str, site: str, recording: Recording, columns: Numbers, x: Scale) -> Gauge:
-    edges, busy = _rate(columns[0], columns[1])
-    limits = recording.sites.limits.get(site)
+    (times, cpu, _, worked), limits = columns, recording.sites.limits.get(site)
     cores = limits["cores"] if limits else None
-    if limits and cores:
-        busy = busy * (limits["slowdown"] or 1) / cores
+    edges, busy = _rate(times, on_the_board(cpu, worked, limits) / cores if cores else cpu)
     peak = float(busy.max(initial=0))
     y = Scale(0, round_up(max(peak, 0.1)) if peak > 1.1 or not cores else 1, HEIGHT, 0)
     subtitle = "CPU, of all its cores" if cores else "CPU, of a host core"

@@ -154,6 +154,15 @@ def kill_members(folder: Path) -> int:
     return len(killed)
 
 
+def lift_quotas(folder: Path) -> None:
+    """With its pacer gone, a group would get too little CPU time even to exit."""
+    for group, _, files in os.walk(folder):
+        for name, lifted in (("cpu.cfs_quota_us", "-1"), ("cpu.max", "max")):
+            if name in files:
+                with suppress(OSError):
+                    Path(group, name).write_text(lifted)
+
+
 def remove_tree(folder: Path, seconds: float = 10) -> None:
     deadline = time.monotonic() + seconds
     while True:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Final, cast
 
 from testbed.faults.needs import Needs
 from testbed.history.devices import UsageEvent
@@ -18,13 +18,23 @@ from testbed.rig.hardware.usage import UsageMeter, cpu_seconds
 from testbed.rig.hardware.views.proc import ARMV7_CPU, DEFAULT_CPU
 from testbed.rig.hardware.views.site import SiteViews
 from testbed.rig.hardware.waiting import Waiting
+from testbed.spec.board import Ratios
 from testbed.spec.hardware import Hardware
 from testbed.spec.quantities import format_duration
-from testbed.wire.pacer import Paced, PaceOrder
+from testbed.wire.pacer import Modelled, Paced, PaceOrder, Probed, ServiceToPace, SiteToPace
 from testbed.wire.trials import System
 
 # What a `pressure` fault leaves, so that the process which takes the memory has room to do so.
 _SPARE = 4 * 2**20
+_TOTALS: Final = ("busy", "worked", "starved", "behind")
+
+
+def _model_of(hardware: Hardware) -> Modelled | None:
+    calibration = hardware.calibration
+    if calibration is None or calibration.ratios is None or calibration.product_probe is None:
+        return None
+    probed = Probed(general=calibration.probe, inference=calibration.product_probe)
+    return Modelled(ratios=cast(Ratios, calibration.ratios), probed=probed)
 
 
 class Device:
@@ -42,8 +52,11 @@ class Device:
         self.emulated = [name for name in names if name in system.images and system.images[name].emulated]
         # qemu is slower than any device already.
         self.slowdown = 1.0 if self.emulated else self.hardware.slowdown or 1.0
+        self.cores = self.hardware.cores or len(cpus)
+        self._model = None if self.emulated else _model_of(self.hardware)
+        self._works = {name: system.services[name].work for name in names}
         own_names = {site, system.sites[site].group}
-        self.is_ever_slowed = self.slowdown > 1 or not own_names.isdisjoint(needs.pacing)
+        self.is_ever_slowed = bool(self.slowdown > 1 or self._model or own_names & set(needs.pacing))
         self.ask_pacer: Callable[[PaceOrder], Paced] | None = None
         self.limits = Limits(group, self.hardware.budget, cpus if self.hardware.cores else None)
         self._waiting = Waiting(group, control.now())
@@ -55,7 +68,7 @@ class Device:
         self._sampling = threading.Lock()
         self.shown = SiteViews(self.hardware, cpus, group)
         self._limits_seen = control.now()
-        self._quota_resets, self._lost_track = 0, False
+        self._noted: set[str] = set()
 
     def create(self) -> None:
         self.group.create()
@@ -66,6 +79,19 @@ class Device:
         self._keep_limits()
         if self.limited:
             self._record_limits()
+
+    def to_pace(self) -> SiteToPace:
+        return SiteToPace(
+            path=self.group.path,
+            unified=self.group.unified,
+            cpus=self.cpus,
+            cores=self.cores,
+            services={n: ServiceToPace(path=g.path, work=self._works[n]) for n, g in self.services.items()},
+            other_work=self._other_work.path if self._other_work else None,
+            slowdown=self.slowdown,
+            model=self._model,
+            slowed=self.is_ever_slowed,
+        )
 
     def _cpu_model(self, service: str) -> str:
         is_32_bit = self._images[service].arch == "armv7"
@@ -82,6 +108,8 @@ class Device:
 
     def _record_limits(self) -> None:
         hardware, control = self.hardware, self._control
+        # A slow board's cores may be more than the host's, since each needs only a part of one.
+        cores = self.cores if self.slowdown > 1 or self._model else len(self.cpus)
         models = {f"{self._images[n].arch} under qemu, as {self._cpu_model(n)}" for n in self.emulated}
         control.emit(
             {
@@ -90,17 +118,17 @@ class Device:
                 "site": self.site,
                 "memory": hardware.memory,
                 "reserved": hardware.kept_by_os,
-                "cores": len(self.cpus),
+                "cores": cores,
                 "slowdown": self.slowdown,
                 "methods": {
-                    "size": methods.size_method(hardware, len(self.cpus), self.group.unified),
+                    "size": methods.size_method(hardware, cores, len(self.cpus), self.group.unified),
                     "speed": "qemu's, not the device's" if models else methods.speed_method(hardware),
                     "instruction_set": "; ".join(sorted(models)) or "this host's",
                 },
                 "emulated": bool(self.emulated),
             }
         )
-        for kind, detail in methods.shortfalls(self.site, hardware, len(self.cpus)):
+        for kind, detail in methods.shortfalls(self.site, hardware, cores, len(self.cpus)):
             control.note(kind, detail)
 
     def _keep_limits(self) -> None:
@@ -118,28 +146,19 @@ class Device:
             control.note("limit_restored", detail)
         self._limits_seen = control.now()
 
-    def _pace(self) -> dict[str, float]:
+    def _pace(self) -> dict[str, Any]:
         if self.ask_pacer is None:
             return {"starved": self._waiting.total(self._control.now())}
-        slowdown = self.slowdown * self.heat
-        paced = self.ask_pacer({"site": self.site, "slowdown": slowdown, "occupied": self._occupied})
-        resets = paced["resets"]
-        if resets and not self._quota_resets:
-            detail = f"something reset the CPU quota of {self.site}, as systemd does when it reloads"
-            self._control.note(
-                "limit_restored", f"{detail}; it was put back within about 10 ms of its next work"
-            )
-        self._quota_resets = resets
-        if paced["loses_track"] and slowdown > 1 and not self._lost_track:
-            self._lost_track = True
-            detail = f"the pacer could not keep track of {self.site}'s many threads"
-            self._control.note("lost_threads", f"{detail}, so parallel work may be as slow as on one core")
-        return {
-            "busy": paced["busy"],
-            "starved": paced["starved"],
-            "probe": paced["probe"],
-            "slowdown": slowdown,
-        }
+        paced = self.ask_pacer({"site": self.site, "heat": self.heat, "occupied": self._occupied})
+        for kind, detail in methods.pacing_troubles(self.site, paced) if self.is_ever_slowed else ():
+            if kind not in self._noted:
+                self._noted.add(kind)
+                self._control.note(kind, detail)
+        usage: dict[str, Any] = {name: round(paced[name], 6) for name in _TOTALS}
+        if probed := paced["probed"]:
+            usage |= {"probe": probed["general"], "product_probe": probed["inference"]}
+            usage |= {"services": paced["services"]}
+        return usage | {"slowdown": self.slowdown * self.heat}
 
     def sample(self) -> None:
         with self._sampling:
@@ -148,7 +167,7 @@ class Device:
             usage: dict[str, Any] = {"type": "usage", "t": self._control.now(), "site": self.site}
             usage |= self._pace() | {"cpu": cpu_seconds(self.group)}
             usage |= self._meter.memory()
-            busy = max(usage.get("busy", 0), usage["cpu"])
+            busy = max(usage.get("busy", 0) * len(self.cpus) / self.cores, usage["cpu"])
             self.shown.refresh(taken=self._meter.taken, cached=usage["memory_file"], busy=busy)
             self._control.emit(cast(UsageEvent, usage))
 

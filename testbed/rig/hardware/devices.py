@@ -10,7 +10,7 @@ from testbed.rig.control import Control
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.device import Device
 from testbed.rig.hardware.page_cache import evict, readable_by
-from testbed.wire.pacer import Paced, PaceOrder, PacerSetup, SiteToPace
+from testbed.wire.pacer import Paced, PaceOrder, PacerSetup
 from testbed.wire.trials import System
 
 
@@ -46,20 +46,10 @@ class Devices(ExitStack):
             self._start_pacer(watched)
 
     def _start_pacer(self, devices: list[Device]) -> None:
-        process = start_module("testbed.rig.hardware.pacer")
+        process = start_module("testbed.rig.hardware.pacing")
         pacer = Child[PacerSetup | PaceOrder, Paced](self._control, "pacer", process, priority=-20)
         self.callback(pacer.close)
-        sites = {
-            device.site: SiteToPace(
-                path=device.group.path,
-                unified=device.group.unified,
-                cpus=device.cpus,
-                slowdown=device.slowdown,
-                slowed=device.is_ever_slowed,
-            )
-            for device in devices
-        }
-        pacer.send({"sites": sites})
+        pacer.send({"sites": {device.site: device.to_pace() for device in devices}})
         pacer.receive()
         for device in devices:
             device.ask_pacer = pacer.ask

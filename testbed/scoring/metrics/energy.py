@@ -9,6 +9,7 @@ from testbed.scoring.device_result import EnergyEstimate
 from testbed.scoring.measure import NO_REQUESTS, Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.recording import Recording
+from testbed.scoring.recording.sites import on_the_board
 from testbed.scoring.recording.tables import Table
 from testbed.scoring.spans import Span
 from testbed.spec.topology import DEVICE, UPLINK
@@ -67,11 +68,13 @@ def _radio(recording: Recording, site: str, spans: Sequence[Span]) -> float | No
 def _joules(recording: Recording, site: str, spans: Sequence[Span]) -> _Joules:
     hardware = recording.condition.sites[site].hardware
     assert hardware is not None and hardware.power is not None
-    cpu = _gained(recording.sites.usage[site], "cpu", spans) if site in recording.sites.usage else 0
-    # A hot chip takes longer over the same work at less power, so its own factor is left out.
-    slowdown = recording.sites.limits[site]["slowdown"] or 1 if site in recording.sites.limits else 1
+    cores = 0.0
+    if (usage := recording.sites.usage.get(site)) is not None:
+        # A hot chip takes longer over the same work at less power, so its own factor is left out.
+        worked = on_the_board(usage["cpu"], usage["worked"], recording.sites.limits.get(site))
+        cores = sum(float(np.diff(np.interp(span, usage["t"], worked))[0]) for span in spans)
     idle = hardware.power.idle * sum(end - start for start, end in spans)
-    return _Joules(idle, hardware.power.core * cpu * slowdown, _radio(recording, site, spans))
+    return _Joules(idle, hardware.power.core * cores, _radio(recording, site, spans))
 
 
 def energy_per_request(stretch: Stretch) -> Measure:

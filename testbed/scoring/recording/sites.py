@@ -9,9 +9,10 @@ import numpy as np
 from testbed.history.devices import LimitsEvent, UsageEvent
 from testbed.history.events import PhaseEvent, ServiceEvent
 from testbed.history.generations import GenerationEvent
-from testbed.scoring.recording.tables import SampleTables, Table
+from testbed.scoring.recording.tables import SampleTables, Table, Times
 
-_OPTIONAL = ("reread", "uncharged", "busy", "slowdown", "probe")
+_OPTIONAL = ("reread", "uncharged", "busy", "worked", "behind", "slowdown", "probe", "product_probe")
+_WORK = ("cpu", "general", "inference", "occupied")
 _USAGE = ("t", "memory", "peak", "anon", "major_faults", "cpu", "starved", *_OPTIONAL)
 
 
@@ -22,6 +23,8 @@ class Sites:
     usage: dict[str, Table]
     stopped: float | None  # The `t` at which the teardown began.
     generations: list[GenerationEvent]
+    work: dict[str, Table]  # Of each service that was paced by its kinds of code.
+    runtimes: dict[str, str | None]
 
     @property
     def emulated(self) -> bool:
@@ -32,6 +35,11 @@ class Sites:
         for site, limits in self.limits.items():
             if limits["memory"] and site in self.usage:
                 yield site, limits["memory"] - limits.get("reserved", 0), self.usage[site]
+
+
+def on_the_board(cpu: Times, worked: Times, limits: LimitsEvent | None) -> Times:
+    """The seconds for which the board's cores had worked by each sample. Saved runs may have only `cpu`."""
+    return worked if worked.any() else cpu * ((limits and limits["slowdown"]) or 1)
 
 
 def under_load(usage: Table, column: str) -> Table:
@@ -45,6 +53,8 @@ class SiteReader:
         self._services: list[ServiceEvent] = []
         self._limits: dict[str, LimitsEvent] = {}
         self._usage = SampleTables(_USAGE)
+        self._work = SampleTables(("t", *_WORK))
+        self._runtimes: dict[str, str | None] = {}
         self._stopped: float | None = None
         self._generations: list[GenerationEvent] = []
 
@@ -58,6 +68,9 @@ class SiteReader:
             sample = [event["t"], event["memory"], event["memory_peak"], event["memory_anon"]]
             sample += [event["major_faults"], event["cpu"], event["starved"]]
             self._usage.add(event["site"], sample + [cast(float, event.get(name, 0)) for name in _OPTIONAL])
+            for service, work in event.get("services", {}).items():
+                self._work.add(service, [event["t"], *(cast(float, work.get(name)) for name in _WORK)])
+                self._runtimes[service] = work["runtime"]
         elif event["type"] == "limits":
             self._limits[event["site"]] = event
         elif event["type"] == "phase":
@@ -66,4 +79,7 @@ class SiteReader:
             self._services.append(event)
 
     def finish(self, zero: float) -> Sites:
-        return Sites(self._services, self._limits, self._usage.finish(zero), self._stopped, self._generations)
+        usage, work = self._usage.finish(zero), self._work.finish(zero)
+        return Sites(
+            self._services, self._limits, usage, self._stopped, self._generations, work, self._runtimes
+        )

@@ -6,7 +6,7 @@ from statistics import median
 
 import pytest
 
-from testbed.rig.hardware.cgroups import ROOT, Cgroup, is_unified
+from testbed.rig.hardware.cgroups import ROOT, Cgroup, is_unified, lift_quotas
 from tests.support.runs import TESTBED, Run, contained, local, needs_docker, needs_root, play, write_scenario
 
 MB = 2**20
@@ -41,6 +41,33 @@ def test_a_service_sees_its_device_and_is_paced(tmp_path, runtime):
     assert site["reserved"] == 56 * MB
     assert "56 MB of it reserved for the OS" in site["methods"]["size"]
     assert "it achieved" in site["methods"]["speed"]
+
+
+def test_each_service_is_paced_by_its_own_kind_of_work(tmp_path):
+    # A board so slow at both that any host is the faster.
+    hardware = {"cores": 4, "speed": {"mips": 600, "gflops": 3}}
+    services = {"model": local("two_kinds.py"), "app": local("two_kinds.py")}
+    services["declared"] = local("two_kinds.py", work="general")
+    paths = {"model": "multiply", "app": "count", "declared": "multiply"}
+    load = [
+        {"name": n, "url": f"http://{n}:8000/{path}", "rate": "0.5/s", "arrivals": "even", "deadline": "20s"}
+        for n, path in paths.items()
+    ]
+    keys = {"sites": {"device": {"hardware": hardware}}, "services": services, "load": load}
+    run = play(tmp_path, keys | {"application": "chat", "duration": "4s"})
+    found = run.stressed["sites"]["device"]["services"]
+    assert [found[name]["work"] for name in paths] == ["inference", "general", "general"]
+    assert found["model"]["slowdown"] > 2 * max(found["app"]["slowdown"], found["declared"]["slowdown"]) > 3
+    low, high = run.stressed["board_ranges"]["latency_p50"]
+    assert low < run.stressed["metrics"]["latency_p50"] < high
+
+
+def test_a_board_may_have_more_cores_than_the_host(tmp_path):
+    keys = {"sites": {"device": {"hardware": {"cores": 64, "slowdown": 10}}}, "duration": "3s"}
+    load = {"url": "http://app:8000/four", "rate": "1/s", "arrivals": "even"}
+    run = play(tmp_path, on_device(local("two_kinds.py"), load=load, **keys))
+    # On two of the board's cores it would be 20.
+    assert (7 < slowdown(run) < 16, run.stressed["sites"]["device"]["cores"]) == (True, 64)
 
 
 def test_pressure_slows_the_cores_and_takes_memory_while_it_lasts(tmp_path):
@@ -80,8 +107,9 @@ def disturbed(tmp_path, service, disturb):
 
 def test_limits_that_something_resets_are_put_back_and_the_gap_is_recorded(tmp_path):
     def lift(group):
-        lifted = {"memory.memsw.limit_in_bytes": -1, "memory.limit_in_bytes": -1, "cpu.cfs_quota_us": -1}
-        for name, value in ({"memory.max": "max", "cpu.max": "max"} if group.unified else lifted).items():
+        lift_quotas(group.folder("cpu"))
+        lifted = {"memory.memsw.limit_in_bytes": -1, "memory.limit_in_bytes": -1}
+        for name, value in ({"memory.max": "max"} if group.unified else lifted).items():
             if group.file(name).exists():
                 group.write(name, value)
 

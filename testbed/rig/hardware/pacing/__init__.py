@@ -1,0 +1,1 @@
+"""Holds each service to the speed of its board."""
