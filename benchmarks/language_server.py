@@ -50,7 +50,7 @@ def create(folder: Path, model: str, form: str) -> dict[str, str]:
 
 
 def play(folder: Path, store: dict[str, str], seconds: float) -> tuple[float, float, list[str]]:
-    """The seconds for a token of the prompt and for a new one, and the run's doubts."""
+    """The seconds for a token of the prompt and for a new one, and why the run may be out."""
     draw = random.Random(0)
     prompts = ("".join(draw.choices(string.ascii_letters, k=PROMPT)) for _ in range(CALLS))
     (folder / "prompts.jsonl").write_text("".join(json.dumps({"input": text}) + "\n" for text in prompts))
@@ -75,7 +75,7 @@ def play(folder: Path, store: dict[str, str], seconds: float) -> tuple[float, fl
     return (
         statistics.median(call["ttft"] / PROMPT for call in calls),
         statistics.median(call["streamed_for"] / (call["tokens"] - 1) for call in calls),
-        [doubt.text for doubt in result.doubts],
+        [each.text for each in (*result.doubts, *(n for n in result.notes if n.kind == "slower_host"))],
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from testbed.scoring.gates import compare, rests_on_timing
+from testbed.scoring.language_models import late_models
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.sites import under_load
 from testbed.scoring.recording.tables import Table
@@ -63,6 +64,7 @@ def _computing(recording: Recording, start: float, end: float) -> _Computing:
         if start < call["t"] - recording.timeline.zero <= end:
             for seconds, spread in zip((call["reading"], call["writing"]), call["spread"], strict=True):
                 total = total.plus(seconds, (1 / spread, spread))
+            total = total.plus(call["late"], (0, 0))  # The board would not have taken it.
     return total
 
 
@@ -105,17 +107,23 @@ def _computing_share(recording: Recording, site: str) -> float:
     return float(under_load(recording.sites.usage[site], "busy").sum()) / waited if waited else 1
 
 
+def _shortfalls(recording: Recording) -> Iterator[tuple[str, bool]]:
+    """Each with whether requests spent much of their time on that work."""
+    for site in recording.sites.usage:
+        if (shortfall := host_shortfall(recording, site)) is not None:
+            text = f"this host is too slow to be {site}: its work took {format_share(shortfall - 1)} too long"
+            yield text, _computing_share(recording, site) >= _MATERIAL
+    yield from ((text, True) for text in late_models(recording))
+
+
 def slow_host_remarks(
     recording: Recording, gates: Sequence[tuple[GateResult, Scores]]
 ) -> Iterator[tuple[bool, Remark]]:
     """Each with whether it is a doubt. A gate that passes on a slower host would pass on the board too."""
     name = recording.condition.name
-    for site in recording.sites.usage:
-        if (shortfall := host_shortfall(recording, site)) is None:
-            continue
-        text = f"this host is too slow to be {site}: its work took {format_share(shortfall - 1)} too long"
+    for text, is_material in _shortfalls(recording):
         yield False, Remark(kind="slower_host", text=f"{text}, so the device will be faster", condition=name)
-        if _computing_share(recording, site) < _MATERIAL:
+        if not is_material:
             continue
         for gate, (result, scores) in zip(recording.condition.gates, gates, strict=True):
             if result.verdict == "fail" and rests_on_timing(gate, result.verdict, scores):

@@ -30,8 +30,15 @@ def _follows_the_host(recording: Recording, site: str) -> bool:
     return calibration is not None and calibration.product_probe is not None
 
 
+def _has_timed_model(recording: Recording, site: str) -> bool:
+    """Its time on the board bears no relation to its CPU time."""
+    return any(call["site"] == site for call in recording.sites.generations)
+
+
 def _over_cpu_time(recording: Recording, site: str, column: str, least: float) -> float | None:
     """Under the load, and not when hot."""
+    if _has_timed_model(recording, site):
+        return None
     usage = recording.sites.usage[site]
     counted = (usage["t"][1:] > 0) & (usage["slowdown"][:-1] == recording.sites.limits[site]["slowdown"])
     seconds, cpu = (np.diff(usage[name])[counted].sum() for name in (column, "cpu"))
@@ -123,7 +130,7 @@ def describe(recording: Recording, site: str) -> Iterator[str]:
         elif achieved > wanted * (1 + _MISS):
             why = ", since the host was too slow or had other work"
         yield f"it achieved {achieved:.3g}{why}"
-    elif wanted > 1:
+    elif wanted > 1 and not _has_timed_model(recording, site):
         yield "it had too little work to measure what was achieved"
     if drift := _drift(recording, site, _DRIFT):
         yield drift

@@ -9,7 +9,6 @@ import numpy as np
 from testbed.plan import Condition
 from testbed.scoring.cpu_speed import drift_doubts
 from testbed.scoring.gates import compare
-from testbed.scoring.language_models import late_model_doubts
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.sites import Sites
 from testbed.scoring.recording.tables import Table
@@ -65,7 +64,6 @@ def doubts(recording: Recording, gates: Sequence[GateResult]) -> list[Remark]:
     if recording.timeline.status == "complete":
         found += [*_counts(recording), *_limits(recording), *_starvation(recording, allowance)]
         found += [*_escaped_memory(recording.sites), *drift_doubts(recording)]
-        found += late_model_doubts(recording)
         for name, traffic in recording.traffic.items():
             found += _link(name, traffic, allowance)
     for failure in recording.requests.scorer_failures:

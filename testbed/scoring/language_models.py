@@ -73,16 +73,16 @@ def describe(result: LanguageModelResult) -> str:
     return f"{result.model} in {result.service} {' and '.join(rates) or 'finished no prompt'}, {basis}"
 
 
-def late_model_doubts(recording: Recording) -> Iterator[tuple[str, str]]:
+def late_models(recording: Recording) -> Iterator[str]:
+    """Says of each model that the host could not keep up with, by how much."""
     for (service, model), calls in _by_model(recording).items():
         late = [call for call in calls if _is_out(call, call["late"])]
         if len(late) > _TOLERATED * len(calls):
             lost, due = sum(call["late"] for call in late), sum(c["reading"] + c["writing"] for c in late)
             yield (
-                "model_late",
                 f"this host ran {model} in {service} slower than the board would: {len(late)} of "
                 f"{len(calls)} calls took {format_duration(lost / len(late))} too long on average "
-                f"({format_share(lost / max(due, _LEAST_SECONDS))}), so the board will be faster",
+                f"({format_share(lost / max(due, _LEAST_SECONDS))})"
             )
 
 

@@ -12,7 +12,6 @@ from testbed.spec.metrics import METRICS, Basis, Need
 _QUESTIONS = {
     "starved": Basis.SPEED,
     "host_drifted": Basis.SPEED,
-    "model_late": Basis.SPEED,
     "link_late": Basis.SPEED,
     "truncated": Basis.REPLIES,
     "secret_in_reply": Basis.REPLIES,

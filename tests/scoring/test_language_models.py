@@ -11,7 +11,7 @@ def call(at, **changes):
 
 
 def scored(tmp_path, calls):
-    run = Run(tmp_path, profile="pi 4", expect=["latency_p95 < 100ms"])
+    run = Run(tmp_path, profile="pi 4", expect=["latency_p95 < 100ms", "latency_p50 < 1s"])
     return run.play(extra=calls).score()
 
 
@@ -28,7 +28,7 @@ def test_rates_carry_their_range_and_leave_out_cached_tokens_and_the_warm_up(tmp
 
 def test_a_host_slower_than_the_board_cannot_fail_a_gate_on_time(tmp_path):
     result = scored(tmp_path, [call(20), call(40, late=3, total=18)])
-    assert result.gates[0].verdict == "inconclusive"
+    assert [gate.verdict for gate in result.gates] == ["inconclusive", "pass"]
     assert "1 of 2 calls took 3 s too long on average (20%)" in result.doubts[0].text
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Final, cast
 
 from testbed.faults.needs import Needs
-from testbed.history.devices import UsageEvent
+from testbed.history.devices import ServiceWork, UsageEvent
 from testbed.rig.control import Control
 from testbed.rig.hardware import methods, other_work
 from testbed.rig.hardware.cgroups import Cgroup
@@ -65,6 +65,7 @@ class Device:
         self._meter = UsageMeter(group, self._other_work)
         self._heat: list[float] = []
         self._occupied: dict[str, int] = {}
+        self.last_work: tuple[float, dict[str, ServiceWork]] = 0, {}  # When it was asked for, and the totals.
         self._sampling = threading.Lock()
         self.shown = SiteViews(self.hardware, cpus, group)
         self._limits_seen = control.now()
@@ -158,6 +159,7 @@ class Device:
         if probed := paced["probed"]:
             usage |= {"probe": probed["general"], "product_probe": probed["inference"]}
             usage |= {"services": paced["services"]}
+            self.last_work = self._control.now(), paced["services"]
         return usage | {"slowdown": self.slowdown * self.heat}
 
     def sample(self) -> None:

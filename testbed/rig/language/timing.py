@@ -159,7 +159,7 @@ class ModelTiming(ExitStack):
         if server.service.is_paused:
             return 0
         timed = {each.service.name for each in list(self._servers.values())}
-        share = self._crowding[server.device.site].share_left(server.cores, timed, self._control.now())
+        share = self._crowding[server.device.site].share_left(server.cores, timed)
         return round(share / server.device.heat, 4)
 
     def _occupy(self, server: _Server, cores: int | None) -> None:
@@ -198,7 +198,7 @@ class ModelTiming(ExitStack):
 
     def _note_untimed(self, service: str, why: str) -> None:
         detail = f"{service} could not be held to the board's time token by token: {why}"
-        self._note("untimed_model", f"{detail}. It ran on paced cores, which may be out by a factor of 3")
+        self._note("untimed_model", f"{detail}. It ran on paced cores, whose range is wider")
 
     def _note(self, kind: str, detail: str) -> None:
         if detail not in self._noted:

@@ -55,4 +55,5 @@ def test_calls_from_outside_and_inside_take_the_boards_time_also_after_a_kill(tm
     assert float(run.log("llm").partition("took ")[2].split()[0]) >= least
     (model,) = run.stressed["sites"]["device"]["language_models"]
     assert model["writing_rate"]["high"] == pytest.approx(1.15 * model["writing_rate"]["value"], rel=0.02)
+    assert run.stressed["sites"]["device"]["achieved_slowdown"] is None
     assert "unpaced_caller" in [note["kind"] for note in run.result["notes"]]
