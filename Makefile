@@ -3,6 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 FAST_TIER := $(BIN)/pytest -m "not rig" --numprocesses auto --maxprocesses 8 --dist worksteal
 RAG_NEEDS := images/rag/requirements.txt images/rag/tools.txt
+RIG_TIER := $(BIN)/pytest -m rig --numprocesses 3 --dist worksteal
 
 .PHONY: demo boards check test lint bench test-vm images base-images constraints
 
@@ -21,7 +22,7 @@ boards: images
 check: lint
 	$(FAST_TIER) $(ARGS)
 
-# Rigs disturb each other, so their tests run one at a time. ARGS= picks tests from both tiers.
+# A rig mostly waits, so three run at once, but not beside the fast tier. ARGS= picks tests from both tiers.
 test: lint base-images
 	@tools/install-packages qemu-user-static e2fsprogs openssl mosquitto mosquitto-clients mmdebstrap \
 		chromium fonts-liberation libpangoft2-1.0-0
@@ -29,7 +30,7 @@ test: lint base-images
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	status=0; $(FAST_TIER) || status=1; $(BIN)/pytest -m rig || status=1; exit $$status
+	status=0; $(FAST_TIER) || status=1; $(RIG_TIER) || status=1; exit $$status
 endif
 
 lint: .venv/installed

@@ -106,6 +106,11 @@ def far_engine():
         server.shutdown(socket.SHUT_RDWR)
 
 
+def unless_unused(member):
+    """Packages' own tests, and SciPy, which only scoring imports, are most of the files to copy."""
+    return None if member.name.endswith("/tests") or member.name.startswith("rig/scipy") else member
+
+
 @pytest.fixture
 def rig_image():
     """What the rig's Dockerfile makes, but from the packages that are installed here."""
@@ -129,7 +134,7 @@ def rig_image():
     with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.add(REPOSITORY / "testbed", "rig/testbed")
         for top in tops:
-            tar.add(Path(sysconfig.get_path("purelib"), top), f"rig/{top}")
+            tar.add(Path(sysconfig.get_path("purelib"), top), f"rig/{top}", filter=unless_unused)
     container = api.create_container(BASE_IMAGE)
     try:
         api.put_archive(container, "/", archive.getvalue())

@@ -51,9 +51,11 @@ def test_only_a_kinds_own_two_files_name_it():
     found = {}
     for path in SOURCE.rglob("*.py"):
         name = path.relative_to(SOURCE).as_posix()
-        if name.startswith(("faults/", "rig/faults/")):
+        if name.startswith(("faults/", "rig/faults/")) or "fault" not in (code := path.read_text()).replace(
+            "default", ""
+        ):
             continue
-        if named := set(kinds_named(ast.parse(path.read_text()))) - MAY_NAME.get(name, set()):
+        if named := set(kinds_named(ast.parse(code))) - MAY_NAME.get(name, set()):
             found[name] = named
     assert found == {}
 

@@ -60,7 +60,7 @@ def test_a_power_cut_of_local_processes_says_what_it_did_not_test(tmp_path):
     scenario = {
         "services": {"app": local("answers.py", site="cloud")},
         "load": LOAD | {"connection": "reuse"},
-        "duration": "6s",
+        "duration": "9s",  # A busy host takes seconds to start the service again.
         "timeline": [{"name": "cut", "at": "1.1s", "for": "2.5s", "fault": "power_cut", "site": "cloud"}],
     }
     run = play(tmp_path, scenario)

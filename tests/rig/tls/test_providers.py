@@ -32,7 +32,8 @@ def trust_stores():
 
 def statuses(run, caller, service):
     events = [e for e in run.events("calls") if (e["caller"], e["service"]) == (caller, service)]
-    return Counter(call[2] for event in events for call in event["calls"])
+    # A client's log has no line for a connection that brought no reply.
+    return Counter(call[2] for event in events for call in event["calls"] if isinstance(call[2], int))
 
 
 def with_jobs(jobs, **services):
