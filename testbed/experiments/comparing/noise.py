@@ -1,4 +1,4 @@
-"""Whether a difference exceeds the noise. `docs/comparing.md` has the method and its measured error rates."""
+"""Whether a difference exceeds the noise. `docs/comparing.md` has the method."""
 
 import math
 from collections.abc import Sequence
