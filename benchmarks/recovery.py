@@ -116,7 +116,7 @@ def trial(setting: Setting, habit: Behaviour, aftermath: Behaviour, luck: random
 
     reference = play(plan["reference"], setting.rate, usually, rows) if setting.has_reference else None
     recording = play(plan["stressed"], setting.rate, stressed, rows)
-    scored = score_condition(Stretch.whole(recording, reference))
+    scored = score_condition(Stretch.whole(recording, reference), recording)
     soon = recording.requests.between(clear, clear + BOUND + 5 / setting.rate)["normal"]
     usual_rule = "pass" if bytes([1] * 5) in soon.tobytes() else "fail"
     return judge_gate(plan["stressed"].gates[0], "stressed", scored).verdict, usual_rule

@@ -12,7 +12,7 @@ from testbed.spec.suggest import unknown
 
 
 def operate(system: LiveSystem, port: int, say: Callable[[str], None]) -> None:
-    faults = {fault.name: fault for fault in system.condition.faults if not fault.generated}
+    faults = {f.name: f for f in system.condition.faults if not (f.generated or f.spec.request_rate)}
     say(f"Up at {system.open(None, None, None, port)}")
     named = f"; a name switches that fault ({', '.join(faults)})" if faults else ""
     say(f"Enter cuts the uplink or restores it{named}; q or Ctrl-C stops.")

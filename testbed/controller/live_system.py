@@ -147,6 +147,8 @@ class LiveSystem(ExitStack):
 
     @contextmanager
     def applied(self, fault: Fault) -> Iterator[dict[str, int]]:
+        if fault.spec.request_rate:
+            raise InputError(f"a {fault.spec.noun} changes a load, and a system that is held up plays none")
         number = next(self._fault_ids)
         fault = fault.model_copy(update={"id": number, "start": number, "end": None})
         traces = read_traces(self.condition.model_copy(update={"links": {}, "faults": [fault]}))

@@ -17,7 +17,7 @@ from testbed.spec.quantities import Duration, PositiveDuration
 from testbed.spec.services import Service
 from testbed.spec.sites import Site
 
-TargetKind = Literal["link", "service", "site"]
+TargetKind = Literal["link", "service", "site", "load"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Surroundings:
 
     def link(self, name: str) -> Link:
         return next(link for key, link in self.links.items() if name in (key, link.group))
+
+    def load(self, name: str) -> Load:
+        return next(load for load in self.loads if load.name == name)
 
     def hardware(self, site: str) -> Hardware | None:
         return next(found.hardware for key, found in self.sites.items() if site in (key, found.group))
@@ -133,6 +136,11 @@ class FaultKind(Model):
 
     @property
     def page(self) -> Page | None:
+        return None
+
+    @property
+    def request_rate(self) -> float | None:
+        """What it sets its load's rate to. It then breaks nothing, and the load's schedule plays it."""
         return None
 
     def needs(self) -> Needs:

@@ -12,7 +12,7 @@ from pydantic import Field
 from testbed import faults
 from testbed.faults.base import FaultKind
 
-_BUILT_ON_THE_KINDS = ("intermittent", "kinds", "occurrence")
+_BUILT_ON_THE_KINDS = ("intermittent", "kinds", "load_bursts", "occurrence")
 
 
 def _discovered() -> Iterator[tuple[str, type[FaultKind]]]:

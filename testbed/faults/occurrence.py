@@ -1,5 +1,7 @@
 """A fault at its time."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from testbed.faults.kinds import FaultSpec
@@ -21,3 +23,8 @@ class Fault(Model):
     def reshaped(self, shape: Shape) -> Shape:
         """Its link's shape while it lasts."""
         return shape.overridden({name: getattr(self.spec.shape, name) for name in self.changes})
+
+
+def breaking_or_all(faults: Sequence[Fault]) -> list[Fault]:
+    """Without those that only add load, unless there are no others."""
+    return [fault for fault in faults if not fault.spec.request_rate] or list(faults)

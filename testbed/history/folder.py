@@ -10,6 +10,7 @@ from typing import Literal, TextIO
 from pydantic import ValidationError
 
 from testbed.errors import InputError, RigError
+from testbed.faults.load_bursts import with_load_bursts
 from testbed.history.events import Event
 from testbed.history.manifest import FORMAT, Manifest
 from testbed.history.parsing import parse_json
@@ -47,7 +48,7 @@ class RunFolder:
             data = json.loads(path.read_bytes())
             if isinstance(data, dict) and data.get("format", FORMAT) not in range(1, FORMAT + 1):
                 raise InputError(f"{path} has format {data['format']}; upgrade testbed to open it")
-            return Manifest.model_validate(data)
+            return _with_bursts_as_faults(Manifest.model_validate(data))
         except OSError as error:
             raise InputError(f"{self.path} is not a run folder: {path.name}: {error.strerror}") from error
         except ValidationError as error:
@@ -80,6 +81,14 @@ class RunFolder:
                     stamp, bracket, text = line.rstrip("\n").partition("] ")
                     if bracket:
                         yield float(stamp.lstrip("[")), text
+
+
+def _with_bursts_as_faults(manifest: Manifest) -> Manifest:
+    """An older plan has them only in its loads."""
+    for name, old in manifest.plan.conditions.items():
+        faults = with_load_bursts(old.faults, old.loads, old.duration)
+        manifest.plan.conditions[name] = old.model_copy(update={"faults": faults})
+    return manifest
 
 
 class HistoryWriter(ExitStack):

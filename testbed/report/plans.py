@@ -9,7 +9,7 @@ from testbed.spec.hardware import Hardware
 from testbed.spec.links import Shape
 from testbed.spec.load import Load
 from testbed.spec.profile import Profile
-from testbed.spec.quantities import format_bit_rate, format_duration, format_size
+from testbed.spec.quantities import format_bit_rate, format_duration, format_rate, format_size
 
 _MOST_FAULTS_LISTED = 20
 
@@ -96,22 +96,18 @@ def _with_copies(name: str, copies: int) -> str:
     return name if copies == 1 else f"{name}, {copies} copies"
 
 
-def _per_time(rate: float) -> str:
-    return f"{rate:.5g}/s" if rate >= 1 else f"{rate * 60:.3g}/min"
-
-
 def _describe_load(load: Load) -> str:
     if load.locustfile is not None:
         parts = [
             f"{load.users or 1} users of {Path(load.locustfile).name}, whose requests are not counted here"
         ]
     else:
-        parts = [_per_time(load.rate)] if load.rate else []
+        parts = [format_rate(load.rate)] if load.rate else []
         parts += [
             f"as in {Path(load.arrivals.trace).name}" if isinstance(load.arrivals, Replay) else load.arrivals
         ]
-        parts += [f"ramping to {_per_time(load.ramp.to)}"] if load.ramp else []
-        parts += [f"bursts of up to {_per_time(max(b.rate for b in load.bursts))}"] if load.bursts else []
+        parts += [f"ramping to {format_rate(load.ramp.to)}"] if load.ramp else []
+        parts += [f"bursts of up to {format_rate(max(b.rate for b in load.bursts))}"] if load.bursts else []
         parts += [f"{len(load.steps)} steps"] if load.steps else []
         parts += ["a conversation"] if load.turns else []
     return (

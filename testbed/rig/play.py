@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
+from testbed.faults.occurrence import breaking_or_all
 from testbed.rig.load.generators import HEAD_START, Generators
 from testbed.rig.load.reflection import with_descriptors
 from testbed.rig.load.setup import run_setup
@@ -76,7 +77,7 @@ def play(made: ExitStack, stage: Stage, trial: Trial, workers: Workers) -> None:
     scheduled = dict(generators.scheduled)
     control.emit({"type": "timeline", "t": zero, "scheduled": scheduled})
     network.links.restart_traces(zero)
-    writes.follow(zero, trial.faults)
+    writes.follow(zero, breaking_or_all(trial.faults))
     generators.begin(zero, saved)
     if trial.warmup:
         control.phase("warmup")

@@ -24,6 +24,7 @@ def targets(kind: type[FaultKind], condition: Condition) -> list[str]:
         "link": [link.group for link in condition.links.values()],
         "site": [site.group for site in condition.sites.values()],
         "service": [condition.copies.get(key, key) for key in condition.services],
+        "load": [load.name for load in condition.loads],
     }
     return list(dict.fromkeys(names[kind.target_kind]))
 

@@ -8,7 +8,7 @@ from testbed.faults.occurrence import Fault
 from testbed.scenario.schema import Scenario
 from testbed.spec.arrivals import MOST_BURSTS
 from testbed.spec.base import Problem
-from testbed.spec.gates import Gate, parse_gate
+from testbed.spec.gates import ONE_SCOPE, Gate, parse_gate
 from testbed.spec.load import Load
 from testbed.spec.quantities import format_duration
 from testbed.spec.services import Service
@@ -56,7 +56,7 @@ def check_references(scenario: Scenario, sites: Collection[str], links: Collecti
         _require("site", step.site, declared, "setup", index, "from")
         _require_reachable(step.url, step.site, scenario, "setup", index, "url")
 
-    targets = {"link": links, "service": services, "site": sites}
+    targets = {"link": links, "service": services, "site": sites, "load": names}
     for index, spec in enumerate(scenario.timeline):
         kind = spec.target_kind
         _require(kind, spec.target, targets[kind], "timeline", index, kind)
@@ -112,13 +112,16 @@ def _check_load(load: Load, scenario: Scenario, sites: Collection[str], *at: str
         raise Problem(f"a load has at most {MOST_BURSTS:,} bursts, repeats included", *at, "bursts")
 
 
-def resolve_gates(scenario: Scenario, faults: list[Fault]) -> list[Gate]:
-    gates = []
-    for index, text in enumerate(scenario.expect):
+def resolve_gates(expect: list[str], faults: list[Fault]) -> list[Gate]:
+    gates, names = [], dict.fromkeys(fault.name for fault in faults)
+    for index, text in enumerate(expect):
         try:
             gate = parse_gate(text)
         except ValueError as error:
             raise Problem(str(error), "expect", index) from error
-        _require("fault", gate.during, dict.fromkeys(fault.name for fault in faults), "expect", index)
+        # "after" may also be a word in the name of a fault or a field.
+        if gate.fault_name not in names and any(gate.text.endswith(f" after {name}") for name in names):
+            raise Problem(ONE_SCOPE, "expect", index)
+        _require("fault", gate.fault_name, names, "expect", index)
         gates.append(gate)
     return gates

@@ -155,7 +155,7 @@ def _condition(name: str, scenario: Scenario, folder: Path, as_processes: bool) 
         warmup=scenario.warmup,
         duration=scenario.duration,
         faults=faults,
-        gates=resolve_gates(scenario, faults),
+        gates=resolve_gates(scenario.expect, faults),
     )
     notes += gate_notes(condition, scenario.reference is not None)
     return condition.model_copy(update={"notes": _standing_notes(condition) + notes}), profile
@@ -210,7 +210,10 @@ def unshaped(condition: Condition, name: str) -> Condition:
 def _reference(stressed: Condition, duration: float | None) -> Condition:
     sites = {name: site.model_copy(update={"hardware": None}) for name, site in stressed.sites.items()}
     loads = [load.unperturbed() for load in stressed.loads]
-    changes = {"sites": sites, "loads": loads, "duration": duration or stressed.duration}
+    duration = duration or stressed.duration
+    # Every condition gets the same requests.
+    bursts = [fault for fault in stressed.faults if fault.spec.request_rate and fault.start < duration]
+    changes = {"sites": sites, "loads": loads, "duration": duration, "faults": bursts}
     return unshaped(stressed, REFERENCE).model_copy(update=changes)
 
 

@@ -4,6 +4,7 @@ import math
 
 from testbed.faults.base import FaultKind, Surroundings
 from testbed.faults.intermittent import GENERATED, generated_faults
+from testbed.faults.load_bursts import with_load_bursts
 from testbed.faults.occurrence import Fault
 from testbed.scenario.schema import Scenario
 from testbed.spec.base import Location, Problem
@@ -37,7 +38,8 @@ def resolve_timeline(
     generated, notes = generated_faults(links, faults, scenario.duration, scenario.seed)
     faults += generated
     faults.sort(key=lambda fault: fault.start)
-    return [f.model_copy(update={"id": i}) for i, f in enumerate(faults)], notes
+    numbered = [f.model_copy(update={"id": i}) for i, f in enumerate(faults)]
+    return with_load_bursts(numbered, scenario.load, scenario.duration), notes
 
 
 def _check_loss_bursts(scenario: Scenario, links: dict[str, Link], around: Surroundings) -> None:

@@ -11,6 +11,7 @@ from testbed.faults.occurrence import Fault
 from testbed.scoring import groups
 from testbed.scoring.board_times import BoardRanges
 from testbed.scoring.metrics import measure
+from testbed.scoring.metrics.recovery import after
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
@@ -23,11 +24,15 @@ from testbed.spec.metrics import METRICS
 
 STRIP_SLICES = 60
 _OF_REQUESTS = [name for name, metric in METRICS.items() if metric.is_of_requests]
+_AFTER_A_FAULT = [name for name, metric in METRICS.items() if not metric.is_only_during]
 
 
-def score_condition(whole: Stretch) -> ConditionResult:
-    recording, condition = whole.recording, whole.recording.condition
+def score_condition(whole: Stretch, recording: Recording) -> ConditionResult:
+    """`whole` may lack the recording's bursts, which are then measured apart."""
+    condition, named = recording.condition, by_name(recording.condition.faults)
     ranges = BoardRanges(recording)
+    counted, with_bursts = by_name(whole.faults), Stretch.whole(recording, whole.reference)
+    around = {name: whole if name in counted else with_bursts for name in named}
 
     def scores(stretch: Stretch, metrics: Iterable[str] = METRICS) -> Scores:
         found = _scores(stretch, metrics)
@@ -47,8 +52,9 @@ def score_condition(whole: Stretch) -> ConditionResult:
         detail=recording.timeline.detail,
         duration=condition.duration,
         emulated=recording.sites.emulated,
-        faults=[_fault(recording, fault, scores(whole.during([fault]))) for fault in condition.faults],
-        during={name: scores(whole.during(faults)) for name, faults in by_name(condition.faults).items()},
+        faults=[_fault(recording, f, scores(around[f.name].during([f]))) for f in condition.faults],
+        during={name: scores(around[name].during(faults)) for name, faults in named.items()},
+        after={name: scores(after(around[name], faults), _AFTER_A_FAULT) for name, faults in named.items()},
         sites={name: site_result(whole, name) for name in condition.sites},
         loads=_loads(recording),
         strip=_strip(recording),

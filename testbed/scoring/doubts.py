@@ -131,6 +131,8 @@ def _generator(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
 def _faults(recording: Recording, allowance: Allowance) -> Iterator[Doubt]:
     duration = recording.condition.duration
     for fault in recording.condition.faults:
+        if fault.spec.request_rate:  # It is as late as the generator is.
+            continue
         label = f"{fault.name} at {format_duration(fault.start)}"
         if failed := recording.timeline.faults.get((fault.id, "failed")):
             yield "fault_failed", f"{label} failed: {failed.get('detail', 'no reason was recorded')}"
@@ -158,7 +160,12 @@ def _gates_failed_by_late_faults(recording: Recording, results: Sequence[GateRes
             continue
         for fault in recording.condition.faults:
             event, planned = recording.timeline.faults.get((fault.id, edge)), getattr(fault, edge)
-            if event is None or gate.during not in (None, fault.name) or planned is None:
+            if (
+                event is None
+                or gate.fault_name not in (None, fault.name)
+                or planned is None
+                or fault.spec.request_rate
+            ):
                 continue
             late = event["t"] - recording.timeline.zero - planned
             if planned < recording.horizon and late > _PROMPT_ENOUGH:

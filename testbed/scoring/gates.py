@@ -13,9 +13,7 @@ _MOVED_BY_SLOWNESS = ("timeout", "fallback", "declined", "error")
 
 def judge_gate(gate: Gate, name: str, condition: ConditionResult) -> GateResult:
     if gate.for_each is None:
-        return _judge(
-            gate, name, condition, condition if gate.during is None else condition.during[gate.during]
-        )
+        return _judge(gate, name, condition, condition.within(gate.during, gate.after))
     results = [
         _judge(gate, name, condition, scores).model_copy(update={"group": f"{gate.for_each}={value}"})
         for value, scores in condition.groups.get(gate.for_each, {}).items()
@@ -67,6 +65,7 @@ def _judge(gate: Gate, name: str, condition: ConditionResult, scores: Scores) ->
         text=gate.text,
         metric=gate.metric,
         during=gate.during,
+        after=gate.after,
         verdict=verdict,
         value=value,
         at_least=at_least,

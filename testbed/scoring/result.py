@@ -76,6 +76,7 @@ class ConditionResult(Scores):
     emulated: bool  # Its timing is qemu's, not the device's.
     faults: list[FaultResult]
     during: dict[str, Scores]  # The occurrences that share a name, pooled.
+    after: dict[str, Scores] = {}  # The calm that followed them.
     sites: dict[str, SiteResult]
     loads: dict[str, LoadResult]
     strip: list[Slice]
@@ -83,12 +84,17 @@ class ConditionResult(Scores):
     unplayed: dict[str, list[str]] = {}  # By field, groups that are known to have had no request.
     worst_group: WorstGroup | None = None
 
+    def within(self, during: str | None, after: str | None) -> Scores:
+        """A gate's window."""
+        return self.during[during] if during else self.after[after] if after else self
+
 
 class GateResult(BaseModel):
     condition: str
     text: str
     metric: str
     during: str | None
+    after: str | None = None
     group: Prose | None = None  # For a `for each` gate, the subgroup that came off worst, as `field=value`.
     verdict: Verdict
     value: float | None
@@ -121,7 +127,7 @@ class Suitability(BaseModel):
         return [name for name, dimension in self.dimensions.items() if dimension.score is None]
 
 
-RULES_VERSION = 2  # Raised whenever a metric comes to mean something else.
+RULES_VERSION = 3  # Raised whenever a metric comes to mean something else.
 
 
 class Result(BaseModel):

@@ -19,6 +19,7 @@ from testbed.scoring.idle_rules import idle_rules
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.notes import notes
 from testbed.scoring.recording import Recording, read_recording
+from testbed.scoring.recovery.bursts import without_harmless_bursts
 from testbed.scoring.reference import pair_with_reference, reference_answers, uncompared
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import RULES_VERSION, Result
@@ -107,11 +108,11 @@ def score_run(folder: RunFolder) -> ScoredRun:
 def _add_condition(result: Result, name: str, recording: Recording, reference: Recording | None) -> None:
     if reference is not None:
         pair_with_reference(recording, reference)
-    whole = Stretch.whole(recording, reference)
-    scored = result.conditions[name] = score_condition(whole)
+    whole = Stretch.whole(without_harmless_bursts(recording), reference)
+    scored = result.conditions[name] = score_condition(whole, recording)
     gates = [judge_gate(gate, name, scored) for gate in recording.condition.gates]
     result.gates += gates
-    result.findings += findings(recording, scored)
+    result.findings += findings(whole.recording, scored)
     result.doubts += doubts(recording, gates)
     judged = [(gate, gate_scores(gate, result)) for gate in gates]
     result.notes += open_gate_notes(recording, judged)

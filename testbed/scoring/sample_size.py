@@ -28,7 +28,7 @@ def sample_warnings(result: Result, plan: Plan) -> list[Remark]:
 def gate_scores(gate: GateResult, result: Result) -> Scores:
     """The stretch or subgroup by which a gate was judged."""
     condition = result.conditions[gate.condition]
-    scores = condition if gate.during is None else condition.during[gate.during]
+    scores = condition.within(gate.during, gate.after)
     groups = {f"{field}={value}": s for field, of in condition.groups.items() for value, s in of.items()}
     return groups.get(gate.group or "", scores)
 

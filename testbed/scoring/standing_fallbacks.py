@@ -10,6 +10,7 @@ from testbed.scoring.once import once
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.requests import fell_back
 from testbed.scoring.recording.tables import Table
+from testbed.scoring.recovery.bursts import unharmed_requests
 from testbed.scoring.recovery.settling import chance_of
 from testbed.scoring.spans import during, merged
 from testbed.scoring.windows import span_of
@@ -44,7 +45,8 @@ def _standing(recording: Recording, reference: Recording | None, load: int) -> S
             condition.loads[load].name,
             condition.loads[load].dataset,
         ):
-            seen.append(reference.requests.table[reference.requests.table["load"] == index])
+            played = unharmed_requests(reference)
+            seen.append(played[played["load"] == index])
     healthy = np.concatenate(seen)
     ever_normal = np.concatenate([some["row"][some["normal"]] for some in (own, healthy)])
     rows = np.setdiff1d(healthy["row"][fell_back(healthy)], [-1, *np.unique(ever_normal)])

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy as shallow_copy
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,13 @@ class Window:
     def whole_run(cls, condition: Condition) -> "Window":
         window = cls(condition, [])
         window.spans[None] = window._ever = WHOLE_RUN
+        return window
+
+    def with_spans(self, spans: dict[str | None, list[Span]]) -> "Window":
+        """Other times, for the same copies."""
+        window = shallow_copy(self)
+        window.spans = {copy: merged(own) for copy, own in spans.items()}
+        window._ever = merged([span for own in spans.values() for span in own])
         return window
 
     @property

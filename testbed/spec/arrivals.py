@@ -1,7 +1,7 @@
 """When a load's requests start, beyond a steady rate."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -36,6 +36,14 @@ class Ramp(Model):
     lasts: PositiveDuration | None = Field(None, alias="for", description="Default: until `duration`")
 
 
+class Spell(NamedTuple):
+    """A time in which a load has another rate than its own."""
+
+    start: float
+    end: float
+    rate: float
+
+
 class Burst(Model):
     at: Duration
     lasts: PositiveDuration = Field(alias="for")
@@ -50,3 +58,7 @@ class Burst(Model):
 
     def occurrences(self, duration: float) -> int:
         return 1 if self.every is None else math.ceil((duration - self.at) / self.every)
+
+    def spells(self, duration: float) -> list[Spell]:
+        starts = (round(self.at + n * (self.every or 0), 9) for n in range(self.occurrences(duration)))
+        return [Spell(start, round(start + self.lasts, 9), self.rate) for start in starts if start < duration]

@@ -1,4 +1,4 @@
-"""Gates: `METRIC OP VALUE`, optionally `during NAME` or `for each FIELD`."""
+"""Gates: `METRIC OP VALUE`, optionally `during NAME`, `after NAME` or `for each FIELD`."""
 
 import operator
 import re
@@ -17,9 +17,10 @@ OPERATORS: dict[str, Callable[[float, float], bool]] = {
     ">": operator.gt,
     "<": operator.lt,
 }
+ONE_SCOPE = "a gate takes one of `during`, `after` and `for each`"
 _JOULES = {"mJ": 1e-3, "J": 1, "kJ": 1e3, "mWh": 3.6, "Wh": 3600}
 _SPELLINGS = {"≥": ">=", "≤": "<=", "=": "=="}
-_GATE = re.compile(r"\s*(\w+)\s*([<>=≥≤!]+)\s*(.+?)(?:\s+(during|for\s+each)\s+(.+?))?\s*", re.IGNORECASE)
+_GATE = re.compile(r"\s*(\w+)\s*([<>=≥≤!]+)\s*(.+?)(?:\s+(during|after|for\s+each)\s+(.+?))?\s*", re.I)
 _QUALIFIER = re.compile(r"\s(during|for\s+each)\s", re.IGNORECASE)
 _CORRECT = re.compile(r"\s*([<>=≥≤!]+)\s*(.+?)\s*")
 
@@ -30,7 +31,18 @@ class Gate(Model):
     op: str
     value: float
     during: str | None = None
+    after: str | None = None
     for_each: str | None = None
+
+    @property
+    def fault_name(self) -> str | None:
+        return self.during or self.after
+
+    @property
+    def scope(self) -> str:
+        """Such as "during blackout". Empty for a whole condition."""
+        scopes = {"during": self.during, "after": self.after, "for each": self.for_each}
+        return "".join(f"{word} {name}" for word, name in scopes.items() if name)
 
 
 class Threshold(Model):
@@ -87,9 +99,11 @@ def parse_gate(text: str) -> Gate:
     if match[4] is None:
         return gate
     if (other := _QUALIFIER.search(match[5])) and other[1][0].lower() != match[4][0].lower():
-        raise ValueError("a gate takes one of `during` and `for each`")
-    if match[4].lower() == "during":
-        return gate.model_copy(update={"during": match[5]})
+        raise ValueError(ONE_SCOPE)
+    if (word := match[4].lower()) == "after" and METRICS[metric].is_only_during:
+        raise ValueError(f"{metric} is measured while a fault lasts; write `during {match[5]}`")
+    if word in ("during", "after"):
+        return gate.model_copy(update={word: match[5]})
     if not METRICS[metric].is_of_requests:
         raise ValueError(f"{metric} belongs to the whole system, so it has no value for each group")
     return gate.model_copy(update={"for_each": plain_name(match[5])})

@@ -51,6 +51,7 @@ class Metric:
     is_compared: bool = True  # Not if it repeats another, or rests on a request or two.
     is_mishap: bool = False  # A count that should be 0.
     is_pace: bool = False  # So much a second.
+    is_only_during: bool = False  # It says what a fault did while it lasted, so it has no value after one.
     # The planned edge of a fault from which it counts, until some request shows a change.
     timed_from: Literal["start", "end"] | None = None
 
@@ -137,7 +138,7 @@ _TABLE = [
     Metric("time_to_fallback", "seconds", "less", "fallback_time",
            "From a fault's start until a `fallback` outcome [that it caused](calls.md#fallbacks) arrives."
            " The worst over senders, and over faults that met a request",
-           needs=(Need.FALLBACK_RULE, Need.FAULT), timed_from="start"),
+           needs=(Need.FALLBACK_RULE, Need.FAULT), is_only_during=True, timed_from="start"),
     Metric("recovery_time", "seconds", "less", "recovery",
            "From when no fault is active until answers arrive [as they did before](#recovery), and stay so."
            " The worst over senders and faults",
@@ -145,7 +146,7 @@ _TABLE = [
     Metric("retry_amplification", "number", "less", "retries",
            "The [calls](calls.md) that each request caused during a fault, over the same before. The worst"
            " over dependencies",
-           needs=(Need.FAULT,), rests_on=Basis.SPEED),
+           needs=(Need.FAULT,), rests_on=Basis.SPEED, is_only_during=True),
     Metric("peak_memory", "bytes", "less", "sites",
            "The most that the device's services held",
            rests_on=Basis.SPEED),

@@ -121,6 +121,10 @@ def format_duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if 0 < abs(seconds) < 1 else f"{round(seconds, 2):g} s"
 
 
+def format_rate(rate: float) -> str:
+    return f"{rate:.5g}/s" if rate >= 1 else f"{rate * 60:.3g}/min"
+
+
 def format_bit_rate(rate: float) -> str:
     return f"{rate / 1e6:.4g} Mbit/s" if rate >= 1e6 else f"{rate / 1e3:.4g} kbit/s"
 

@@ -6,7 +6,7 @@ from functools import cache
 from testbed.errors import InputError
 from testbed.extras import require
 from testbed.plan import Condition
-from testbed.spec.arrivals import Replay
+from testbed.spec.arrivals import Replay, Spell
 from testbed.spec.judging import DEFAULT_SCORE, Judging
 from testbed.spec.load import Load
 from testbed.spec.requests import NO_MQTT_REPLY, SetupStep
@@ -90,7 +90,12 @@ def _prepare(load: Load, condition: Condition, seed: int) -> list[Workload]:
     if load.locustfile is not None:
         check_locustfile(load.locustfile, load.url)
         return copies
-    scheduler = Scheduler(load, labels, seed, condition.warmup, condition.duration)
+    bursts = [
+        Spell(fault.start, fault.end or condition.duration, rate)
+        for fault in condition.faults
+        if (rate := fault.spec.request_rate) and not fault.generated and fault.spec.target == load.name
+    ]
+    scheduler = Scheduler(load, labels, seed, condition.warmup, condition.duration, bursts)
     owner = f"load {load.name!r}"
     conversation, saved = Conversation(load), _saved_for(load.site, condition.setup, condition)
     check = StepCheck(owner, load.as_steps(), saved, conversation)

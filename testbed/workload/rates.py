@@ -1,10 +1,12 @@
 """A rate that changes over time, with a ramp and bursts."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from testbed.spec.arrivals import Spell
 from testbed.spec.load import Load
 
 
@@ -26,29 +28,27 @@ class Segment(NamedTuple):
         return self.start + 2 * requests / (self.rate + rate_then)
 
 
-def rate_segments(load: Load, rate: float, duration: float) -> list[Segment]:
+def rate_segments(load: Load, rate: float, duration: float, bursts: list[Spell]) -> list[Segment]:
     ramp_start, ramp_end, final = duration, math.inf, rate
     if (ramp := load.ramp) is not None:
         ramp_start, ramp_end, final = ramp.at, ramp.at + ramp.lasts if ramp.lasts else duration, ramp.to
-    edges = {0, duration, ramp_start, ramp_end}
-    for burst in load.bursts:
-        for repeat in range(burst.occurrences(duration)):
-            start = burst.at + repeat * (burst.every or 0)
-            edges |= {start, start + burst.lasts}
+    times = {0, duration, ramp_start, ramp_end, *(edge for b in bursts for edge in (b.start, b.end))}
+    edges = sorted(time for time in times if time <= duration)
+    bursting: dict[float, float] = {}  # By a segment's start. Of bursts that overlap, the highest holds.
+    for burst in sorted(bursts, key=lambda burst: burst.rate):
+        covered = edges[bisect_left(edges, burst.start) : bisect_left(edges, burst.end)]
+        bursting |= dict.fromkeys(covered, burst.rate)
 
     def segment(start: float, end: float) -> Segment:
         middle = (start + end) / 2
-        bursting = [
-            b for b in load.bursts if middle > b.at and (middle - b.at) % (b.every or math.inf) < b.lasts
-        ]
-        if bursting:
-            return Segment(start, end, max(burst.rate for burst in bursting), 0)
+        if start in bursting:
+            return Segment(start, end, bursting[start], 0)
         if not ramp_start < middle < ramp_end:
             return Segment(start, end, rate if middle < ramp_start else final, 0)
         slope = (final - rate) / (ramp_end - ramp_start)
         return Segment(start, end, rate + slope * (start - ramp_start), slope)
 
-    return [segment(*span) for span in pairwise(sorted(edge for edge in edges if edge <= duration))]
+    return [segment(*span) for span in pairwise(edges)]
 
 
 def retimed(counts: Iterable[float], parts: list[Segment]) -> Iterator[float]:

@@ -5,13 +5,13 @@ as they were. Only `random()` is used: Python promises its sequence across versi
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import count, cycle, islice, repeat, takewhile
 from random import Random
 
 from testbed.errors import InputError
-from testbed.spec.arrivals import Replay
+from testbed.spec.arrivals import Replay, Spell
 from testbed.spec.load import MOST_REQUESTS, Load
 from testbed.workload.arrivals.routes import takes_body
 from testbed.workload.arrivals.trace import Arrival, ArrivalTrace, arrivals_in, read_arrivals
@@ -22,14 +22,24 @@ from testbed.workload.workload import Schedule
 class Scheduler:
     """The times of a load's requests, for each of its labels: one for each site that plays it."""
 
-    def __init__(self, load: Load, labels: list[str], seed: int, warmup: float, duration: float) -> None:
+    def __init__(
+        self,
+        load: Load,
+        labels: list[str],
+        seed: int,
+        warmup: float,
+        duration: float,
+        bursts: Sequence[Spell] = (),
+    ) -> None:
+        """`bursts` are those of the timeline, beside the load's own."""
         self._load, self._seed = load, seed
         trace = read_arrivals(load.arrivals) if isinstance(load.arrivals, Replay) else None
         self._rate = load.rate or (trace.rate if trace else 0)
         self.notes = list(trace.notes) if trace else []
         if trace and not load.rate and (doubt := trace.doubt_of_unit(duration)):
             self.notes.append(doubt)
-        self._segments = rate_segments(load, self._rate, duration)
+        self._bursts = [*bursts, *(spell for burst in load.bursts for spell in burst.spells(duration))]
+        self._segments = rate_segments(load, self._rate, duration, self._bursts)
         expected = self._rate * warmup + sum(segment.requests for segment in self._segments)
         self._refuse_above_limit(round(expected * len(labels)))
         self._scored: list[Schedule] = []
@@ -69,7 +79,7 @@ class Scheduler:
         return Random(f"{self._seed}/{label}/{purpose}")
 
     def _drawn(self, label: str) -> Iterator[tuple[float, str | None]]:
-        if self._load.ramp is None and not self._load.bursts:
+        if self._load.ramp is None and not self._bursts:
             return zip(self._steady(label, "times", self._rate), repeat(None))
         return zip(retimed(self._steady(label, "times", 1), self._segments), repeat(None))
 

@@ -27,6 +27,8 @@ def test_a_gate_is_read(text, parts):
         (parse_gate, "success_rate >= 800%", "never over 100%"),
         (parse_gate, "quality > 100%", "never over 100%"),
         (parse_gate, "oom_kills < 0", "never below 0"),
+        (parse_gate, "retry_amplification <= 2 after rush", "write `during rush`"),
+        (parse_gate, "error_rate <= 1% after rush for each site", "takes one of"),
         (parse_gate, "be quick", "is not a gate"),
         (parse_correct, "50%", "such as >= 50%"),
         (parse_correct, ">= 50", "needs a unit"),

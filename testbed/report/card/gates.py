@@ -14,5 +14,5 @@ def in_words(gate: Gate, condition: str) -> str:
     # A share is given in full, since 99.95% rounded would be another requirement.
     is_share = metric.unit == "share"
     bound = f"{gate.value * 100:g}%" if is_share else format_metric(gate.metric, gate.value).lstrip("~")
-    scope = f" during {gate.during}" if gate.during else f" for each {gate.for_each}" if gate.for_each else ""
-    return f"{condition}: " * (condition != STRESSED) + f"{subject} {_COMPARISONS[gate.op]} {bound}{scope}"
+    words = f"{subject} {_COMPARISONS[gate.op]} {bound} {gate.scope}".rstrip()
+    return f"{condition}: " * (condition != STRESSED) + words

@@ -1,7 +1,7 @@
 """What a condition showed about the system, in plain words. No finding changes a verdict."""
 
 from testbed.plan import REFERENCE
-from testbed.scoring.findings import memory, names, retries, symptoms
+from testbed.scoring.findings import abandoned_work, memory, names, retries, symptoms
 from testbed.scoring.findings.certificates import pinned_certificates
 from testbed.scoring.findings.requests import request_findings
 from testbed.scoring.findings.services import service_findings
@@ -18,12 +18,14 @@ _OF_EACH_FAULT = (
     symptoms.empty_replies,
     retries.retry_findings,
     memory.memory_growth,
+    abandoned_work.backlog_after_burst,
 )
 _OF_THE_WHOLE = (
     symptoms.injected_pages,
     symptoms.stuck_on_fallback,
     symptoms.unmarked_fallback,
     symptoms.wrong_fallbacks,
+    abandoned_work.calls_for_users_who_left,
     write_findings,
 )
 

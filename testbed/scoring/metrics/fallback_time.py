@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from testbed.faults.occurrence import Fault
+from testbed.faults.occurrence import Fault, breaking_or_all
 from testbed.scoring.measure import NO_FAULT, Measure, worst
 from testbed.scoring.metrics.rates import STANDBY_IN_DOUBT, lacks_fallback_rule
 from testbed.scoring.metrics.stretch import Stretch
@@ -25,7 +25,8 @@ def time_to_fallback(stretch: Stretch) -> Measure:
     if lack := lacks_fallback_rule(stretch):
         return lack
     by_fault = _by_fault(stretch.recording, stretch.reference)
-    if measures := [measure for fault in stretch.faults if (measure := by_fault[fault.id]) is not None]:
+    faults = breaking_or_all(stretch.faults)  # A burst may as well be met by declining.
+    if measures := [measure for fault in faults if (measure := by_fault[fault.id]) is not None]:
         return worst(measures)
     return Measure(reason="no request was scheduled during a fault") if stretch.faults else NO_FAULT
 

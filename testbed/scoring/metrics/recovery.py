@@ -1,5 +1,8 @@
-"""How a system leaves a fault: `recovery_time`."""
+"""How a system leaves a fault: `recovery_time`, and the window `after` it."""
 
+from collections.abc import Sequence
+
+from testbed.faults.occurrence import Fault
 from testbed.scoring.measure import NO_FAULT, Measure, worst
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once
@@ -7,6 +10,11 @@ from testbed.scoring.recovery.episodes import Recoveries
 from testbed.scoring.windows import copy_hit
 
 recoveries = once(Recoveries)
+
+
+def after(whole: Stretch, faults: Sequence[Fault]) -> Stretch:
+    window, requests = recoveries(whole.recording, whole.reference).calm_after(faults)
+    return Stretch(whole.recording, whole.reference, faults, window, requests)
 
 
 def recovery_time(stretch: Stretch) -> Measure:

@@ -12,7 +12,7 @@ from testbed.scoring.windows import Window
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """All of a condition, the time in some of its faults, one subgroup's requests, or one site."""
+    """All of a condition, the time in or after some of its faults, one subgroup's requests, or one site."""
 
     recording: Recording
     reference: Recording | None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from testbed.faults.occurrence import Fault
+from testbed.faults.occurrence import Fault, breaking_or_all
 from testbed.scoring.measure import Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once
@@ -66,10 +66,11 @@ def _sent(stretch: Stretch) -> Table:
 
 
 def _sync_time(recording: Recording, faults: Sequence[Fault]) -> Measure:
+    waited_for = {fault.id for fault in breaking_or_all(recording.condition.faults)}
     ends = {
         key: e["t"] - recording.timeline.zero
         for (key, edge), e in recording.timeline.faults.items()
-        if edge == "end"
+        if edge == "end" and key in waited_for
     }
     last = max(ends, key=lambda key: ends[key], default=None)
     if last is None or all(fault.id != last for fault in faults):

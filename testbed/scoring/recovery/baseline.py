@@ -11,6 +11,7 @@ from testbed.plan import STRESSED, Condition
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.tables import Table
+from testbed.scoring.recovery.bursts import unharmed_requests
 from testbed.scoring.recovery.settling import Flags, Usual, chance_of
 from testbed.scoring.windows import Window
 from testbed.spec.links import Shape
@@ -126,7 +127,8 @@ def _in_reference(condition: Condition, reference: Recording | None, load: int, 
     ours = condition.loads[load]
     for index, theirs in enumerate(reference.condition.loads):
         if (theirs.name, theirs.dataset, theirs.columns) == (ours.name, ours.dataset, ours.columns):
-            return np.asarray(reference.requests.table[reference.requests.table["load"] == index])
+            played = unharmed_requests(reference)
+            return np.asarray(played[played["load"] == index])
     return none
 
 

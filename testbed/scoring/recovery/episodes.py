@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,11 @@ from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.tables import Table
 from testbed.scoring.recovery.baseline import Baseline
-from testbed.scoring.recovery.settling import ENOUGH_REQUESTS, Settling
+from testbed.scoring.recovery.settling import ENOUGH_REQUESTS, Flags, Settling
 from testbed.scoring.recovery.timing import Watch, settle, time_of
 from testbed.scoring.senders import by_sender, is_sparse, sender_name, senders_of
-from testbed.scoring.windows import Window, copy_hit
+from testbed.scoring.spans import Span
+from testbed.scoring.windows import Window, copy_hit, span_of
 
 
 class _Episode(NamedTuple):
@@ -42,6 +44,28 @@ class Recoveries:
         measures = {some: self._recovery(some) for some in distinct}
         # None where the faults never cleared, so that there was nothing to recover from.
         self.by_fault = {fault: measures.get(some) for fault, some in episodes.items()}
+
+    def calm_after(self, faults: Sequence[Fault]) -> tuple[Window, Table]:
+        """From when they and all that overlap them were lifted, up to the next fault; and its requests."""
+        spans: dict[str | None, list[Span]] = {copy: [] for copy in self._window.spans}
+        found = [self._recording.requests.table[:0]]
+        for episode in dict.fromkeys(episode for fault in faults for episode in self._episodes(fault)):
+            start = max(episode.clear, self._lifted.get(episode.clear, 0))
+            if start < episode.next_start:
+                spans[episode.copy].append((start, episode.next_start))
+                some = self._sent(episode, start, episode.next_start)
+                found.append(some[self._are_settled(some, episode)])
+        return self._window.with_spans(spans), _in_order(tuple(found))
+
+    @cached_property
+    def _lifted(self) -> dict[float, float]:
+        """By planned end, the real one. A request that is sent between the two still meets the fault."""
+        timeline, lifted = self._recording.timeline, dict[float, float]()
+        for fault in self._recording.condition.faults:
+            if (event := timeline.faults.get((fault.id, "end"))) and not fault.spec.request_rate:
+                end = span_of(fault)[1]
+                lifted[end] = max(lifted.get(end, 0), event["t"] - timeline.zero)
+        return lifted
 
     def _episodes(self, fault: Fault) -> tuple[_Episode, ...]:
         hit = copy_hit(self._recording.condition, fault)
@@ -105,18 +129,21 @@ class Recoveries:
     def _requests(self, episode: _Episode) -> tuple[Table, Table, Table]:
         """Those that met it, those after it, and those that the next fault cut off."""
         deadline = self._recording.condition.longest_deadline
-        met, after = (
-            some[self._window.sent_by(episode.copy, some["site"])]
-            for some in (
-                self._recording.requests.between(episode.start - deadline, episode.clear),
-                self._recording.requests.between(episode.clear, episode.next_start),
-            )
-        )
+        met = self._sent(episode, episode.start - deadline, episode.clear)
+        after = self._sent(episode, episode.clear, episode.next_start)
+        is_settled = self._are_settled(after, episode)
+        after["at"] = np.maximum(after["at"] - episode.clear, 0)  # From here on, times count from its end.
+        return met[met["at"] + met["latency"] >= episode.start], after[is_settled], after[~is_settled]
+
+    def _sent(self, episode: _Episode, start: float, end: float) -> Table:
+        some = self._recording.requests.between(start, end)
+        return some[self._window.sent_by(episode.copy, some["site"])]
+
+    def _are_settled(self, after: Table, episode: _Episode) -> Flags:
         is_settled = np.zeros(len(after), bool)
         for load, baseline in enumerate(self._baselines):
             is_settled |= (after["load"] == load) & baseline.settled_by(after, episode.next_start)
-        after["at"] = np.maximum(after["at"] - episode.clear, 0)  # From here on, times count from its end.
-        return met[met["at"] + met["latency"] >= episode.start], after[is_settled], after[~is_settled]
+        return is_settled
 
 
 def _in_order(parts: tuple[Table, ...]) -> Table:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from testbed.faults.occurrence import breaking_or_all
 from testbed.plan import Condition
 from testbed.scoring.recording.calls.background import Background
 from testbed.scoring.recording.calls.edges import UNSEEN, Edge, EdgeReader, Flags, Positions
@@ -39,7 +40,7 @@ class Calls:
 
 def attribute_calls(condition: Condition, requests: Requests, reader: EdgeReader, zero: float) -> Calls:
     standbys = {key for name in condition.standbys for key in condition.services_named(name)}
-    calm_until = min((fault.start for fault in condition.faults), default=condition.duration)
+    calm_until = min((fault.start for fault in breaking_or_all(condition.faults)), default=condition.duration)
     urls = (url for load in condition.loads for url in load.urls())
     asked = {urlsplit(url).path.rstrip("/").rpartition("/")[2] for url in urls}
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from testbed.faults.occurrence import breaking_or_all
 from testbed.plan import Condition
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording.calls.attribution import Calls, Caused
@@ -26,7 +27,7 @@ def infer_fallbacks(condition: Condition, requests: Requests, calls: Calls) -> U
     table, uncertain = requests.table, 0
     is_unmarked = np.isin(table["outcome"], (Outcome.OK, Outcome.WRONG)) & ~table["marked"]
     standbys = {key for name in condition.standbys for key in condition.services_named(name)}
-    calm_until = min((fault.start for fault in condition.faults), default=np.inf)
+    calm_until = min((fault.start for fault in breaking_or_all(condition.faults)), default=np.inf)
     for name in condition.standbys:
         loads = [i for i, load in enumerate(condition.loads) if any(m.service == name for m in load.fallback)]
         is_eligible = is_unmarked & np.isin(table["load"], loads)
