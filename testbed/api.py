@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from testbed.controller.live_system import LiveSystem
+from testbed.controller.rescoring import rescore
 from testbed.controller.session import Observer, run_plan
 from testbed.controller.system import System
 from testbed.errors import ExitCode, InputError, RigError, StartError
@@ -24,6 +26,10 @@ _Path = str | PathLike[str]
 _Runtime = Literal["docker", "process"]
 
 
+def _as_typed(settings: Mapping[str, Any]) -> list[str]:
+    return [f"{key}={json.dumps(value, default=str)}" for key, value in settings.items()]
+
+
 def _load(
     scenario: _Path,
     profile: str | None,
@@ -34,7 +40,7 @@ def _load(
 ) -> Plan:
     if runtime not in ("docker", "process"):
         raise InputError(f"runtime is docker or process, not {runtime!r}")
-    typed = [f"{key}={json.dumps(value, default=str)}" for key, value in (settings or {}).items()]
+    typed = _as_typed(settings or {})
     as_processes = runtime == "process"
     return load_plan(
         Path(scenario), profile=profile, seed=seed, settings=[*typed, *more], as_processes=as_processes
@@ -61,9 +67,12 @@ def run(
     return result
 
 
-def score(folder: _Path) -> Result:
-    """Scores a saved run again. It writes nothing."""
-    return score_run(RunFolder(Path(folder))).result
+def score(folder: _Path, *, settings: Mapping[str, Any] | None = None) -> Result:
+    """Scores a saved run again, and saves nothing. `settings` is `testbed score`'s `--set`, as a mapping."""
+    if not settings:
+        return score_run(RunFolder(Path(folder))).result
+    with TemporaryDirectory() as scratch:
+        return rescore(RunFolder(Path(folder)), _as_typed(settings), (), Path(scratch), lambda _: None).result
 
 
 @contextmanager

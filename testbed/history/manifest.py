@@ -1,10 +1,12 @@
 """`manifest.json`: what is needed to score a run again, and to repeat it."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
 from testbed.plan import Condition, Plan
+from testbed.spec.gates import Gate
+from testbed.spec.load import Load
 
 FORMAT = 2
 ARM_CHECK = "arm-check"
@@ -19,6 +21,21 @@ class ArmCheck(BaseModel):
     skipped: str | None = None  # Why it could not be tried here, through no fault of the system's.
 
 
+class Rescored(BaseModel):
+    """Of a run whose plan was changed after it was played."""
+
+    keys: list[str] = []
+    notes: list[str] = []
+    # By condition, as they were played. They decided what its history keeps.
+    loads: dict[str, list[Load]]
+    gates: dict[str, list[Gate]]
+
+    @classmethod
+    def of_nothing(cls, plan: Plan) -> Self:
+        played = plan.conditions.items()
+        return cls(loads={name: c.loads for name, c in played}, gates={name: c.gates for name, c in played})
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     run_id: str
@@ -27,6 +44,7 @@ class Manifest(BaseModel):
     scenario: str
     plan: Plan  # Holds only the conditions that were asked for.
     arm_check: ArmCheck | None = None
+    rescored: Rescored | None = None
     images: dict[str, str] = {}  # "CONDITION/SERVICE" to image id.
     inputs: dict[str, str] = {}  # Each dataset's or trace's path to its SHA-256.
     files_left: list[str] = []  # The user's own that the services made, changed or removed.

@@ -9,6 +9,7 @@ from testbed.scenario.schema import Scenario
 from testbed.spec.arrivals import MOST_BURSTS
 from testbed.spec.base import Problem
 from testbed.spec.gates import ONE_SCOPE, Gate, parse_gate
+from testbed.spec.judging import Judging
 from testbed.spec.load import Load
 from testbed.spec.quantities import format_duration
 from testbed.spec.services import Service
@@ -92,13 +93,7 @@ def _check_load(load: Load, scenario: Scenario, sites: Collection[str], *at: str
     if load.verify is not None:
         _require("site", load.verify.site, sites, *at, "verify", "from")
         _require_reachable(load.verify.url, load.verify.site, scenario, *at, "verify", "url")
-    for index, marker in enumerate(load.fallback):
-        _require("service", marker.service, scenario.services, *at, "fallback", index, "service")
-    for index, marker in enumerate(load.declined):
-        if marker.service is not None:
-            raise Problem(
-                "is only for `fallback`; a refusal shows in the reply", *at, "declined", index, "service"
-            )
+    check_rules(load, scenario.services, *at)
     if load.locustfile is not None and _copies_of(load.site, scenario) > MOST_LOCUSTFILE_SITES:
         reason = f"needs a process for each copy of {load.site}, and the limit is {MOST_LOCUSTFILE_SITES}"
         raise Problem(reason, *at, "locustfile")
@@ -110,6 +105,16 @@ def _check_load(load: Load, scenario: Scenario, sites: Collection[str], *at: str
             raise Problem(too_late, *at, "bursts", index, "at")
     if sum(burst.occurrences(scenario.duration) for burst in load.bursts) > MOST_BURSTS:
         raise Problem(f"a load has at most {MOST_BURSTS:,} bursts, repeats included", *at, "bursts")
+
+
+def check_rules(load: Judging, services: Collection[str], *at: str | int) -> None:
+    for index, marker in enumerate(load.fallback):
+        _require("service", marker.service, services, *at, "fallback", index, "service")
+    for index, marker in enumerate(load.declined):
+        if marker.service is not None:
+            raise Problem(
+                "is only for `fallback`; a refusal shows in the reply", *at, "declined", index, "service"
+            )
 
 
 def resolve_gates(expect: list[str], faults: list[Fault]) -> list[Gate]:

@@ -59,7 +59,7 @@ def load_plan(
 ) -> Plan:
     folder = path.resolve().parent
     document, variables, compose_notes = _read(path, profile, seed, settings)
-    with _located(document):
+    with located(document):
         scenario = Scenario.from_typed(document.data, folder)
         stressed, declared = _condition(STRESSED, scenario, folder, as_processes)
         check_prepare(scenario.prepare, {stressed.copies.get(k, k): s for k, s in stressed.services.items()})
@@ -92,7 +92,7 @@ def harder_in(
     document, _, _ = _read(path, profile, None, settings)
     if key.startswith(f"{SEVERE}."):
         document, key = _severe_document(document, folder), key.removeprefix(f"{SEVERE}.")
-    with _located(document):
+    with located(document):
         return harder_at(Scenario.from_typed(document.data, folder), key.split("."))
 
 
@@ -105,7 +105,7 @@ def _read(
         raise InputError(f"{path}: a scenario is keys and values, such as `duration: 60s`")
     folder = path.resolve().parent
     variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))
-    with _located(document):
+    with located(document):
         document.data = variables.substitute(document.data)
         if profile is not None:
             apply_profile(document, profile)
@@ -113,12 +113,12 @@ def _read(
         set_value(document, ["seed"], seed, "--seed")
     for setting in settings:
         apply_setting(document, setting)
-    with _located(document):
+    with located(document):
         return document, variables, import_compose(document, folder, variables)
 
 
 @contextmanager
-def _located(document: Document) -> Iterator[None]:
+def located(document: Document) -> Iterator[None]:
     try:
         yield
     except (ValidationError, Problem) as error:
@@ -219,7 +219,7 @@ def _reference(stressed: Condition, duration: float | None) -> Condition:
 
 def _severe(document: Document, folder: Path, as_processes: bool) -> Condition:
     severe = _severe_document(document, folder)
-    with _located(severe):
+    with located(severe):
         return _condition(SEVERE, Scenario.from_typed(severe.data, folder), folder, as_processes)[0]
 
 
@@ -232,7 +232,7 @@ def _severe_document(document: Document, folder: Path) -> Document:
     base = {key: value for key, value in document.data.items() if key not in (SEVERE, "expect")}
     own_places = {at[1:]: place for at, place in document.places.items() if at[:1] == (SEVERE,)}
     severe = Document(document.source, deepcopy(base), document.places | own_places)
-    with _located(severe):
+    with located(severe):
         if isinstance(overrides.get("profile"), str):
             drop_outranked_presets(severe, overrides["profile"], folder)
     severe.data = merged(severe.data, overrides)

@@ -12,6 +12,10 @@ def _may_stream(step: Step) -> bool:
     return step.stream is not False and step.protocol != "openai-transcription"
 
 
+def is_gate_note(note: str) -> bool:
+    return note.startswith("The gate `")
+
+
 def gate_notes(condition: Condition, has_reference: bool) -> list[str]:
     loads = condition.loads
     is_met = {

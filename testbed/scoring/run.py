@@ -97,6 +97,9 @@ def score_run(folder: RunFolder) -> ScoredRun:
         result.notes.append(
             Remark(kind="files_left", text=describe_files_left(manifest.files_left, plan.folder))
         )
+    if rescored := manifest.rescored:
+        changed = f"{', '.join(f'`{key}`' for key in rescored.keys)} changed after the run was played"
+        result.notes[:0] = [Remark(kind="rescored", text=text) for text in (changed, *rescored.notes)]
     result.verdict = verdict(result)
     if lack := lack_of_evidence(recordings.values()):
         result.notes.append(lack)

@@ -162,3 +162,17 @@ def test_the_score_and_its_endpoint_go_together(tmp_path, keys, problem):
 def test_a_verdict_is_read_only_where_it_is_plain(text, verdict):
     found = verdict_in(text)
     assert (None if isinstance(found, str) else found) is verdict
+
+
+def test_a_saved_run_can_be_given_a_judge_who_is_then_asked_only_if_given_again(tmp_path, judge):
+    run, second, third = (tmp_path / name for name in ("run", "second", "third"))
+    Run(run, duration="2s", expect=["success_rate >= 70%"]).play(
+        lambda at: reply(answer="The City of Light")
+    ).score()
+    keys = ["--set", "load.score=judge", "--set", f"load.judge={json.dumps(judge.keys)}"]
+    assert called("score", run, *keys, "--out", second).returncode == 0
+    assert not any(KEY in path.read_text() for path in second.rglob("*") if path.is_file())
+    judge.asked.clear()
+    assert called("score", second, "--set", "load.fallback=[]", "--out", third).returncode == 0
+    assert called("score", third, "--set", "load.score=exact").returncode == 1
+    assert not judge.asked

@@ -28,7 +28,7 @@ QEMUS = ("ttft_p95", "latency_p50", "latency_p95", "recovery_time", "peak_memory
 _MOST_ROWS = 8
 # Left out, in this order, where there are too many.
 _SPARED = ("latency_p50", "quality", "bytes_per_request")
-_NOTE_RANKS = {"emulated": 0, "within_range": 0, "slower_host": 0, "plan": 0, "recovery": 2}
+_NOTE_RANKS = {"rescored": 0, "emulated": 0, "within_range": 0, "slower_host": 0, "plan": 0, "recovery": 2}
 _SHOWN_ELSEWHERE = ("few_samples", "perturbed", "unchecked")
 
 
