@@ -4,12 +4,15 @@ import ctypes
 import os
 import signal
 from functools import cache
+from typing import Any
 
 CLONE_NEWNS = 0x00020000
 CLONE_NEWNET = 0x40000000
 MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_SLAVE = 0x80000
+# For `Popen`: the terminal's Ctrl-C does not reach such a child. The flag is CREATE_NEW_PROCESS_GROUP.
+OWN_SESSION: dict[str, Any] = {"creationflags": 0x200} if os.name == "nt" else {"start_new_session": True}
 _MNT_DETACH = 2
 _PR_SET_PDEATHSIG = 1
 

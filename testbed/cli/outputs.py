@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-_READER_LEFT = (errno.EPIPE, errno.ECONNRESET)
+_READER_LEFT = (errno.EPIPE, errno.ECONNRESET, *([errno.EINVAL] if os.name == "nt" else []))
 
 
 class Output(io.FileIO):
@@ -36,6 +36,8 @@ def guard_outputs() -> Output:
     os.close(filler)
     outputs = {"stdout": Output(1), "stderr": Output(2)}
     for name, output in outputs.items():
+        if os.name == "nt" and output.isatty():  # A console takes its text through calls of its own.
+            continue
         encoding = getattr(getattr(sys, name), "encoding", None)
         text = io.TextIOWrapper(io.BufferedWriter(output), encoding, "backslashreplace", line_buffering=True)
         setattr(sys, name, text)

@@ -33,6 +33,7 @@ _READING_OVER_COPYING = 1.5  # On a Pi 4.
 
 class HostSpeed(BaseModel):
     cpu: str
+    cpu_part: str = ""  # ARM's number for the core.
     arch: str
     cores: int
     memory: int

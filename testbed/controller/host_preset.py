@@ -1,7 +1,6 @@
 """The machine that was measured, as a preset for scenarios that run elsewhere."""
 
 from datetime import date
-from pathlib import Path
 
 from testbed.controller.calibration import HostSpeed
 from testbed.rig.hardware.views.proc import nearest_arm_core
@@ -39,7 +38,7 @@ def _speed_of(host: HostSpeed) -> Speed:
 
 
 def preset_of(host: HostSpeed, name: str) -> Profile:
-    arch, cpuinfo = _ARCHES.get(host.arch), Path("/proc/cpuinfo")
+    arch = _ARCHES.get(host.arch)
     hardware = Hardware.model_validate(
         {
             "preset": name,
@@ -47,7 +46,7 @@ def preset_of(host: HostSpeed, name: str) -> Profile:
             "memory": host.memory,
             "cores": host.cores,
             "arch": arch,
-            "cpu": nearest_arm_core(cpuinfo.read_text()) if arch == "arm64" and cpuinfo.exists() else None,
+            "cpu": nearest_arm_core(host.cpu_part, host.flags) if arch == "arm64" and host.flags else None,
             "speed": _speed_of(host),
         }
     )

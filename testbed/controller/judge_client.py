@@ -12,6 +12,7 @@ from yarl import URL
 from testbed.grading.tasks.judge import messages_for, verdict_in
 from testbed.history.verdicts import Case, Verdict
 from testbed.spec.judging import JudgeEndpoint
+from testbed.trust import client_context
 
 PAUSES = (1, 4)  # Seconds before each further attempt.
 _LONGEST_PAUSE = 60
@@ -44,7 +45,8 @@ class _Client:
 
     async def ask(self, cases: Collection[Case], should_stop: Callable[[], bool]) -> None:
         timeout, waiting = aiohttp.ClientTimeout(total=self._endpoint.timeout), iter(cases)
-        async with aiohttp.ClientSession(headers=self._endpoint.headers, timeout=timeout) as session:
+        headers, connector = self._endpoint.headers, aiohttp.TCPConnector(ssl=client_context())
+        async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=timeout) as session:
             work = asyncio.gather(*(self._work(session, waiting) for _ in range(self._endpoint.concurrency)))
             while not (work.done() or should_stop()):
                 await asyncio.wait([work], timeout=0.1)

@@ -17,7 +17,9 @@ from testbed.controller.placement import Mode, choose_mode, python_command
 from testbed.controller.rig_inputs import opening_for
 from testbed.errors import RigError
 from testbed.history.events import Event
+from testbed.syscalls import OWN_SESSION
 from testbed.wire.orders import ANSWER_OPENING, Answer, Order, Value
+from testbed.wire.paths import RigPaths
 from testbed.wire.transfer import pack
 
 # A working rig reports twice a second; the engine's slowest call takes two minutes to time out.
@@ -28,9 +30,9 @@ _TEARDOWN_DEADLINE = 120
 class Rig:
     """The rig tears down when its input closes, so it ends with this process however this process ends."""
 
-    def __init__(self, run_id: str, mode: Mode, paths: Collection[str] = ()) -> None:
-        """`paths` are the user's files that it must be able to read."""
-        self.mode, self._paths = mode, paths
+    def __init__(self, run_id: str, mode: Mode, paths: Collection[str] = (), folder: str = "") -> None:
+        """`paths` are the user's files that it must be able to read, and `folder` is the scenario's."""
+        self.mode, self._paths, self._renamed = mode, paths, RigPaths([*paths, folder])
         command = [*python_command(mode, run_id, paths), "-m", "testbed.rig", run_id]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
         # Its own session keeps the terminal's Ctrl-C from reaching it and its services directly.
@@ -40,7 +42,7 @@ class Rig:
             stdout=subprocess.PIPE,
             stderr=self._errors,
             bufsize=0,
-            start_new_session=True,
+            **OWN_SESSION,
         )
         self._ids = count(1)
         self._sending, self._noting = threading.Lock(), threading.Lock()
@@ -85,7 +87,7 @@ class Rig:
                 return answer
             number = next(self._ids)
             self._unanswered[number] = order.value_type(), answer
-        self._write(order.model_copy(update={"id": number}).model_dump_json())
+        self._write(self._renamed.in_json(order.model_copy(update={"id": number}).model_dump_json()))
         return answer
 
     def events(self, until: Future[Any] | None = None) -> Iterator[Event]:
@@ -118,8 +120,8 @@ class Rig:
     def _write(self, line: str) -> None:
         assert self._process.stdin is not None
         data = memoryview(line.encode() + b"\n")
-        # If it has died or been stopped, the reader fails the order.
-        with self._sending, suppress(BrokenPipeError, ValueError):
+        # If it has died or been stopped, the reader fails the order. Windows has no EPIPE for that.
+        with self._sending, suppress(OSError, ValueError):
             while data:
                 data = data[self._process.stdin.write(data) :]
 

@@ -4,12 +4,13 @@ import json
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from testbed.controller.placement import Mode
+from testbed.controller.forwarding import Forwarding
+from testbed.controller.placement import Mode, python_command
 from testbed.controller.preparation import Preparation
 from testbed.controller.programs import has_toxiproxy
 from testbed.controller.trace_files import read_traces
@@ -41,6 +42,7 @@ class LiveSystem(ExitStack):
         self._fault_ids = count()
         self._urls: dict[tuple[str, int, str], str] = {}
         self._logs: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_MOST_LOG_LINES))
+        self._forwarding: Forwarding | None = None  # Where the rig's loopback is not this machine's.
         self.ending: Exception | None = None  # Why it is no longer up.
 
     def __enter__(self) -> Self:
@@ -54,10 +56,6 @@ class LiveSystem(ExitStack):
         return self
 
     def _hold(self, preparation: Preparation) -> None:
-        if preparation.mode is Mode.IMAGE:
-            raise InputError(
-                "this needs a Docker engine on this machine, since it listens on the engine's loopback"
-            )
         for name, service in preparation.plan.conditions[STRESSED].services.items():
             if service.record:
                 raise InputError(f"services.{name}.record: only `run` has a folder to save a recording in")
@@ -65,6 +63,9 @@ class LiveSystem(ExitStack):
         trial.needs = Needs.union([trial.needs, self._needs_of_any_fault()])
         trial.writes_through, trial.own_files = not self._discard_writes, own_output()
         self._rig = preparation.rig
+        if preparation.mode is Mode.IMAGE:
+            python = python_command(Mode.IMAGE, preparation.run_id)
+            self._forwarding = self.enter_context(closing(Forwarding(python)))
         self._rig.ask(Up(system=self._system))
         ready = self._rig.send(Hold(trial=trial))
         self._listen(self._rig.events(until=ready))  # Each service's start has its own deadline.
@@ -78,7 +79,10 @@ class LiveSystem(ExitStack):
         for name in {self.condition.copies.get(key, key) for key in self._system.given_https}:
             ports[name] = [*ports[name], HTTPS_PORT]
         needs = Needs.of_any_fault(ports, self.condition.sites)
-        return needs if has_toxiproxy(elsewhere=False) else needs.model_copy(update={"toxiproxies": set()})
+        with suppress(RigError):  # Had the system needed the engine, its silence would be known by now.
+            if has_toxiproxy(elsewhere=self._system.is_remote):
+                return needs
+        return needs.model_copy(update={"toxiproxies": set()})
 
     def _reset(self) -> None:
         with suppress(RigError):  # Whoever was using it has heard that the rig died.
@@ -135,8 +139,9 @@ class LiveSystem(ExitStack):
             port = ports[0]
         key = (service, port, self._site(site))
         if key not in self._urls:
-            opened = self._ask(Open(service=service, port=port, site=key[2], listen=listen))
-            self._urls[key] = f"{scheme}://127.0.0.1:{opened.port}"
+            far = self._forwarding
+            opened = self._ask(Open(service=service, port=port, site=key[2], listen=0 if far else listen))
+            self._urls[key] = f"{scheme}://127.0.0.1:{far.open(listen, opened.port) if far else opened.port}"
         return self._urls[key]
 
     def resolve(self, keys: dict[str, Any]) -> Fault:

@@ -3,6 +3,7 @@
 import os
 import platform
 import secrets
+import shutil
 import site
 import sys
 from collections.abc import Iterable
@@ -11,12 +12,12 @@ from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from testbed.controller.rig_image import rig_image
 from testbed.errors import RigError
-from testbed.rig.engine import connect
-from testbed.rig.leftovers import scratch_root
-from testbed.rig.owner import LAUNCHER_LABEL
+from testbed.rig.engine import NoEngine, connect, engine_address
+from testbed.rig.owner import LAUNCHER_LABEL, SCRATCH_ROOT
 
 _CAPABILITIES = ("NET_ADMIN", "NET_RAW", "SYS_ADMIN", "SYS_PTRACE", "SYS_NICE")
 _SOCKET = "/run/docker.sock"
@@ -63,10 +64,14 @@ def engine() -> Engine:
 
 
 def engine_is_elsewhere() -> bool:
+    """An engine that was named and does not answer is an error, or this host would be taken for it."""
     try:
-        return engine().socket is None
-    except RigError:
+        api = connect()
+    except NoEngine:
+        if sys.platform == "win32":  # Nothing runs on such a host itself.
+            raise
         return False
+    return Engine(api, api.info()).socket is None
 
 
 def choose_mode(*, uses_engine: bool | None = None) -> Mode:
@@ -77,7 +82,7 @@ def choose_mode(*, uses_engine: bool | None = None) -> Mode:
     try:
         is_local = engine().socket is not None
     except RigError as error:
-        if uses_engine:
+        if uses_engine or engine_address().named_by:
             raise
         if is_root:
             return Mode.PROCESS
@@ -91,8 +96,10 @@ def python_command(mode: Mode, run_id: str, paths: Iterable[str] = ()) -> list[s
     """Starts Python where the rig runs. `paths` are files and folders that it must be able to read."""
     if mode is Mode.PROCESS:
         return [sys.executable, "-P"]
-    socket = engine().socket or "/var/run/docker.sock"
-    binds = [f"{socket}:{_SOCKET}", *(f"{path}:{path}" for path in ("/sys/fs/cgroup", scratch_root()))]
+    if shutil.which("docker") is None:
+        raise RigError("the rig runs in a container here, which takes the `docker` command; install it")
+    socket = engine().socket or _socket_on_its_host()
+    binds = [f"{socket}:{_SOCKET}", *(f"{path}:{path}" for path in ("/sys/fs/cgroup", SCRATCH_ROOT))]
     uses_systemd = engine().info["CgroupDriver"] == "systemd"
     if uses_systemd or (mode is Mode.BORROWED and os.path.isdir("/run/systemd")):
         binds.append("/run/systemd:/run/systemd")
@@ -126,11 +133,16 @@ def python_command(mode: Mode, run_id: str, paths: Iterable[str] = ()) -> list[s
     ]
 
 
+def _socket_on_its_host() -> str:
+    address = urlsplit(engine_address().url)
+    return address.path if address.scheme == "ssh" and address.path.strip("/") else "/var/run/docker.sock"
+
+
 def _lent(needed: Iterable[str]) -> list[str]:
     """Every top-level folder but the kernel's and the engine's, and whatever else is needed from those."""
     folders = [path for path in Path("/").iterdir() if path.name not in _NOT_LENT and path.is_dir()]
     for path in sorted({Path(path).absolute() for path in needed if path and os.path.exists(path)}):
-        is_covered = any(path.is_relative_to(folder) for folder in (*folders, scratch_root()))
+        is_covered = any(path.is_relative_to(folder) for folder in (*folders, Path(SCRATCH_ROOT)))
         if not is_covered and path.parts[1:2] in (("var",), ("run",), ("dev",)):
             folders.append(path)
     return [

@@ -1,7 +1,7 @@
 """All that comes before the first trial: reading inputs, images, calibration, the rig, and `prepare`."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 
 from testbed.controller.images import Images
@@ -13,8 +13,10 @@ from testbed.controller.rig_inputs import files_needed
 from testbed.controller.scripts import read_scripts
 from testbed.controller.speed import with_slowdowns
 from testbed.controller.trace_files import read_traces
+from testbed.errors import RigError
 from testbed.hiding.secrets import Secrets
 from testbed.plan import Plan
+from testbed.rig.engine import engine_address
 from testbed.rig.owner import new_run_id
 from testbed.wire.orders import Emulate, Prepare
 from testbed.wire.trials import System
@@ -36,12 +38,17 @@ class Preparation(ExitStack):
     @cached_property
     def mode(self) -> Mode:
         services = [s for condition in self.plan.conditions.values() for s in condition.services.values()]
-        return choose_mode(uses_engine=any(service.is_container for service in services))
+        mode = choose_mode(uses_engine=any(service.is_container for service in services))
+        if mode is Mode.PROCESS and not any(service.is_container for service in services):
+            with suppress(RigError):
+                if not (address := engine_address()).url.startswith("unix://"):
+                    self._say(f"Note: no service is a container, so this is played here, not at {address}.")
+        return mode
 
     @cached_property
     def rig(self) -> Rig:
         """Started when it is first needed, since its start would disturb a calibration."""
-        return self.enter_context(Rig(self.run_id, self.mode, self._paths))
+        return self.enter_context(Rig(self.run_id, self.mode, self._paths, self.plan.folder))
 
     def emulate(self, arches: list[str]) -> None:
         self.rig.ask(Emulate(arches=arches))

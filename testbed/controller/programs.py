@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from testbed.errors import RigError
 from testbed.plan import Plan
-from testbed.rig.engine import connect
+from testbed.rig.engine import NoEngine, connect
 from testbed.rig.proxies.toxiproxy_program import MISSING, PROGRAM, official_image
 
 
 def has_toxiproxy(elsewhere: bool) -> bool:
     if shutil.which(PROGRAM) and not elsewhere:  # A program here is no use to an engine elsewhere.
         return True
-    with suppress(RigError):
+    with suppress(NoEngine):
         return official_image(connect()) is not None
     return False
 

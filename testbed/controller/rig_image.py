@@ -19,8 +19,13 @@ from testbed.rig.tiny_programs import HOLDER_IMAGE, ensure_holder_image
 
 _DOCKERFILE = r"""
 FROM python:3.11-slim-bookworm
+# 32-bit ARM lacks most wheels. Its numpy is Debian's, since compiling that would take a board hours.
+RUN python3 -c 'import sys; sys.exit(sys.maxsize < 2**32)' || { \
+    apt-get update && apt-get install -y --no-install-recommends \
+        g++ make libffi-dev libzmq3-dev libsndfile1 libopenblas0-pthread python3-numpy \
+    && ln -s /usr/lib/python3/dist-packages/numpy* /usr/local/lib/python3.11/site-packages/; }
 COPY requirements.txt /
-RUN python3 -m pip install --no-cache-dir --target /rig -r /requirements.txt
+RUN PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir --prefer-binary -r /requirements.txt
 # systemd and qemu are the host's, which its first process leads to.
 RUN printf '#!/bin/sh\nexec chroot /proc/1/root systemctl "$@"\n' > /usr/local/bin/systemctl \
  && chmod +x /usr/local/bin/systemctl \
@@ -30,20 +35,36 @@ RUN python3 -m compileall -q /rig/testbed
 ENV PYTHONPATH=/rig
 """
 _PACKAGE = Path(testbed.__file__).parent
+# No rig imports these, which a contract in pyproject.toml holds.
+_ONLY_FOR_THE_USERS_SIDE = ("filelock", "jinja2", "python-dotenv", "rich", "scipy", "typer")
+_OF_ANY_AGE = ("numpy",)  # The rig only multiplies with it.
 
 
 def _requirements() -> str:
-    """The versions that are installed here, so that both halves agree. So do the drivers that they have."""
+    """With the drivers that are installed here.
+
+    What is installed is a ceiling, not a pin: both halves agree wherever the image's Python can have the
+    same version, and it takes the nearest where it cannot.
+    """
     lines = []
     for requirement in requires("lowres-testbed") or []:
-        extra = re.search(r"""extra == ['"](.*?)['"]""", requirement)
-        if extra is None or extra[1] in OF_DRIVERS:
-            name = re.split(r"[^\w.-]", requirement)[0]
-            try:
-                lines.append(f"{name}=={version(name)}")
-            except PackageNotFoundError:
-                lines += [] if extra else [requirement]
+        wanted, _, marker = requirement.partition(";")
+        name, extra = re.split(r"[^\w.-]", wanted)[0], re.search(r"""extra == ['"](.*?)['"]""", marker)
+        if name in _ONLY_FOR_THE_USERS_SIDE or (extra and extra[1] not in OF_DRIVERS):
+            continue
+        bounds = [] if name in _OF_ANY_AGE else [wanted.removeprefix(name).strip()]
+        try:
+            bounds.append(f"<={version(name).partition('+')[0]}")
+        except PackageNotFoundError:
+            if extra:
+                continue
+        lines.append(name + ",".join(filter(None, bounds)))
     return "\n".join(dict.fromkeys(lines))
+
+
+def _sources() -> list[Path]:
+    files = (path for path in _PACKAGE.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return sorted(files, key=Path.as_posix)
 
 
 def rig_image(api: Any, engine: dict[str, Any], *, empty: bool) -> str:
@@ -53,7 +74,7 @@ def rig_image(api: Any, engine: dict[str, Any], *, empty: bool) -> str:
     if chosen := os.environ.get("TESTBED_RIG_IMAGE"):
         return chosen
     recipe = hashlib.sha256((_DOCKERFILE + _requirements()).encode())
-    for source in sorted(_PACKAGE.rglob("*.py")):
+    for source in _sources():
         recipe.update(source.read_bytes())
     name = f"testbed-rig:{recipe.hexdigest()[:12]}"
     if not api.images(name):
@@ -64,13 +85,13 @@ def rig_image(api: Any, engine: dict[str, Any], *, empty: bool) -> str:
 
 def _build(name: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "Dockerfile").write_text(_DOCKERFILE)
-        Path(folder, "requirements.txt").write_text(_requirements())
+        Path(folder, "Dockerfile").write_bytes(_DOCKERFILE.encode())  # With no CRLF on Windows.
+        Path(folder, "requirements.txt").write_bytes(_requirements().encode())
         shutil.copytree(_PACKAGE, Path(folder, "testbed"), ignore=shutil.ignore_patterns("__pycache__"))
         try:
             docker_command("build", "--force-rm", f"--tag={name}", folder)
         except DockerFailed as error:
             raise RigError(
                 "the engine is on another machine, and could not build the rig's image; "
-                f"give it access to a registry, or set TESTBED_RIG_IMAGE:\n  {error}"
+                f"give it a registry and a package index, or set TESTBED_RIG_IMAGE:\n  {error}"
             ) from error

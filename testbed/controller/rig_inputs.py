@@ -7,11 +7,14 @@ from pathlib import Path
 from testbed.controller.placement import Mode, engine
 from testbed.errors import InputError
 from testbed.plan import Plan
-from testbed.rig.leftovers import scratch_root
+from testbed.rig.owner import SCRATCH_ROOT
 from testbed.rig.runtime.enter import OWNER
 from testbed.wire.transfer import Opening, UsersFiles
 from testbed.workload.prepare import input_files
 from testbed.workload.workload import Workload
+
+# Files land in the rig's container at the paths that they have here, and these are not its own.
+_OF_THE_ENGINES_HOST = (SCRATCH_ROOT, "/proc", "/sys", "/run/systemd", "/run/docker.sock")
 
 
 def files_needed(plan: Plan, workloads: dict[str, list[Workload]], mode: Mode) -> list[str]:
@@ -29,10 +32,12 @@ def files_needed(plan: Plan, workloads: dict[str, list[Workload]], mode: Mode) -
             )
     paths += [str(v.source) for service in services.values() for v in service.volumes if v.type == "bind"]
     for path in paths:
-        if Path(path).is_relative_to(scratch_root()):  # The rig's container shares it with the engine's host.
-            raise InputError(
-                f"{path}: for an engine elsewhere, keep the scenario's files outside {scratch_root()}"
-            )
+        for shared in _OF_THE_ENGINES_HOST:
+            if Path(path).is_relative_to(shared) or Path(shared).is_relative_to(path):
+                raise InputError(
+                    f"{path}: it cannot be copied to an engine elsewhere, whose own {shared} would be "
+                    "written to; keep the scenario's files and mounts outside that"
+                )
     return list(dict.fromkeys(paths))
 
 

@@ -92,7 +92,8 @@ def _describe(preparation: Preparation, scenario: Path) -> tuple[Manifest, list[
     conditions = list(ready.values())
     if replay is not None:  # Not last, since the last is the one whose files the user is to find.
         conditions.insert(-1, replay)
-    engine = preparation.images.api.info() if any(each.system.images for each in conditions) else None
+    uses_engine = any(each.system.images or each.system.is_remote for each in conditions)
+    engine = preparation.images.api.info() if uses_engine else None
     files = [str(scenario.resolve())]
     files += [path for condition in plan.conditions.values() for path in input_files(condition)]
     files += [key.split(":", 2)[2] for each in conditions for key in each.trial.traces]

@@ -16,7 +16,7 @@ from testbed.rig.files.mount_table import mount_table
 from testbed.rig.hardware.cgroups import hierarchies, kill_members, lift_quotas, remove_tree
 from testbed.rig.hardware.qemu import BINFMT
 from testbed.rig.hardware.systemd import systemctl
-from testbed.rig.owner import LABEL, LAUNCHER_LABEL, is_dead
+from testbed.rig.owner import LABEL, LAUNCHER_LABEL, SCRATCH_ROOT, is_dead
 from testbed.syscalls import unmount
 
 _SYSTEMD_SETTINGS = Path("/run/systemd/system.control")
@@ -26,8 +26,7 @@ Chooser = Callable[[str], bool]
 
 
 def scratch_root() -> Path:
-    """The same for every user and launcher, so that each can clean up after another; and seldom in memory."""
-    return Path("/var/tmp")
+    return Path(SCRATCH_ROOT)
 
 
 def _inside(folders: Iterable[Path], chosen: Chooser) -> list[Path]:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 LABEL = "testbed.rig"
 LAUNCHER_LABEL = "testbed.launcher"  # On the rig's own container, whose pid is not known when it is made.
+# The same for every user and launcher, so that each can clean up after another; and seldom in memory.
+SCRATCH_ROOT = "/var/tmp"
 TAG = re.compile(r"testbed_([0-9a-f]{8})_(\d+)")
 
 

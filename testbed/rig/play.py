@@ -72,7 +72,7 @@ def play(made: ExitStack, stage: Stage, trial: Trial, workers: Workers) -> None:
     generators.prepare()
     saved = start_system(stage, lambda: workers)
     saved = with_descriptors(workers, control, trial.workloads, saved, partial(_origin_for, stage, site=None))
-    writes = Writes(control, stage.system, network, trial.loads)
+    writes = Writes(control, stage.system, network, trial.loads, stage.authority)
     zero = control.now() + max(HEAD_START, _lead_in(stage, trial)) + trial.warmup
     scheduled = dict(generators.scheduled)
     control.emit({"type": "timeline", "t": zero, "scheduled": scheduled})

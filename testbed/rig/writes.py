@@ -35,10 +35,13 @@ def _flattened(value: object) -> Iterator[str]:
 class Ledger:
     """The writes of the loads that share one `verify`."""
 
-    def __init__(self, control: Control, layout: Layout, network: Network, loads: list[Load]) -> None:
+    def __init__(
+        self, control: Control, layout: Layout, network: Network, loads: list[Load], authority: str | None
+    ) -> None:
         verify = loads[0].verify
         assert verify is not None
         self._control, self.verify, self._ca = control, verify, loads[0].ca
+        self._authority = authority
         self._loads, self._id = [load.name for load in loads], id_pattern(layout, loads)
         self._before: Counter[str] = Counter()
         self._others_before = 0
@@ -64,7 +67,8 @@ class Ledger:
             connection = socket.create_connection(self._address, deadline)
         if not uses_tls(self.verify.url):
             return connection
-        return tls_context(self._ca).wrap_socket(connection, server_hostname=self._url.hostname)
+        trust = tls_context(self._ca, self._authority)
+        return trust.wrap_socket(connection, server_hostname=self._url.hostname)
 
     def _fetch(self, deadline: float) -> object:
         connection = http.client.HTTPConnection(self._url.netloc)
@@ -132,13 +136,15 @@ class Ledger:
 class Writes:
     """Asking starts when the last fault ends, so that `sync_time` does not include the rest of the load."""
 
-    def __init__(self, control: Control, layout: Layout, network: Network, loads: list[Load]) -> None:
+    def __init__(
+        self, control: Control, layout: Layout, network: Network, loads: list[Load], authority: str | None
+    ) -> None:
         self._control = control
         sharing: dict[str, list[Load]] = defaultdict(list)
         for load in loads:
             if load.verify is not None:
                 sharing[load.verify.model_dump_json()].append(load)
-        self._ledgers = [Ledger(control, layout, network, some) for some in sharing.values()]
+        self._ledgers = [Ledger(control, layout, network, some, authority) for some in sharing.values()]
         self._load_ended: float | None = None
         for ledger in self._ledgers:
             ledger.look_first()

@@ -80,9 +80,19 @@ def as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def joined(folder: Path, path: str) -> Path:
+    """As in a shell, `~data` is an ordinary name unless there is such a user.
+
+    Files get written on Windows, so a backslash parts folders, unless something here has one in its name.
+    """
+    as_typed = folder / os.path.expanduser(path)
+    if "\\" not in path or os.path.lexists(as_typed):
+        return as_typed
+    return folder / os.path.expanduser(path.replace("\\", "/"))
+
+
 def resolved(path: str, folder: Path = Path()) -> str:
-    """As in a shell, `~data` is an ordinary name unless there is such a user."""
-    return os.path.realpath(folder / os.path.expanduser(path))
+    return os.path.realpath(joined(folder, path))
 
 
 def absolute(path: str, info: ValidationInfo) -> str:

@@ -1,6 +1,7 @@
 """Services, in Compose's words."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +18,7 @@ from testbed.spec.quantities import Duration, PositiveDuration
 from testbed.spec.work import Work
 
 Port = Annotated[int, Field(ge=1, le=65535)]
+_ON_A_DRIVE = re.compile(r"[A-Za-z]:(\\|/.*:/)")
 
 
 def _words(value: object) -> object:
@@ -66,14 +68,22 @@ class Volume(Model):
         return path
 
 
+def short_volume(text: str) -> dict[str, Any]:
+    """Compose's SOURCE:TARGET:OPTIONS. `c:/data` is a volume named c, and `c:/data:/data` is on a drive."""
+    if ":" not in text:
+        return {"target": text}
+    drive = text[:2] if _ON_A_DRIVE.match(text) else ""
+    if drive and os.name != "nt":
+        raise Problem("a Windows drive cannot be mounted here; write it relative to this file, as in ./data")
+    source, target, options = [*text.removeprefix(drive).split(":", 2), "", ""][:3]
+    if not source or not target:
+        raise Problem(f"write {text[:80]!r} as SOURCE:TARGET; is a variable unset?")
+    kind = "bind" if source.startswith((".", "/", "~", "\\")) else "volume"
+    return {"type": kind, "source": drive + source, "target": target, "read_only": "ro" in options.split(",")}
+
+
 def _volume(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    if ":" not in value:
-        return {"target": value}
-    source, target, options = [*value.split(":", 2), ""][:3]
-    kind = "bind" if source.startswith((".", "/", "~")) else "volume"
-    return {"type": kind, "source": source, "target": target, "read_only": "ro" in options.split(",")}
+    return short_volume(value) if isinstance(value, str) else value
 
 
 class Healthcheck(Model):

@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 from pydantic import BaseModel
 
+from testbed.wire.paths import on_the_rig
+
 _BLOCK = 3 * 2**18
 
 
@@ -37,12 +39,21 @@ class _Lines(io.RawIOBase):
         return len(data)
 
 
+def _as_shared(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """A Mac's or Windows' owners mean nothing in a container, so any user there may do what this one may."""
+    if sys.platform == "win32":  # It has no mark for a program.
+        member.mode, member.linkname = 0o777, member.linkname.replace("\\", "/")
+    elif sys.platform == "darwin":
+        member.mode |= (member.mode >> 6 & 0o7) * 0o11
+    return member
+
+
 def pack(send: Callable[[str], None], opening: Opening, paths: Collection[str]) -> None:
     send(json.dumps(opening.model_copy(update={"files_follow": bool(paths)}).model_dump()))
     if paths:
         with tarfile.open(fileobj=_Lines(send), mode="w|", bufsize=_BLOCK) as archive:
             for path in paths:
-                archive.add(os.path.realpath(path), path)
+                archive.add(os.path.realpath(path), on_the_rig(path), filter=_as_shared)
         send("")
 
 

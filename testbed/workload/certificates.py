@@ -7,6 +7,7 @@ from pathlib import Path
 
 from testbed.errors import InputError
 from testbed.spec.document import read_text
+from testbed.trust import client_context
 
 _LARGEST_BUNDLE = 4 * 2**20
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
@@ -15,8 +16,7 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----E
 @cache
 def tls_context(ca: str | None, authority: str | None = None, alpn: str | None = None) -> ssl.SSLContext:
     """Trusts the system's certificates, those in the file `ca`, and the run's own `authority`."""
-    context = ssl.create_default_context()
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 refuses many home-made CAs that curl takes.
+    context = client_context()
     if authority is not None:
         context.load_verify_locations(cadata=authority)
     if alpn is not None:

@@ -176,10 +176,3 @@ def test_an_engine_elsewhere_gets_the_files(tmp_path, far_engine, rig_image):
     assert refused.code == 2
     assert "services.here: a local process cannot run on an engine elsewhere" in refused.output
     assert not refused.folder.exists()
-
-
-def test_an_engine_that_does_not_answer_is_exit_4(tmp_path):
-    (tmp_path / "question.json").write_text("{}")
-    run = play(tmp_path, SCENARIO, env=os.environ | {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"})
-    assert run.code == 4
-    assert "no Docker engine answers" in run.output

@@ -30,10 +30,13 @@ def init(
 
 def _declared_ports(image: str) -> list[int]:
     """None, unless an engine is at hand and has the image: `init` needs no Docker, and pulls nothing."""
-    from testbed.rig.engine import ENGINE_ERRORS, connect
+    from testbed.rig.engine import ENGINE_ERRORS, NoEngine, connect
 
     try:
         declared = (connect().inspect_image(image)["Config"] or {}).get("ExposedPorts") or {}
-    except (RigError, *ENGINE_ERRORS):
+    except (NoEngine, *ENGINE_ERRORS):
+        return []
+    except RigError as error:
+        say(f"note: the ports of {image} are guessed, as {error}")
         return []
     return [int(port.removesuffix("/tcp")) for port in declared if port.endswith("/tcp")]

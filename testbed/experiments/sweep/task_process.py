@@ -19,6 +19,7 @@ from testbed.controller.session import Observer
 from testbed.errors import ExitCode, InputError, RigError
 from testbed.experiments.host_lock import LONGEST_WAIT
 from testbed.experiments.sweep.task import Task, play
+from testbed.syscalls import OWN_SESSION
 
 _TEARDOWN_DEADLINE = 300
 _OVERHEAD = 6 * 3600  # Builds, downloads and slow starts. Each has a tighter deadline inside the run.
@@ -35,7 +36,7 @@ def play_in_child(task: Task, out: Path, should_stop: Callable[[], bool]) -> Non
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=errors,
-            start_new_session=True,
+            **OWN_SESSION,
         )
         assert child.stdin is not None
         try:

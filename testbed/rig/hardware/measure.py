@@ -30,6 +30,7 @@ _TENSOR = 2 * 2**20  # A PC's caches hold it, and a board's do not.
 
 class Measurement(TypedDict):
     cpu: str
+    cpu_part: str
     arch: str
     cores: int
     memory: int
@@ -93,6 +94,7 @@ def _measure() -> Measurement:
     (bandwidth, copying), flags = _memory_rates(), _cpuinfo("flags", "Features").split()
     return {
         "cpu": cpu_name(),
+        "cpu_part": _cpuinfo("CPU part"),
         "arch": platform.machine(),
         "cores": os.cpu_count() or 1,
         "memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),

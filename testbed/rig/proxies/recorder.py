@@ -20,6 +20,7 @@ from testbed.history.exchanges import Exchange
 from testbed.rig.network.call_heads import route_of
 from testbed.rig.proxies.relay import Relay, listeners_for
 from testbed.rig.proxies.sockets import BACKLOG
+from testbed.trust import client_context
 from testbed.wire.proxies import RelayOut
 from testbed.wire.stand_ins import remark, tell
 
@@ -167,7 +168,7 @@ class Recorder:
 async def run(order: RelayOut, name: str) -> None:
     listeners = await listeners_for(order)
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, ssl=client_context()),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=_TIMEOUTS,
         skip_auto_headers=("Accept", "Content-Type", "User-Agent"),

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import socket
-import ssl
 import sys
 from contextlib import suppress
 from typing import cast
@@ -15,6 +14,7 @@ import h11
 from testbed.rig.network.entering import entered
 from testbed.rig.proxies.messages import Incoming, NotHttp
 from testbed.rig.proxies.sockets import BACKLOG, listening, reset
+from testbed.trust import client_context
 from testbed.wire.proxies import Readdress, RelayIn, RelayOut
 
 _CONNECTING = 120  # Through an outage, TCP gives up at about this.
@@ -44,7 +44,7 @@ async def _pass_readdressed(requests: Incoming, writer: asyncio.StreamWriter, to
 class Relay:
     def __init__(self, order: RelayIn | RelayOut) -> None:
         self._order = order
-        self._tls = ssl.create_default_context() if order.get("tls") else None
+        self._tls = client_context() if order.get("tls") else None
         self._readdress = cast(Readdress | None, order.get("readdress"))
 
     async def connect(self, seconds: float) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

@@ -1,6 +1,7 @@
 """Brings each of Compose's spellings of a key to one form that can be merged, with absolute paths."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import Any
 from testbed.errors import InputError
 from testbed.scenario.compose.spec import Spec, remove
 from testbed.scenario.variables import Variables
-from testbed.spec.base import Location, Problem, as_text
+from testbed.spec.base import Location, Problem, as_text, joined
 from testbed.spec.document import RESET, Document
+from testbed.spec.services import short_volume
 
 REMOTE_CONTEXT = re.compile(r"[a-z][a-z+-]*://|git@|github\.com/")
 _LISTS = (
@@ -38,7 +40,7 @@ def text(value: object, *location: str | int) -> str:
 
 
 def path_in(folder: Path, path: object, *location: str | int) -> str:
-    return os.path.normpath(folder / os.path.expanduser(text(path, *location)))
+    return os.path.normpath(joined(folder, text(path, *location)))
 
 
 def read_spec(document: Document, at: Location, folder: Path, variables: Variables, *, raw: bool) -> Spec:
@@ -127,31 +129,19 @@ class _Forms:
         return path_in(self._folder, entry.get("path")), entry
 
     def _volume(self, item: object) -> tuple[str, Any]:
-        volume = dict(item) if isinstance(item, dict) else _short_volume(text(item))
+        volume = dict(item) if isinstance(item, dict) else short_volume(text(item))
         if "target" not in volume:
             raise Problem("the key 'target' is missing")
         if volume.get("type") == "bind":
             volume["source"] = path_in(self._folder, volume.get("source"), "source")
         elif volume.get("source") is not None:
             volume["source"] = text(volume["source"], "source")
-        target = os.path.normpath(text(volume["target"], "target"))
+        target = posixpath.normpath(text(volume["target"], "target"))
         if self._imported:
-            target = os.path.join("/", target)
+            target = posixpath.join("/", target)
         # Each key is given, so that a later mount on the same target leaves nothing of this one.
         whole = {"type": "volume", "source": None, "read_only": False, "volume": None, "tmpfs": None}
         return target, whole | volume | {"target": target, "x-imported": self._imported}
-
-
-def _short_volume(item: str) -> dict[str, Any]:
-    if ":" not in item:
-        return {"target": item}
-    if re.match(r"[A-Za-z]:(\\|/.*:/)", item):
-        raise Problem("a Windows path cannot be mounted; write it relative to this file, as in ./data")
-    source, target, options = [*item.split(":", 2), ""][:3]
-    if not source or not target:
-        raise Problem(f"write {item[:80]!r} as SOURCE:TARGET; is a variable unset?")
-    kind = "bind" if source.startswith((".", "/", "~")) else "volume"
-    return {"type": kind, "source": source, "target": target, "read_only": "ro" in options.split(",")}
 
 
 def _pair(item: object) -> tuple[str, str | None]:
@@ -175,4 +165,4 @@ def _granted(item: object, folder: str) -> tuple[str, str]:
     """Where a secret or a config goes, and its name."""
     grant = item if isinstance(item, dict) else {"source": item}
     source = text(grant.get("source"), "source")
-    return os.path.join(folder, text(grant.get("target") or source, "target")), source
+    return posixpath.join(folder, text(grant.get("target") or source, "target")), source

@@ -68,10 +68,11 @@ def compiled(proto: str) -> tuple[bytes, list[str]]:
 
 def _protoc(path: Path) -> bytes:
     """An import is written from some folder above the file, and which one differs between projects."""
-    with tempfile.NamedTemporaryFile() as out:
+    with tempfile.TemporaryDirectory() as scratch:  # On Windows, protoc could not write to an open file.
+        out = Path(scratch, "descriptors")
         # Relative, since protoc splits a folder's name at any colon in it.
         folders = [f"--proto_path={'../' * depth or '.'}" for depth in range(len(path.parents))]
-        options = [*folders, "--include_imports", f"--descriptor_set_out={out.name}", f"./{path.name}"]
+        options = [*folders, "--include_imports", f"--descriptor_set_out={out}", f"./{path.name}"]
         command = [sys.executable, "-P", "-m", "grpc_tools.protoc", *options]
         try:
             done = subprocess.run(command, cwd=path.parent, capture_output=True, timeout=_TIME_TO_COMPILE)
@@ -81,4 +82,4 @@ def _protoc(path: Path) -> bytes:
             lines = done.stderr.decode(errors="replace").splitlines()
             said = [line for line in lines if not _NO_ERROR.search(line)]
             raise ValueError(f"{path} does not compile: {' '.join(said[:2])[:300]}")
-        return Path(out.name).read_bytes()
+        return out.read_bytes()

@@ -27,11 +27,11 @@ def test_cpuinfo_lists_only_the_sites_processors():
 
 
 @pytest.mark.parametrize(
-    ("cpuinfo", "core"),
-    [("CPU part\t: 0xd08", "cortex-a72"), ("asimddp\nCPU part\t: 0xd05", "cortex-a76"), ("", "cortex-a53")],
+    ("part", "flags", "core"),
+    [("0xd08", [], "cortex-a72"), ("0xd05", ["asimddp"], "cortex-a76"), ("", [], "cortex-a53")],
 )
-def test_a_real_board_gets_the_nearest_core(cpuinfo, core):
-    assert nearest_arm_core(cpuinfo) == core
+def test_a_real_board_gets_the_nearest_core(part, flags, core):
+    assert nearest_arm_core(part, flags) == core
 
 
 def test_hyperthreads_of_two_packages_become_whole_cores_of_one():

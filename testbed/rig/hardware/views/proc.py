@@ -1,9 +1,8 @@
 """A device's /proc/cpuinfo, /proc/meminfo and /proc/stat."""
 
-import os
 import re
 
-_TICKS = os.sysconf("SC_CLK_TCK")
+_TICKS = 100  # USER_HZ, on x86 and ARM alike.
 _BASE_FEATURES = "fp asimd evtstrm crc32 cpuid"
 _CORES = {  # The part number, and the features that the kernel lists.
     "cortex-a53": (0xD03, _BASE_FEATURES),
@@ -30,12 +29,12 @@ def arm_cpuinfo(cpu: str, cpus: list[int]) -> str:
     )
 
 
-def nearest_arm_core(cpuinfo: str) -> str:
+def nearest_arm_core(cpu_part: str, flags: list[str]) -> str:
     """The model for qemu that suits a real arm64 board: its own, or one with no instruction that it lacks."""
     for name, (part, _) in _CORES.items():
-        if name != ARMV7_CPU and re.search(rf"CPU part\s*: {part:#x}\b", cpuinfo):
+        if name != ARMV7_CPU and cpu_part == f"{part:#x}":
             return name
-    return "cortex-a76" if "asimddp" in cpuinfo else "cortex-a53"
+    return "cortex-a76" if "asimddp" in flags else "cortex-a53"
 
 
 def native_cpuinfo(hosts: str, cpus: list[int]) -> str:
