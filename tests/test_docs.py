@@ -4,9 +4,11 @@ import re
 
 import pytest
 
+from testbed.scenario.schema import Scenario
 from tests.support.runs import REPOSITORY
-from tools import metrics_table
+from tools import reference
 
+AS_IN_COMPOSE_OR_ONE_VALUE = ("Build", "Volume", "Dependency", "Healthcheck", "Ulimit", "Queue")
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 
@@ -27,5 +29,18 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_table_of_metrics_is_up_to_date():
-    assert metrics_table.table() in metrics_table.PAGE.read_text(), "run `python tools/metrics_table.py`"
+def test_the_tables_of_keys_faults_and_metrics_are_the_codes():
+    stale = [page.name for page, text in reference.rewritten().items() if text != page.read_text()]
+    assert not stale, "run `python tools/reference.py`"
+
+
+def test_every_key_of_the_schema_is_listed():
+    schema = Scenario.model_json_schema()
+    listed = set(re.findall(r"[`.](\w+)(?=`)", reference.tables()["keys.md"]))
+    parts = {name: part for name, part in schema["$defs"].items() if name not in AS_IN_COMPOSE_OR_ONE_VALUE}
+    keys = {key for part in (schema, *parts.values()) for key in part.get("properties", ())}
+    assert keys - listed - {"fault", "kind"} == set()
+
+
+def test_every_listed_key_says_what_it_means():
+    assert re.findall(r"\| (`[\w.]+`) \|  \|", reference.tables()["keys.md"]) == [], "give it a `description`"

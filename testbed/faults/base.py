@@ -72,6 +72,7 @@ class FaultKind(Model):
     rank: ClassVar[int] = 100
     # Its key of this name holds the target's name.
     target_kind: ClassVar[TargetKind]
+    counts: ClassVar[str] = ""  # What its `touched` holds, in the manual's words.
     stops_processes: ClassVar[bool] = False
     loses_unsynced_writes: ClassVar[bool] = False
     # It takes the site's own cores, memory or disk, so slowness and growth may be its doing.
@@ -81,12 +82,20 @@ class FaultKind(Model):
     # The seconds that lifting it may take, without the rig being late.
     lifting_takes: ClassVar[float] = 0
 
-    name: Text | None = Field(None, max_length=100)
-    at: Duration
-    lasts: Annotated[PositiveDuration | None, Harder.HIGHER] = Field(
-        None, alias="for", description="Default: to the end of the run"
+    name: Text | None = Field(
+        None, max_length=100, description="For gates and reports. Default: the kind of fault"
     )
-    every: Annotated[PositiveDuration | None, Harder.LOWER] = None
+    at: Duration = Field(description="From the end of the warm-up")
+    lasts: Annotated[PositiveDuration | None, Harder.HIGHER] = Field(
+        None,
+        alias="for",
+        description="`exec`, and `kill` under a `restart` policy, are over at once without it. Default:"
+        " until the last request has ended",
+    )
+    every: Annotated[PositiveDuration | None, Harder.LOWER] = Field(
+        None,
+        description="Repeats it until `duration`. The occurrences share a name, and `during NAME` pools them",
+    )
     if TYPE_CHECKING:
         fault: str  # Each kind has it as a Literal of its file's name.
 

@@ -17,11 +17,12 @@ _MOST_DRAWN = 1000  # Requests a second from all copies, which one generator pro
 
 class LoadBurst(FaultKind):
     rank = 50
+    counts = "requests"
     target_kind = "load"
     competes_for_resources = True
 
     fault: Literal["burst"]
-    load: Name | None = Field(None, description="Default: the only one")
+    load: Name | None = Field(None, description="Its target. Default: the only one")
     rate: Annotated[RequestRate, Harder.HIGHER] = Field(description="In place of the load's own")
 
     @classmethod

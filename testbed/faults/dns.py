@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, Self
 
+from pydantic import Field
+
 from testbed.faults.base import FaultKind, Surroundings
 from testbed.faults.needs import Needs
 from testbed.faults.ranges import Ranges
@@ -11,12 +13,13 @@ from testbed.spec.base import Name, Problem
 
 class Dns(FaultKind):
     rank = 3
+    counts = "lookups"
     target_kind = "site"
     only_fails_lookups = True
 
     fault: Literal["dns"]
     site: Name = "device"
-    mode: Literal["timeout", "servfail", "nxdomain"] = "timeout"
+    mode: Literal["timeout", "servfail", "nxdomain"] = Field("timeout", description="How lookups fail")
 
     @classmethod
     def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:

@@ -14,12 +14,16 @@ from testbed.spec.services import Command
 
 class Exec(FaultKind):
     rank = 10
+    counts = "commands"
     target_kind = "service"
     competes_for_resources = True
 
     fault: Literal["exec"]
     service: Name
-    command: Command = Field(min_length=1)
+    command: Command = Field(
+        min_length=1,
+        description="It must exit with 0 within 60 s, or `for`. Its output goes into the service's log",
+    )
 
     @classmethod
     def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:

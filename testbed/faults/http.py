@@ -34,17 +34,36 @@ def _as_body(value: object) -> object:
 
 class HttpFault(Proxied):
     rank = 4
+    counts = "calls"
 
     fault: Literal["http"]
-    path: str = Field("/", pattern="^/", description="This path and those under it. * matches anything")
-    share: Annotated[Share, Harder.HIGHER] = 1
-    status: int | None = Field(None, ge=200, le=599)
-    retry_after: Annotated[Duration | None, Harder.HIGHER] = None
-    body: Annotated[str, BeforeValidator(_as_body, json_schema_input_type=JsonValue)] | None = None
-    headers: Headers = Field({}, description="Of the reply that `status` or `body` makes, such as Location")
-    delay: Annotated[PositiveDuration | None, Harder.HIGHER] = None
-    cut_after: Annotated[ByteCount | None, Harder.LOWER] = None
-    stall_after: Annotated[ByteCount | None, Harder.LOWER] = None
+    path: str = Field("/", pattern="^/", description="That path and those under it. `*` matches anything")
+    share: Annotated[Share, Harder.HIGHER] = Field(
+        1, description="Of the calls that match, drawn from the seed"
+    )
+    status: int | None = Field(
+        None, ge=200, le=599, description="Answers in the service's place, with `body` or a JSON error"
+    )
+    retry_after: Annotated[Duration | None, Harder.HIGHER] = Field(
+        None, description="Sent with `status`, in whole seconds"
+    )
+    body: Annotated[str, BeforeValidator(_as_body, json_schema_input_type=JsonValue)] | None = Field(
+        None, description="Without `status`, the service is called, and its reply's body is replaced"
+    )
+    headers: Headers = Field(
+        {},
+        description="Of the reply that `status` or `body` makes, such as `{Location: /login}` with "
+        "`status: 302`. With `status`, a body that is JSON or HTML is sent as that",
+    )
+    delay: Annotated[PositiveDuration | None, Harder.HIGHER] = Field(
+        None, description="Holds each call this long. It combines with any other key"
+    )
+    cut_after: Annotated[ByteCount | None, Harder.LOWER] = Field(
+        None, description="Closes the connection after this much of the body"
+    )
+    stall_after: Annotated[ByteCount | None, Harder.LOWER] = Field(
+        None, description="Goes silent after this much of the body, until the fault ends"
+    )
 
     @model_validator(mode="after")
     def _does_one_sensible_thing(self) -> Self:

@@ -1,4 +1,4 @@
-"""`kill`: a service dies, and starts again when `for` ends or by its restart policy."""
+"""`kill`: a service gets SIGKILL, and starts again when `for` ends or by its restart policy."""
 
 from typing import Literal
 
@@ -8,6 +8,7 @@ from testbed.spec.base import Name
 
 class Kill(FaultKind):
     rank = 6
+    counts = "processes"
     target_kind = "service"
     stops_processes = True
     lifting_takes = 3.0  # The service is started again.

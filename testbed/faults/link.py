@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from testbed.faults.base import FaultKind, Surroundings
 from testbed.faults.ranges import Ranges, Span
@@ -26,11 +26,12 @@ _DRAWN = {
 
 class LinkChange(FaultKind, Shape):
     rank = 2
+    counts = "packets"
     target_kind = "link"
 
     fault: Literal["link"]
     link: Name = "uplink"
-    profile: Text | None = None
+    profile: Text | None = Field(None, description="A preset, which replaces the whole shape")
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from pydantic import Field
+
 from testbed.faults.base import Cut, FaultKind, Surroundings
 from testbed.faults.ranges import Ranges
 from testbed.spec.base import Name
@@ -10,12 +12,15 @@ from testbed.spec.base import Name
 
 class Outage(FaultKind):
     rank = 1
+    counts = "packets"
     target_kind = "link"
 
     fault: Literal["outage"]
     link: Name = "uplink"
-    mode: Literal["drop", "reject", "hold"] = "drop"
-    direction: Literal["both", "up", "down"] = "both"
+    mode: Literal["drop", "reject", "hold"] = Field(
+        "drop", description="What becomes of [the packets](links.md)"
+    )
+    direction: Literal["both", "up", "down"] = Field("both", description="Which way nothing crosses")
 
     @classmethod
     def ranges(cls, target: str, around: Surroundings) -> Iterator[Ranges]:

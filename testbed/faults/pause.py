@@ -1,4 +1,4 @@
-"""`pause`: a service is frozen, with its sockets open."""
+"""`pause`: a service is frozen. Its sockets stay open, and the kernel still accepts connections for it."""
 
 from typing import Literal
 
@@ -8,6 +8,7 @@ from testbed.spec.base import Name
 
 class Pause(FaultKind):
     rank = 7
+    counts = "processes"
     target_kind = "service"
 
     fault: Literal["pause"]

@@ -9,6 +9,7 @@ from testbed.spec.base import Name
 
 class PowerCut(FaultKind):
     rank = 8
+    counts = "processes"
     target_kind = "site"
     stops_processes = True
     loses_unsynced_writes = True

@@ -1,4 +1,4 @@
-"""The `pressure` fault: something else on the device takes its processor, memory or disk, or it runs hot."""
+"""`pressure`: something else on the device takes its processor, memory or disk, or it runs hot."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
@@ -31,18 +31,25 @@ SizeOrShare = Annotated[float, Field(gt=0), typed(_size_or_share)]
 
 class Pressure(FaultKind):
     rank = 9
+    counts = "processes, bytes"
     target_kind = "site"
     competes_for_resources = True
 
     fault: Literal["pressure"]
     site: Name = "device"
     cpu: Annotated[Share | None, Harder.HIGHER] = Field(
-        None, description="Other work wants this share of each core"
+        None,
+        description="A process on each of the site's cores wants this share of the time, and competes "
+        "with the services as an equal",
     )
     memory: Annotated[SizeOrShare | None, Harder.HIGHER] = Field(
-        None, description="Other work holds this size, or this share of what the services may use"
+        None,
+        description="This size, or this share of the services' budget, is taken from it. Their files "
+        "are dropped first; then a service is OOM-killed",
     )
-    disk: Annotated[Share | None, Harder.HIGHER] = Field(None, description="The disk is filled to this share")
+    disk: Annotated[Share | None, Harder.HIGHER] = Field(
+        None, description="The site's disk is filled to this share; `100%` is full"
+    )
     slowdown: Annotated[float | None, Harder.HIGHER] = Field(
         None, gt=1, le=20, description="A hot chip: each core is this many times slower than it was"
     )

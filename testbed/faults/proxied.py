@@ -16,7 +16,7 @@ class Proxied(FaultKind):
     target_kind = "service"
 
     service: Name
-    port: Port | None = Field(None, description="Default: the one port that the scenario uses")
+    port: Port | None = Field(None, description="The service's. Default: the one that the scenario uses")
 
     @staticmethod
     def ports(service: str, around: Surroundings) -> list[int]:

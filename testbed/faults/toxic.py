@@ -48,11 +48,16 @@ def _toxicity(value: object) -> object:
 
 class Toxic(Proxied):
     rank = 5
+    counts = "packets"
 
     fault: Literal["toxic"]
-    type: str = Field(json_schema_extra={"enum": list(TOXICS)})
-    stream: Literal["downstream", "upstream"] = "downstream"
-    toxicity: Annotated[float, typed(_toxicity), Harder.HIGHER] = Field(1, gt=0, le=1)
+    type: str = Field(json_schema_extra={"enum": list(TOXICS)}, description="[The toxic](faults.md#toxic)")
+    stream: Literal["downstream", "upstream"] = Field(
+        "downstream", description="The direction that it acts on"
+    )
+    toxicity: Annotated[float, typed(_toxicity), Harder.HIGHER] = Field(
+        1, gt=0, le=1, description="The share of connections, which Toxiproxy draws without the run's seed"
+    )
     attributes: dict[str, Annotated[JsonValue, BeforeValidator(as_number)]] = Field(
         {}, description="In Toxiproxy's own units, as bare numbers"
     )

@@ -34,41 +34,72 @@ def _switched(value: object) -> object:
 
 
 class ReferenceSpec(Model):
-    duration: PositiveDuration | None = None
+    duration: PositiveDuration | None = Field(None, description="Shortens it. Default: `duration`")
 
 
 class Scenario(Model):
-    version: Annotated[Literal[1], BeforeValidator(as_number)] = 1
-    name: Text | None = Field(None, max_length=200, description="Default: the file's stem")
-    seed: int = 0
-    application: Application = "other"
-    profile: Text | None = Field(None, description='A phrase such as "3G intermittent, 2 GB ARM", or a file')
-    sites: dict[Name, Annotated[SiteSpec, BeforeValidator(_or_empty)]] = {}
-    links: dict[Name, Annotated[LinkSpec, BeforeValidator(_or_empty)]] = {}
-    services: dict[Name, Service] = Field(min_length=1)
+    version: Annotated[Literal[1], BeforeValidator(as_number)] = Field(1, description="Of the file's format")
+    name: Text | None = Field(
+        None, max_length=200, description="For reports and the run's folder. Default: the file's stem"
+    )
+    seed: int = Field(0, description="Decides the times of requests, their rows, and all else that is drawn")
+    application: Application = Field(
+        "other",
+        description="Chooses the card's metrics and weights, and helps to [pace ONNX "
+        "Runtime](speed.md#kinds-of-work)",
+    )
+    profile: Text | None = Field(
+        None,
+        description="A phrase such as `3G intermittent, 2 GB ARM`, or a saved `profile.json`. Default: "
+        "no shaping and no limits",
+    )
+    sites: dict[Name, Annotated[SiteSpec, BeforeValidator(_or_empty)]] = Field(
+        {}, description="By name, merged over the profile. `device` and `cloud` are always there"
+    )
+    links: dict[Name, Annotated[LinkSpec, BeforeValidator(_or_empty)]] = Field(
+        {}, description="By name, merged over the profile. `uplink` is always there"
+    )
+    services: dict[Name, Service] = Field(
+        min_length=1, description="The system, by name. `compose` may give them"
+    )
     # The import has turned it into `services` before this model is read.
     compose: str | list[str] | None = Field(
-        None, description="A Compose file or its folder, or a list of files to merge"
+        None, description="A [Compose file](compose.md) or its folder, or a list of files to merge"
     )
-    prepare: Annotated[list[PrepareStep], BeforeValidator(_items)] = []
-    setup: Annotated[list[SetupStep], Field(max_length=MOST_STEPS), BeforeValidator(_items)] = []
-    load: Annotated[list[Load], Field(min_length=1), BeforeValidator(as_list, Load | list[Load])]
-    warmup: Duration = 0
-    duration: PositiveDuration
-    timeline: Annotated[list[FaultSpec], BeforeValidator(_items)] = []
+    prepare: Annotated[list[PrepareStep], BeforeValidator(_items)] = Field(
+        [], description="Commands that [fill volumes](your-system.md#models-and-indexes), once a run"
+    )
+    setup: Annotated[list[SetupStep], Field(max_length=MOST_STEPS), BeforeValidator(_items)] = Field(
+        [], description="Requests to send before each condition"
+    )
+    load: Annotated[list[Load], Field(min_length=1), BeforeValidator(as_list, Load | list[Load])] = Field(
+        description="One load, or a list of named ones"
+    )
+    warmup: Duration = Field(0, description="Load that is sent first, and not scored")
+    duration: PositiveDuration = Field(description="For which requests are scheduled")
+    timeline: Annotated[list[FaultSpec], BeforeValidator(_items)] = Field(
+        [], description="A list of [faults](faults.md)"
+    )
     expect: Annotated[list[str], BeforeValidator(_items)] = Field(
-        [], description=f"Gates, such as `success_rate >= 80% during blackout`, on: {', '.join(METRICS)}"
+        [], description="[Gates](scoring.md#gates), such as `success_rate >= 80% during blackout`"
     )
-    reference: Annotated[ReferenceSpec | None, BeforeValidator(_switched, bool | ReferenceSpec)] = (
-        ReferenceSpec()
+    reference: Annotated[ReferenceSpec | None, BeforeValidator(_switched, bool | ReferenceSpec)] = Field(
+        ReferenceSpec(),
+        description="The [condition](scenarios.md#conditions) with no limits or shaping. `false` leaves"
+        " it out. Default: `true`",
     )
     severe: dict[str, Any] | None = Field(None, description="Overrides that make a third, harder condition")
-    card: Card = Card()
-    weights: Weights = Weights()
+    card: Card = Field(Card(), description="What [the card](card.md) says of the system")
+    weights: Weights = Field(
+        Weights(),
+        description="Of the suitability score: some as shares, or all five on any scale. Default: the "
+        "application's",
+    )
 
 
 def json_schema() -> dict[str, Any]:
     schema = with_compose_keys(Scenario.model_json_schema())
+    schema["properties"]["expect"]["description"] += f", on: {', '.join(METRICS)}"
     for definition in (schema, *schema["$defs"].values()):
         if definition.get("additionalProperties") is False:
             definition["patternProperties"] = {"^x-": {}}

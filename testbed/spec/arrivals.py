@@ -23,17 +23,33 @@ RequestRate = Annotated[Rate, AfterValidator(_within_limit)]
 
 
 class Replay(Model):
-    trace: ExistingPath = Field(description="An access log, JSON lines, HAR or a table of times")
-    column: Text | None = Field(None, description="Default: the one named as a time, or the only one")
+    trace: ExistingPath = Field(
+        description="An access log of nginx or Apache, JSON lines, HAR, or a table (CSV, TSV, xlsx, "
+        "Parquet), in any order. Text may be gzipped"
+    )
+    column: Text | None = Field(
+        None,
+        description="Which holds the times. Default: the only one, or a usual name such as `timestamp`,"
+        " `ts` or `time_local`",
+    )
     unit: Literal["s", "ms", "us", "ns"] | None = Field(None, description="Of times that are numbers")
-    only: Text | None = Field(None, description="Keeps the requests that hold this text, such as POST /ask")
-    paths: bool = Field(False, description="Sends each request with its recorded method and path")
+    only: Text | None = Field(
+        None, description="Keeps the requests whose method and address hold this text, as in `POST /ask`"
+    )
+    paths: bool = Field(
+        False,
+        description="Sends each request with its recorded method, path and query, to the host of `url`."
+        " A POST, PUT or PATCH takes the load's body and a row of its dataset; other "
+        "requests take neither, and are not scored",
+    )
 
 
 class Ramp(Model):
-    to: Annotated[RequestRate, Harder.HIGHER]
-    at: Duration = 0
-    lasts: PositiveDuration | None = Field(None, alias="for", description="Default: until `duration`")
+    to: Annotated[RequestRate, Harder.HIGHER] = Field(description="The rate that it reaches")
+    at: Duration = Field(0, description="When it begins")
+    lasts: PositiveDuration | None = Field(
+        None, alias="for", description="How long it takes. Default: until `duration`"
+    )
 
 
 class Spell(NamedTuple):
@@ -45,10 +61,10 @@ class Spell(NamedTuple):
 
 
 class Burst(Model):
-    at: Duration
-    lasts: PositiveDuration = Field(alias="for")
+    at: Duration = Field(description="When it begins")
+    lasts: PositiveDuration = Field(alias="for", description="How long it lasts")
     rate: Annotated[RequestRate, Harder.HIGHER] = Field(description="In place of the load's own")
-    every: PositiveDuration | None = None
+    every: PositiveDuration | None = Field(None, description="Repeats it until `duration`")
 
     @model_validator(mode="after")
     def _ends_before_it_repeats(self) -> Self:

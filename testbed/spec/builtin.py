@@ -29,30 +29,56 @@ TokenRate = Annotated[float, Field(ge=0.01, le=1e6), typed(_tokens_a_second)]
 
 class Simulated(Model):
     builtin: Literal["llm", "replay"] | None = Field(
-        None, description="A simulated language model, or a real endpoint's recorded replies"
+        None,
+        description="`llm` is [a stand-in for a language model](stand-in.md), and `replay` [plays "
+        "recorded replies](replay.md)",
     )
     ttft: Annotated[Duration | None, Harder.HIGHER] = Field(
-        None, description="For `builtin`: the time to the first token"
+        None,
+        description="Time to the first token, and to an embedding, once the request has a slot. "
+        "Default: `200ms`",
     )
-    tokens_per_second: Annotated[TokenRate | None, Harder.LOWER] = None
+    tokens_per_second: Annotated[TokenRate | None, Harder.LOWER] = Field(
+        None, description="For each request. A token is a word. Default: `50`"
+    )
     reply: Text | None = Field(
-        None, max_length=20_000, description="For `builtin`; {{ prompt }} is the last user message"
+        None,
+        max_length=20_000,
+        description="The answer. `{{ prompt }}` stands for the last user message. Default: `This is a "
+        "simulated reply to: {{ prompt }}`",
     )
     slots: Annotated[int | None, Harder.LOWER] = Field(
-        None, ge=1, le=100_000, description="For `builtin`: the requests that it works on at once"
+        None, ge=1, le=100_000, description="The requests that it works on at once. Default: no limit"
     )
     queue: Annotated[int | None, Harder.LOWER] = Field(
-        None, ge=0, le=1_000_000, description="For `builtin`: the requests that may wait for a slot"
+        None,
+        ge=0,
+        le=1_000_000,
+        description="The requests that may wait for a slot. One more is refused as overloaded. Default:"
+        " `512`",
     )
     rate_limit: Annotated[Rate | None, Harder.LOWER] = Field(
-        None, description="For `builtin`: requests beyond this get a 429"
+        None,
+        description="Such as `60/min`. It allows a second's worth at once, and gives the rest a 429 "
+        "with `Retry-After`. Default: no limit",
     )
     accuracy: Annotated[Share | None, Harder.LOWER] = Field(
-        None, description="For `builtin`: the share of the dataset's questions that it answers rightly"
+        None,
+        description="[Answers from the dataset](stand-in.md#answers-from-the-dataset), right for this share",
     )
-    tool_calls: bool | None = Field(None, description="For `builtin`: false to call a tool only when forced")
-    recording: ExistingPath | None = Field(None, description="For `replay`: what `record: true` saved")
-    ignore: list[Text] | None = Field(None, description="For `replay`: fields that need not match")
+    tool_calls: bool | None = Field(
+        None, description="`false` calls a tool only where the request forces it. Default: `true`"
+    )
+    recording: ExistingPath | None = Field(
+        None,
+        description="For `replay`: a file that `record` saved, of up to 256 MB. Files can be joined "
+        "with `cat`",
+    )
+    ignore: list[Text] | None = Field(
+        None,
+        description="For `replay`: top-level fields of the body, or keys of the query, that need not "
+        "match, such as `[user, metadata]`",
+    )
 
     @model_validator(mode="after")
     def _only_for_builtin(self) -> Self:

@@ -41,7 +41,7 @@ def _tags(value: object) -> object:
 
 
 class Context(Model):
-    description: Statement = None
+    description: Statement = Field(None, description="In your own words")
     region: Statement = Field(None, description="The country or region")
     users: Statement = Field(None, description="Who uses it at the front line")
     tags: Annotated[list[Annotated[str, AfterValidator(_tag)]], BeforeValidator(_tags, str | list[str])] = (
@@ -50,7 +50,7 @@ class Context(Model):
 
 
 class Oversight(Model):
-    description: Statement = None
+    description: Statement = Field(None, description="In your own words")
     review: Statement = Field(None, description="Who checks the system's answers, and how often")
     escalation: Statement = Field(None, description="Where a user turns when it fails or is in doubt")
     monitoring: Statement = Field(None, description="What is watched in the field, and by whom")
@@ -66,11 +66,15 @@ def _context(value: object) -> object:
 
 class Card(Model):
     system: Statement = Field(None, description="Its name, with its main third-party parts")
-    version: Statement = None
+    version: Statement = Field(None, description="The system's own")
     intended_use: Statement = Field(None, description="The work that it serves, and uses that are ruled out")
-    context: Annotated[Context, BeforeValidator(_context, str | list[str] | Context)] = Context()
+    context: Annotated[Context, BeforeValidator(_context, str | list[str] | Context)] = Field(
+        Context(), description="Where it is used. Text alone is its `description`"
+    )
     failure_handling: Statement = Field(None, description="What it is meant to do when it cannot answer")
-    oversight: Annotated[Oversight, BeforeValidator(_described, str | Oversight)] = Oversight()
+    oversight: Annotated[Oversight, BeforeValidator(_described, str | Oversight)] = Field(
+        Oversight(), description="How people watch over it. Text alone is its `description`"
+    )
 
 
 def _percentage(value: object) -> object:
@@ -85,11 +89,11 @@ Weight = Annotated[
 class Weights(Model):
     """All five on any scale; or some as shares, and the others divide what is left."""
 
-    quality: Weight = None
-    resilience: Weight = None
-    failure_handling: Weight = None
-    responsiveness: Weight = None
-    footprint: Weight = None
+    quality: Weight = Field(None, description="Of the task score")
+    resilience: Weight = Field(None, description="Of successes in the worst fault")
+    failure_handling: Weight = Field(None, description="Of how it fails there")
+    responsiveness: Weight = Field(None, description="Of the wait")
+    footprint: Weight = Field(None, description="Of spare memory and data")
 
     def given(self) -> dict[str, float]:
         return {name: weight for name, weight in self if weight is not None}

@@ -38,7 +38,9 @@ class ContainerOptions(Model):
     extra_hosts: dict[DnsName, str] = {}
     sysctls: dict[str, Text] = {}
     tmpfs: dict[ContainerPath, str] = Field({}, description="Each path, and its mount options")
-    files: dict[ContainerPath, Text] = Field({}, description="Small files to put in the container")
+    files: dict[ContainerPath, Text] = Field(
+        {}, description="Small files to put in the container, as `{PATH: TEXT}`"
+    )
     shm_size: Annotated[ByteCount | None, Harder.LOWER] = None
     mem_limit: Annotated[ByteCount | None, Harder.LOWER] = Field(
         None, description="Its own cap, within its site's memory"
@@ -50,6 +52,6 @@ class ContainerOptions(Model):
     group_add: list[Text] = []
     security_opt: list[str] = []
     read_only: bool = False
-    init: bool = Field(True, description="False for an image whose own program must be process 1")
+    init: bool = Field(True, description="`false` for an image whose own program must be process 1")
     tty: bool = False
     stdin_open: bool = False

@@ -12,8 +12,8 @@ DiskSize = Annotated[int, Field(ge=16 * 2**20, le=2**42), typed(parse_size)]
 
 
 class Disk(Model):
-    read: Annotated[ByteRate | None, Harder.LOWER] = None
-    write: Annotated[ByteRate | None, Harder.LOWER] = None
+    read: Annotated[ByteRate | None, Harder.LOWER] = Field(None, description="A rate, such as `20MB/s`")
+    write: Annotated[ByteRate | None, Harder.LOWER] = Field(None, description="The same")
     size: Annotated[DiskSize | None, Harder.LOWER] = Field(
         None, description="Room for all of the site's volumes"
     )

@@ -36,26 +36,40 @@ Cpu = Literal["cortex-a53", "cortex-a57", "cortex-a72", "cortex-a76"]
 class Speed(Model):
     """Published figures for one core, from which the slowdown against a host follows."""
 
-    mips: Annotated[float, Harder.LOWER] = Field(gt=0, description="One core's score under p7zip 16.02")
+    mips: Annotated[float, Harder.LOWER] = Field(
+        gt=0, description="One core's score in 7-zip, as p7zip 16.02"
+    )
     gflops: Annotated[float | None, Harder.LOWER] = Field(
-        None, gt=0, description="One core's rate on ResNet-50, in 32-bit floats"
+        None,
+        gt=0,
+        description="One core's rate on ResNet-50, in 32-bit floats. Default: as much slower than the "
+        "host's as `mips` is",
     )
     gflops_fp16: Annotated[float | None, Harder.LOWER] = Field(
-        None, gt=0, description="The same in 16-bit floats, where the core computes in them"
+        None,
+        gt=0,
+        description="The same in 16-bit floats, which ncnn and ggml use by themselves where the core "
+        "has them. Default: `gflops`",
     )
     gops_int8: Annotated[float | None, Harder.LOWER] = Field(
-        None, gt=0, description="The same in 8-bit integers"
+        None, gt=0, description="The same in 8-bit integers. Default: 1.25 times `gflops`"
     )
     bandwidth: Annotated[float | None, Harder.LOWER] = Field(
-        None, gt=0, description="The GB of memory that all of its cores together read in a second"
+        None,
+        gt=0,
+        description="The GB of memory that the board reads in a second. Default: in step with `gflops`",
     )
     scaling: Annotated[float | None, Harder.LOWER] = Field(
-        None, ge=1, le=4, description="How many times one thread's rate four threads give, on inference"
+        None,
+        ge=1,
+        le=4,
+        description="How many times one thread's rate four threads give, on inference. Default: derived"
+        " from `bandwidth`, or 2.1",
     )
 
 
 class Power(Model):
-    idle: Annotated[Watts, Harder.HIGHER]
+    idle: Annotated[Watts, Harder.HIGHER] = Field(description="What the device draws at rest, such as `2W`")
     core: Annotated[Watts, Harder.HIGHER] = Field(description="What each busy core adds")
 
 
@@ -72,22 +86,38 @@ class Calibration(Model):
 
 class HardwareFields(Model):
     memory: Annotated[Memory | None, Harder.LOWER] = Field(
-        None, description="One budget for all of the site's services; no swap"
+        None, description="One budget for all of the site's services, with no swap"
     )
     reserved: Annotated[Size | None, Harder.HIGHER] = Field(
-        None, description="The part of `memory` that the operating system keeps"
+        None,
+        description="The part of `memory` that the OS keeps. A preset's is our judgement for Linux with"
+        " no desktop. Default: with a preset, 150 MB or a quarter of `memory` if that is "
+        "less; otherwise 0",
     )
-    cores: Annotated[int | None, Harder.LOWER] = Field(None, ge=1, le=1024)
+    cores: Annotated[int | None, Harder.LOWER] = Field(
+        None,
+        ge=1,
+        le=1024,
+        description="The board's. They may be [more than the host has](speed.md#more-cores-than-the-host)",
+    )
     slowdown: Annotated[float | None, Harder.HIGHER] = Field(
-        None, ge=1, le=MOST_SLOWDOWN, description="Each core is this many times slower"
+        None,
+        ge=1,
+        le=MOST_SLOWDOWN,
+        description="Each core is this many times slower than the host's, from 1 to 200, whatever it "
+        "runs. Default: [the board's speed](speed.md) for each kind of code",
     )
-    arch: Arch | None = None
-    cpu: Cpu | None = Field(None, description="The model that qemu emulates")
-    arm: Literal["check", "full", "off"] = "check"
-    speed: Speed | None = None
-    disk: Disk | None = None
-    power: Power | None = None
-    battery: Annotated[Charge | None, Harder.LOWER] = Field(None, description="mAh are taken at 3.7 V")
+    arch: Arch | None = Field(None, description="The instruction set")
+    cpu: Cpu | None = Field(None, description="The core that qemu emulates")
+    arm: Literal["check", "full", "off"] = Field(
+        "check", description="How much runs on [the ARM build](devices.md#arm)"
+    )
+    speed: Speed | None = Field(None, description="[The board's figures](speed.md#a-boards-figures)")
+    disk: Disk | None = Field(None, description="[Its limits](devices.md#disk)")
+    power: Power | None = Field(None, description="For the estimate of [energy](devices.md#energy)")
+    battery: Annotated[Charge | None, Harder.LOWER] = Field(
+        None, description="Such as `37Wh`, or `10000mAh`, taken at 3.7 V"
+    )
 
     def given(self) -> dict[str, Any]:
         names = HardwareFields.model_fields
@@ -105,7 +135,9 @@ def _locate(preset: str, info: ValidationInfo) -> str:
 
 class HardwareSpec(HardwareFields):
     preset: Annotated[Text, AfterValidator(_locate)] | None = Field(
-        None, description='A phrase such as "pi 4", `host`, or a file that `testbed calibrate --out` wrote'
+        None,
+        description="A phrase such as `pi 4` (`testbed profiles` lists them, with sources), `host`, or "
+        "a file from `testbed calibrate --out`",
     )
 
 

@@ -36,31 +36,46 @@ def _score(text: str, info: ValidationInfo) -> str:
 
 
 class JudgeEndpoint(Model):
-    url: Url = Field(description="As this machine reaches it, such as http://localhost:11434/v1")
-    model: Text = Field(min_length=1)
-    headers: Headers = {}
-    timeout: PositiveDuration = Field(60, description="For each verdict")
-    concurrency: int = Field(4, ge=1, le=64)
+    url: Url = Field(
+        description="An OpenAI-style chat endpoint as your own machine reaches it, such as "
+        "`http://localhost:11434/v1`. It is no service of the scenario, and meets no fault"
+    )
+    model: Text = Field(min_length=1, description="The one to ask there")
+    headers: Headers = Field({}, description="Sent with each request. Their values are never saved")
+    timeout: PositiveDuration = Field(60, description="For each request")
+    concurrency: int = Field(4, ge=1, le=64, description="Requests at a time")
 
 
 class Judging(Model):
-    dataset: ExistingPath | None = None
-    columns: dict[str, Text] = Field(
-        {}, description='Fields made from the dataset\'s own: a name, or text such as "images/{{ id }}.png"'
+    dataset: ExistingPath | None = Field(
+        None, description="[Rows](datasets.md) for the templates, with any `expected` answers"
     )
-    perturb: Perturbations = []
-    group_by: Annotated[list[Text], BeforeValidator(as_list, str | list[str]), Field(max_length=20)] = []
-    answer: JsonPath | None = None
+    columns: dict[str, Text] = Field(
+        {}, description="Fields made from the dataset's own: a name, or text such as `images/{{ id }}.png`"
+    )
+    perturb: Perturbations = Field([], description="Changes to the rows' input, applied in order")
+    group_by: Annotated[list[Text], BeforeValidator(as_list, str | list[str]), Field(max_length=20)] = Field(
+        [], description="Fields that make [subgroups](scoring.md#subgroups)"
+    )
+    answer: JsonPath | None = Field(
+        None, description="The JSONPath of the answer in a reply. Default: [guessed](answers.md)"
+    )
     score: Annotated[str, AfterValidator(_score)] = Field(
-        DEFAULT_SCORE, description=f"{', '.join(SCORES)}, or file.py:function"
+        DEFAULT_SCORE,
+        description=f"[Task score](answers.md): `{'`, `'.join(SCORES)}`, or `file.py:function`",
     )
     correct: Annotated[Text, AfterValidator(_correct)] | None = Field(
-        None, description="What counts as right under a graded score, as in >= 50%"
+        None,
+        description="What counts as right under a graded score, as in `>= 50%`. Default: [the score's "
+        "own](answers.md)",
     )
     judge: JudgeEndpoint | None = Field(None, description="The model that `score: judge` asks")
-    against: Literal["expected", "reference"] = "expected"
-    fallback: Markers = []
-    declined: Markers = []
+    against: Literal["expected", "reference"] = Field(
+        "expected",
+        description="What answers are held to: the rows' `expected`, or the `reference` condition's answers",
+    )
+    fallback: Markers = Field([], description="Rules that mark a reply as a fallback's")
+    declined: Markers = Field([], description="Rules that mark a request as declined, as a 429 or a 503 does")
 
     @model_validator(mode="after")
     def _has_rows(self) -> Self:

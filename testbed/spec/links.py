@@ -60,28 +60,55 @@ class Shape(Model):
     """How a link treats packets. A field left unset does nothing."""
 
     down: Annotated[BitRate | None, Harder.LOWER] = Field(
-        None, description="Rate toward the near site, shared by all flows"
+        None,
+        description="The rate toward the near site, in IP bytes with their headers, shared by all "
+        "flows. Default: unlimited",
     )
-    up: Annotated[BitRate | None, Harder.LOWER] = Field(None, description="Rate away from the near site")
+    up: Annotated[BitRate | None, Harder.LOWER] = Field(
+        None, description="The same, away from it. Default: unlimited"
+    )
     rtt: Annotated[Duration, Harder.HIGHER] = Field(0, description="The whole round trip")
     jitter: Annotated[Duration, Harder.HIGHER] = Field(
-        0, description="Each packet's one-way delay varies by up to this, either way"
+        0,
+        description="Each one-way delay varies evenly by up to this. Order is kept, so dense traffic "
+        "tends to the upper end",
     )
     loss: Annotated[Share, Harder.HIGHER] = Field(0, description="In each direction")
     burst: Annotated[float, typed(_without_unit), Harder.HIGHER] = Field(
-        1, ge=1, le=10_000, description="Losses come in runs of this many packets, on average"
+        1,
+        ge=1,
+        le=10_000,
+        description="The mean length of a run of losses, in packets (Gilbert-Elliott, all lost in the "
+        "bad state). The share stays `loss`, without which it is refused. Default: "
+        "independent losses",
     )
     reorder: Annotated[Share, Harder.HIGHER] = Field(
-        0, description="The share of packets that arrive out of order"
+        0,
+        description="This share is held back by half the one-way delay, two packets' sending time or 5 "
+        "ms, whichever is longest. Only a packet that follows within that time overtakes",
     )
     corrupt: Annotated[Share, Harder.HIGHER] = Field(
-        0, description="The share of packets that have a bit flipped"
+        0, description="This share has one bit flipped. The receiver's checksum then drops it"
     )
-    duplicate: Annotated[Share, Harder.HIGHER] = 0
-    mtu: Annotated[ByteCount, Harder.LOWER] = Field(LARGEST_MTU, ge=576, le=LARGEST_MTU)
-    radio: Radio | None = Field(None, description="3g or lte: a radio that sleeps, and is slow to wake")
-    trace: TraceFiles | None = Field(None, description="Replays a recorded link in place of down and up")
-    queue: Annotated[Queue, typed(_parse_queue)] | None = Field(None, description="Default: one round trip")
+    duplicate: Annotated[Share, Harder.HIGHER] = Field(0, description="This share arrives twice")
+    mtu: Annotated[ByteCount, Harder.LOWER] = Field(
+        LARGEST_MTU, ge=576, le=LARGEST_MTU, description="576 to 1500. Hosts learn it by path MTU discovery"
+    )
+    radio: Radio | None = Field(
+        None,
+        description="[A radio](links.md#radios) that sleeps, and is slow to wake. A word alone is its `kind`",
+    )
+    trace: TraceFiles | None = Field(
+        None,
+        description="[A recorded link](links.md#traces), in place of `down` and `up`. One file alone is"
+        " for both",
+    )
+    queue: Annotated[Queue, typed(_parse_queue)] | None = Field(
+        None,
+        description="Drop-tail: `40 packets`, `300ms` or `64kB`. The last two become a number of "
+        "full-size packets. A long one, such as `3s`, is bufferbloat. Default: one round "
+        "trip; at least 40 ms and 16 packets",
+    )
 
     @model_validator(mode="after")
     def _one_source_of_rate(self, info: ValidationInfo) -> Self:
@@ -131,10 +158,20 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 class LinkSpec(Shape):
-    between: tuple[Name, Name] | None = Field(None, description="[near, far]")
-    profile: Text | None = Field(None, description='A phrase, such as "3G intermittent"')
-    congestion: Name = "cubic"
-    engine: Literal["packet", "tc"] = Field("packet", description="tc is the kernel's netem, which does less")
+    between: tuple[Name, Name] | None = Field(
+        None,
+        description="`[near, far]`. Sites and links form a tree. Default: `[device, cloud]` for `uplink`",
+    )
+    profile: Text | None = Field(
+        None, description="A [preset](links.md#presets), with or without `intermittent`"
+    )
+    congestion: Name = Field(
+        "cubic",
+        description="TCP's algorithm for hosts that talk over the link, whatever the host machine's is",
+    )
+    engine: Literal["packet", "tc"] = Field(
+        "packet", description="`packet`, or `tc` for the kernel's netem, which [does less](links.md#engines)"
+    )
 
 
 class Link(Model):

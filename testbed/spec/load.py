@@ -45,26 +45,59 @@ def _turns(turns: object) -> object:
 
 
 class Load(Judging, RequestKeys):
-    name: Name = "load"
-    site: Name = Field("device", alias="from")
-    url: AnyUrl | None = None
-    steps: Annotated[list[Step], Field(min_length=1, max_length=MOST_STEPS)] | None = None
+    name: Name = Field("load", description="Each of several loads needs its own")
+    site: Name = Field(
+        "device", alias="from", description="The site that sends. The generator is outside that site's budget"
+    )
+    url: AnyUrl | None = Field(
+        None,
+        description="`http`, [`ws`](websocket.md), [`grpc`](grpc.md) or [`mqtt`](mqtt.md), with an `s` "
+        "for TLS. The host is a service's name or alias. Default: required, except with "
+        "`steps` or `locustfile`",
+    )
+    steps: Annotated[list[Step], Field(min_length=1, max_length=MOST_STEPS)] | None = Field(
+        None,
+        description="[Several requests](traffic.md#steps) in place of one. They take the load's "
+        "`headers`, `model` and `ca` unless they replace them",
+    )
     turns: Annotated[str | list[Any] | None, BeforeValidator(_turns)] = Field(
-        None, description="What the user says in each turn: a list, or a {{ field }} that holds one"
+        None,
+        description="What the user says in [each turn](sessions.md): a list, or a `{{ field }}` that "
+        "holds one",
     )
     pause: Duration | None = Field(None, description="The user's own time between turns")
     cookies: bool = Field(True, description="Whether each user keeps those that it is given")
-    connection: Literal["new", "reuse"] = "new"
-    retry: Retry | None = None
-    rate: Annotated[RequestRate | None, Harder.HIGHER] = None
-    arrivals: Annotated[Spacing | Replay, text_or(Replay, Spacing)] = "poisson"
-    ramp: Ramp | None = None
-    bursts: Annotated[list[Burst], Field(max_length=100), BeforeValidator(as_list, Burst | list[Burst])] = []
-    deadline: Annotated[PositiveDuration, Harder.LOWER] = 30
-    verify: Verify | None = None
-    locustfile: ExistingPath | None = Field(None, description="Played closed loop, in place of a schedule")
+    connection: Literal["new", "reuse"] = Field("new", description="`new` for each request, or `reuse`")
+    retry: Retry | None = Field(
+        None, description="[How the client retries](load.md#retries). Default: nothing is sent twice"
+    )
+    rate: Annotated[RequestRate | None, Harder.HIGHER] = Field(
+        None, description="Such as `2/s` or `30/min`. Default: required, except with a trace or `locustfile`"
+    )
+    arrivals: Annotated[Spacing | Replay, text_or(Replay, Spacing)] = Field(
+        "poisson",
+        description="`poisson`, `even` (at 0, 1/rate, ... before `duration`), or [recorded "
+        "times](traffic.md#replaying-a-log)",
+    )
+    ramp: Ramp | None = Field(
+        None, description="Takes the rate to another in a straight line, and then keeps it steady"
+    )
+    bursts: Annotated[list[Burst], Field(max_length=100), BeforeValidator(as_list, Burst | list[Burst])] = (
+        Field([], description="Times with another rate. One above `rate` [is a fault](faults.md#burst)")
+    )
+    deadline: Annotated[PositiveDuration, Harder.LOWER] = Field(
+        30, description="For the whole answer, name lookup and retries included"
+    )
+    verify: Verify | None = Field(
+        None, description="Checks [what became of each write](faults.md#store-and-forward)"
+    )
+    locustfile: ExistingPath | None = Field(
+        None,
+        description="[Your own Locust file](traffic.md#your-own-locustfile), in place of the requests "
+        "and their schedule",
+    )
     users: Annotated[int | None, Harder.HIGHER] = Field(
-        None, ge=1, le=10_000, description="For `locustfile`. Default: 1"
+        None, ge=1, le=10_000, description="For `locustfile`. Default: `1`"
     )
 
     @model_validator(mode="after")

@@ -40,15 +40,23 @@ Pattern = Annotated[Text, AfterValidator(_pattern)]
 class Marker(Model):
     """One way to recognise a fallback or a refusal in a reply."""
 
-    json_path: JsonPath | None = Field(None, alias="json")
-    header: Annotated[str, AfterValidator(header_name)] | None = None
-    body: Pattern | None = None
-    status: Annotated[list[int], BeforeValidator(as_list, json_schema_input_type=int | list[int])] | None = (
-        None
+    json_path: JsonPath | None = Field(
+        None, alias="json", description="A JSONPath. Give one of this and the next four"
     )
-    service: Name | None = Field(None, description="For `fallback`: a call to this service means one")
-    equals: JsonValue = None
-    matches: Pattern | None = None
+    header: Annotated[str, AfterValidator(header_name)] | None = Field(None, description="A header's name")
+    body: Pattern | None = Field(None, description="A regular expression to find in the body")
+    status: Annotated[list[int], BeforeValidator(as_list, json_schema_input_type=int | list[int])] | None = (
+        Field(None, description="A status, or a list of them")
+    )
+    service: Name | None = Field(
+        None, description="For `fallback`: a call to this service [means one](calls.md#fallbacks)"
+    )
+    equals: JsonValue = Field(
+        None,
+        description="What the `json` or `header` must be. Default: anything but absent, empty, `0`, "
+        "`false` or `no`",
+    )
+    matches: Pattern | None = Field(None, description="Or a regular expression to find in it")
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

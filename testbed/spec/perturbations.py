@@ -28,8 +28,10 @@ Pixels = Annotated[int, Field(ge=1, le=20_000), typed(_pixels)]
 class Spec(Model):
     medium: ClassVar[Medium]
     kind: str
-    share: Annotated[Share, Harder.HIGHER] = Field(1, description="Of the dataset's rows")
-    field: Text | None = Field(None, description="Default: `input` for text, else each file of its medium")
+    share: Annotated[Share, Harder.HIGHER] = Field(1, description="The part of the rows that get it")
+    field: Text | None = Field(
+        None, description="The one that it changes. Default: `input` for text, else each file of its medium"
+    )
 
     def _detail(self) -> str:
         return ""
@@ -41,6 +43,9 @@ class Spec(Model):
 
 
 class Typos(Spec):
+    """A word has a letter doubled, dropped, swapped with the next, or replaced by its QWERTY neighbour.
+    Numbers are kept."""
+
     medium = "text"
     kind: Literal["typos"]
     words: Annotated[Share, Harder.HIGHER] = Field(0.1, description="The chance that a word gets one")
@@ -50,9 +55,14 @@ class Typos(Spec):
 
 
 class CodeSwitch(Spec):
+    """A listed word or phrase (up to four words) becomes its translation. It only approximates how people mix
+    languages."""
+
     medium = "text"
     kind: Literal["code_switch"]
-    file: ExistingPath = Field(description="On each line a word, a tab or comma, and its translation")
+    file: ExistingPath = Field(
+        description="On each line a word and its translation, split by a tab, comma or semicolon"
+    )
     words: Annotated[Share, Harder.HIGHER] = Field(
         0.5, description="The chance that a listed word is swapped"
     )
@@ -62,20 +72,26 @@ class CodeSwitch(Spec):
 
 
 class Truncate(Spec):
+    """Cuts the text short."""
+
     medium = "text"
     kind: Literal["truncate"]
-    keep: Annotated[Share, Harder.LOWER] = Field(0.7, description="Of the characters")
+    keep: Annotated[Share, Harder.LOWER] = Field(0.7, description="The share of the characters that stay")
 
     def _detail(self) -> str:
         return f"to {format_share(self.keep)}"
 
 
 class Noise(Spec):
+    """Adds a recording, looped from a random point, or noise from 50 Hz up."""
+
     medium = "audio"
     kind: Literal["noise"]
-    snr: Annotated[Decibels, Harder.LOWER]
-    file: ExistingPath | None = None
-    color: Literal["white", "pink", "brown"] | None = Field(None, description="Without `file`. Default: pink")
+    snr: Annotated[Decibels, Harder.LOWER] = Field(description="The ratio of signal to noise, such as `5dB`")
+    file: ExistingPath | None = Field(None, description="The recording")
+    color: Literal["white", "pink", "brown"] | None = Field(
+        None, description="Without `file`. Default: `pink`"
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -88,6 +104,8 @@ class Noise(Spec):
 
 
 class Telephone(Spec):
+    """Passes it through 8 kHz sampling, the 300 to 3400 Hz band and 8-bit µ-law."""
+
     medium = "audio"
     kind: Literal["telephone"]
 
@@ -96,6 +114,8 @@ class Telephone(Spec):
 
 
 class Clipping(Spec):
+    """Drives the peak past full scale."""
+
     medium = "audio"
     kind: Literal["clipping"]
     gain: Annotated[Decibels, Harder.HIGHER] = Field(
@@ -107,43 +127,55 @@ class Clipping(Spec):
 
 
 class Dropouts(Spec):
+    """Silences pieces of the clip."""
+
     medium = "audio"
     kind: Literal["dropouts"]
-    loss: Annotated[Share, Harder.HIGHER] = Field(0.1, description="Of the clip's length")
-    length: Annotated[float, Field(ge=0.001, le=60), typed(parse_duration)] = 0.06
+    loss: Annotated[Share, Harder.HIGHER] = Field(0.1, description="The share of the clip's length")
+    length: Annotated[float, Field(ge=0.001, le=60), typed(parse_duration)] = Field(
+        0.06, description="Of each piece"
+    )
 
     def _detail(self) -> str:
         return f"of {format_duration(self.length)} over {format_share(self.loss)} of a clip"
 
 
 class Downscale(Spec):
+    """Shrinks it, bicubically. The small image is what is sent."""
+
     medium = "image"
     kind: Literal["downscale"]
-    size: Annotated[Pixels, Harder.LOWER] = Field(description="Of the longer side")
+    size: Annotated[Pixels, Harder.LOWER] = Field(description="Of the longer side, such as `64px`")
 
     def _detail(self) -> str:
         return f"to {self.size} px"
 
 
 class MotionBlur(Spec):
+    """Smears it along a random direction."""
+
     medium = "image"
     kind: Literal["motion_blur"]
-    length: Annotated[Pixels, Harder.HIGHER] = Field(15, le=200)
+    length: Annotated[Pixels, Harder.HIGHER] = Field(15, le=200, description="Of the smear")
 
     def _detail(self) -> str:
         return f"of {self.length} px"
 
 
 class Jpeg(Spec):
+    """Saves it as JPEG."""
+
     medium = "image"
     kind: Literal["jpeg"]
-    quality: Annotated[int, Harder.LOWER] = Field(15, ge=1, le=100)
+    quality: Annotated[int, Harder.LOWER] = Field(15, ge=1, le=100, description="From 1 to 100")
 
     def _detail(self) -> str:
         return f"at quality {self.quality}"
 
 
 class LowLight(Spec):
+    """Dims it, with the shot and read noise of a small sensor (2,000 and 2 electrons, a judgement)."""
+
     medium = "image"
     kind: Literal["low_light"]
     light: Annotated[Share, Harder.LOWER] = Field(0.05, gt=0, description="How much of the light is left")

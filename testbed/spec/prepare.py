@@ -9,10 +9,10 @@ from testbed.spec.suggest import unknown
 
 
 class PrepareStep(Model):
-    service: Name
-    command: Command = Field(min_length=1)
-    entrypoint: Command | None = Field(None, description="Default: the service's")
-    timeout: PositiveDuration = 3600
+    service: Name = Field(description="Whose image, environment and volumes it has")
+    command: Command = Field(min_length=1, description="It must exit with 0")
+    entrypoint: Command | None = Field(None, description="What runs the command. Default: the service's")
+    timeout: PositiveDuration = Field(3600, description="For the command")
 
 
 def check_prepare(steps: list[PrepareStep], services: dict[str, Service]) -> None:

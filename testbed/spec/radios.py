@@ -18,12 +18,22 @@ _TIMERS: dict[str, dict[str, object]] = {
 
 
 class _Radio(Model):
-    kind: Literal["3g", "lte"]
-    wake: Annotated[Duration, Harder.HIGHER] = Field(0, description="From idle to active")
-    tail: Duration = Field(0, description="Active for this long after the last packet")
-    low_wake: Annotated[Duration, Harder.HIGHER] = Field(0, description="From 3G's shared channel to active")
-    low_tail: Duration = Field(0, description="On the shared channel for this long after that")
-    low_bytes: ByteCount = Field(0, description="The shared channel carries packets up to this size")
+    kind: Literal["3g", "lte"] = Field(description="Chooses the timers")
+    wake: Annotated[Duration, Harder.HIGHER] = Field(
+        0, description="From idle to active. Default: its kind's"
+    )
+    tail: Duration = Field(0, description="Active for this long after the last packet. Default: its kind's")
+    low_wake: Annotated[Duration, Harder.HIGHER] = Field(
+        0, description="From 3G's shared channel to active. Default: its kind's"
+    )
+    low_tail: Duration = Field(
+        0, description="On the shared channel for this long after `tail`. Default: its kind's"
+    )
+    low_bytes: ByteCount = Field(
+        0,
+        description="The shared channel carries packets up to this size without waking, at the link's "
+        "usual rate. Default: its kind's",
+    )
 
 
 def _with_default_timers(value: object) -> object:

@@ -104,19 +104,32 @@ Encoding = Literal["pcm16", "float32", "mulaw", "alaw", "file"]
 
 
 class RawFile(Model):
-    file: FileSource
+    file: FileSource = Field(description="A field or a path, whose bytes are sent")
 
 
 class Audio(Model):
     """A clip that is sent as it is spoken. What is None is the protocol's to say."""
 
-    file: FileSource = "{{ input }}"
-    encoding: Encoding | None = Field(None, description="Default: pcm16. `file` sends the file's own bytes")
-    sample_rate: int = Field(16_000, ge=4000, le=192_000)
+    file: FileSource = Field("{{ input }}", description="A field, or a path. WAV, FLAC, Ogg, MP3 or AIFF")
+    encoding: Encoding | None = Field(
+        None,
+        description="`pcm16`, `float32`, `mulaw` or `alaw`, all mono and with no header. `file` sends "
+        "the file's own bytes, evenly over its length. Default: `pcm16`",
+    )
+    sample_rate: int = Field(16_000, ge=4000, le=192_000, description="Clips are resampled to it")
     chunk: PositiveDuration = Field(0.1, description="The sound in each message")
-    message: dict[str, Any] | None = Field(None, description="JSON that carries each {{ chunk }}, in base64")
-    end: Any = Field(None, description="Text or JSON to send after the clip. Default: an empty message")
-    wait: Duration | None = Field(None, description="Before `end`, for the transcript to stop changing")
+    message: dict[str, Any] | None = Field(
+        None, description="JSON to carry each `{{ chunk }}`, in base64. Default: binary messages"
+    )
+    end: Any = Field(
+        None, description="Text or JSON to send after the clip. Default: [by the server](websocket.md#speech)"
+    )
+    wait: Duration | None = Field(
+        None,
+        description="Holds `end` back until the transcript has not changed for this long, for a server "
+        "that drops what it has not yet transcribed. An outage longer than this cuts the "
+        "transcript short",
+    )
 
     @model_validator(mode="after")
     def _can_be_sent(self) -> Self:
@@ -132,34 +145,50 @@ def _audio(value: object) -> object:
 
 
 class FromHeader(Model):
-    header: Annotated[str, AfterValidator(header_name)]
+    header: Annotated[str, AfterValidator(header_name)] = Field(
+        description="The header to save. `Set-Cookie` gives its first `name=value`"
+    )
 
 
 class Retry(Model):
     attempts: int = Field(3, ge=1, le=100, description="In all, the first included")
     backoff: Duration = Field(0, description="The wait before the second attempt; it doubles each time")
-    timeout: PositiveDuration | None = Field(None, description="For each attempt")
+    timeout: PositiveDuration | None = Field(None, description="For each attempt. Default: only the deadline")
 
 
 class RequestKeys(Model):
     """The keys that a load and a step share."""
 
-    method: Method | None = Field(None, description="Default: POST when there is a body, else GET")
-    headers: Headers = {}
-    json_body: Any = Field(None, alias="json")
-    form: dict[str, Text] | None = None
-    files: dict[str, FileSource] | None = Field(None, description="Sent as multipart, beside `form`")
-    body: Annotated[Text | RawFile, text_or(RawFile, Text)] | None = None
-    protocol: Protocol = "http"
-    model: Text | None = None
+    method: Method | None = Field(None, description="Of HTTP. Default: `POST` with a body, else `GET`")
+    headers: Headers = Field({}, description="Any but `Content-Length`, `Transfer-Encoding` and `Connection`")
+    json_body: Any = Field(
+        None,
+        alias="json",
+        description="The body, as JSON. Of the four bodies, only `form` and `files` go together",
+    )
+    form: dict[str, Text] | None = Field(None, description="The body, as a form")
+    files: dict[str, FileSource] | None = Field(
+        None, description="[Files](protocols.md#sending-files) to send as multipart, beside `form`"
+    )
+    body: Annotated[Text | RawFile, text_or(RawFile, Text)] | None = Field(
+        None, description="The body, as text or from a file"
+    )
+    protocol: Protocol = Field("http", description="[The API](protocols.md) that is spoken")
+    model: Text | None = Field(None, description="The one that a `protocol` asks for")
     stream: Annotated[StreamKeys | bool, text_or(StreamKeys, bool)] | None = Field(
-        None, description="How to read an app's own event stream; false reads it as plain text"
+        None,
+        description="How to read [an app's own stream](streams.md#an-apps-own-events). `false` reads it"
+        " as plain text. Default: as in common use",
     )
     ca: ExistingPath | None = Field(None, description="Certificates to trust, in PEM")
-    audio: Annotated[Audio, BeforeValidator(_audio, json_schema_input_type=str | Audio)] | None = None
-    redirects: bool = Field(True, description="Whether they are followed")
-    proto: ExistingPath | None = Field(None, description="For gRPC. Default: ask the server, by reflection")
-    qos: int | None = Field(None, ge=0, le=2, strict=True, description="For MQTT. Default: 1")
+    audio: Annotated[Audio, BeforeValidator(_audio, json_schema_input_type=str | Audio)] | None = Field(
+        None, description="A clip to send [as it is spoken](websocket.md#speech)"
+    )
+    redirects: bool = Field(True, description="Whether [they are followed](sessions.md)")
+    proto: ExistingPath | None = Field(
+        None, description="For [gRPC](grpc.md): a `.proto` file, or a descriptor set. Default: reflection"
+    )
+    qos: int | None = Field(None, ge=0, le=2, strict=True, description="For [MQTT](mqtt.md). Default: `1`")
 
     @property
     def sends_audio(self) -> bool:
@@ -193,9 +222,9 @@ class RequestKeys(Model):
 
 
 class Poll(Model):
-    every: PositiveDuration = Field(1, description="From one reply to the next request")
-    until: Signs = Field(min_length=1)
-    fail: Signs = []
+    every: PositiveDuration = Field(1, description="The wait from one reply to the next request")
+    until: Signs = Field(min_length=1, description="Rules, or a JSONPath that must be truthy")
+    fail: Signs = Field([], description="A reply that matches ends the request as an `error`")
 
     @model_validator(mode="after")
     def _signs_in_the_reply(self) -> Self:
@@ -206,16 +235,22 @@ class Poll(Model):
 
 
 class Step(RequestKeys):
-    name: Text | None = Field(None, max_length=63)
-    url: AnyUrl
+    name: Text | None = Field(
+        None, max_length=63, description="For messages and reports. Default: its number"
+    )
+    url: AnyUrl = Field(description="As for a load")
     save: dict[
         Annotated[str, AfterValidator(_saved_name)],
         Annotated[JsonPath | FromHeader, text_or(FromHeader, JsonPath)],
-    ] = {}
-    poll: Poll | None = None
+    ] = Field(
+        {},
+        description="By name, values for later steps' `{{ name }}`: a JSONPath's first match, or "
+        "`{header: NAME}`. `$` is a whole text, such as a chat's answer",
+    )
+    poll: Poll | None = Field(None, description="Sends the step again until a reply matches")
     pause: Duration | None = Field(None, description="The user's own time before this step")
     expected: Literal[False] | Text | list[Text] | None = Field(
-        None, description="The right answer to a step before the last; false leaves it unjudged"
+        None, description="The right answer to a step before the last. `false` leaves it unjudged"
     )
 
     @model_validator(mode="after")
@@ -238,10 +273,19 @@ class Step(RequestKeys):
 
 
 class SetupStep(Step):
-    site: Name | None = Field(None, alias="from", description="Default: the site of the service asked")
-    dataset: ExistingPath | None = Field(None, description="The step is sent once for each row")
-    retry: Retry | None = None
-    deadline: Annotated[PositiveDuration, Harder.LOWER] = 120
+    site: Name | None = Field(
+        None,
+        alias="from",
+        description="On a site with a `count`, the step runs once for each copy, and each keeps what it"
+        " saved. Otherwise every load can use it. Default: the site of the service asked",
+    )
+    dataset: ExistingPath | None = Field(
+        None, description="Sends the step once for each row, in the file's order"
+    )
+    retry: Retry | None = Field(None, description="As for a load")
+    deadline: Annotated[PositiveDuration, Harder.LOWER] = Field(
+        120, description="For each sending. It is 20 times longer under qemu"
+    )
 
     @model_validator(mode="after")
     def _is_no_users_step(self) -> Self:

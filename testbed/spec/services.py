@@ -110,9 +110,9 @@ class Healthcheck(Model):
 
 
 class Ready(Model):
-    port: Port | None = None
+    port: Port | None = Field(None, description="One that accepts connections once it is ready")
     http: str | None = Field(None, description="A URL that answers 2xx or 3xx once the service is ready")
-    timeout: Annotated[PositiveDuration, Harder.LOWER] = 120
+    timeout: Annotated[PositiveDuration, Harder.LOWER] = Field(120, description="For it to be ready")
 
     @model_validator(mode="after")
     def _one_probe(self) -> Self:
@@ -131,7 +131,7 @@ class Dependency(Model):
 
 
 class Service(Simulated, ContainerOptions):
-    site: Name = "device"
+    site: Name = Field("device", description="Where it runs")
     image: str | None = None
     arm_image: str | None = Field(None, description="The ARM build, where `image` has only one platform")
     build: (
@@ -144,8 +144,15 @@ class Service(Simulated, ContainerOptions):
         ]
         | None
     ) = None
-    external: External | None = Field(None, description="HOST:PORT or a URL: a real endpoint outside the run")
-    record: bool = Field(False, description="Saves an `external` URL's replies, for `builtin: replay`")
+    external: External | None = Field(
+        None,
+        description="`HOST:PORT` or a URL: [a real endpoint](your-system.md#real-endpoints) outside the run",
+    )
+    record: bool = Field(
+        False,
+        description="Saves an `external` URL's replies of all conditions, in the run's "
+        "`recordings/SERVICE.jsonl`",
+    )
     command: Command | None = None
     entrypoint: Command | None = None
     environment: Pairs = {}
@@ -162,8 +169,14 @@ class Service(Simulated, ContainerOptions):
     ] = {}
     healthcheck: Healthcheck | None = None
     restart: Text = Field("no", pattern=r"^(no|always|unless-stopped|on-failure(:\d+)?)$")
-    ready: Ready = Ready()
-    work: Work | None = Field(None, description="What it computes. Default: told by what its processes load")
+    ready: Ready = Field(
+        Ready(),
+        description="When it has started. Default: [by its health check or its ports](scenarios.md#services)",
+    )
+    work: Work | None = Field(
+        None,
+        description="[What it computes](speed.md#kinds-of-work). Default: told by what its processes load",
+    )
 
     @property
     def is_container(self) -> bool:

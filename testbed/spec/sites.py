@@ -12,9 +12,14 @@ from testbed.spec.quantities import Duration
 
 
 class SiteSpec(Model):
-    hardware: HardwareKey | None = None
+    hardware: HardwareKey | None = Field(
+        None, description="A [device](devices.md). A phrase alone is its `preset`. Default: no limits"
+    )
     count: Annotated[int, BeforeValidator(as_number), Harder.HIGHER] = Field(
-        1, ge=1, strict=True, description="Copies, each with its own link, services and load"
+        1,
+        ge=1,
+        strict=True,
+        description="[Copies](traffic.md#many-devices), each with its own link, services and load",
     )
     dns_cache: Annotated[Duration | None, Harder.LOWER] = Field(
         None, description="The site has a resolver of its own, which keeps each answer this long"

@@ -27,10 +27,16 @@ class StreamKeys(Model):
     event: Annotated[list[Text], BeforeValidator(as_list, str | list[str])] = Field(
         [], description="The names of the events that hold the answer"
     )
-    text: JsonPath | None = Field(None, description="Where an event holds its piece of the answer")
-    cumulative: bool | None = Field(None, description="Whether each piece is the whole answer so far")
-    error: EventSigns = Field([], description="An event's name, or a `json` or `body` rule")
-    end: EventSigns = Field([], description="The same. A stream that closes without it is an error")
+    text: JsonPath | None = Field(None, description="Where an event's JSON holds its piece of the answer")
+    cumulative: bool | None = Field(
+        None, description="Whether each piece is the whole answer so far. Default: noticed"
+    )
+    error: EventSigns = Field(
+        [], description="Further errors: an event's name, or a `json` or `body` rule, or a list of these"
+    )
+    end: EventSigns = Field(
+        [], description="The end, in the same forms. A stream that closes without it is an `error`"
+    )
 
     @model_validator(mode="after")
     def _signs_in_an_event(self) -> Self:

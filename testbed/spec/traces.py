@@ -10,9 +10,9 @@ OPPORTUNITY_BITS = 1500 * 8
 
 
 class _TraceFiles(Model):
-    down: ExistingPath | None = None
-    up: ExistingPath | None = None
-    use_rtt: bool = Field(True, description="False ignores the file's rtt column")
+    down: ExistingPath | None = Field(None, description="The file for that direction")
+    up: ExistingPath | None = Field(None, description="The same")
+    use_rtt: bool = Field(True, description="`false` ignores the file's `rtt` column")
 
     @model_validator(mode="after")
     def _names_a_file(self) -> Self:

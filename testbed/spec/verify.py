@@ -18,14 +18,14 @@ _TOPIC_FILTER = re.compile(r"((\+|[^/+#]*)/)*(#|\+|[^/+#]*)")
 
 class Verify(Model):
     site: Name | None = Field(
-        None, alias="from", description="Default: the site of the service that is asked"
+        None, alias="from", description="The site that asks. Default: that of the service that is asked"
     )
     url: ListingUrl = Field(description="What lists the writes, or an MQTT topic to subscribe to")
-    headers: dict[str, Text] = {}
+    headers: dict[str, Text] = Field({}, description="Sent when it is asked")
     ids: JsonPath | None = Field(
         None, description="Every `{{ id }}` that has arrived, once for each time that it did. MQTT needs none"
     )
-    every: PositiveDuration = 1
+    every: PositiveDuration = Field(1, description="How often it is asked")
     within: Annotated[PositiveDuration, Harder.LOWER] = Field(
         60, description="How long to watch for them, and for duplicates, after the last request"
     )

@@ -101,11 +101,6 @@ def test_the_kinds_are_found_in_their_files():
         assert kind.target_kind in kind.model_fields
 
 
-def test_the_manual_has_a_row_for_each_kind():
-    manual = (SOURCE.parent / "docs/faults.md").read_text()
-    assert [word for word in KINDS if f"\n| `{word}` |" not in manual] == []
-
-
 @pytest.mark.parametrize(
     ("entry", "noun", "details"),
     [
