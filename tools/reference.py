@@ -18,7 +18,7 @@ from testbed.faults.kinds import KINDS
 from testbed.scenario.schema import Scenario
 from testbed.spec import perturbations, services
 from testbed.spec.base import Model
-from testbed.spec.builtin import Simulated
+from testbed.spec.builtin import StandInKeys
 from testbed.spec.card import Card
 from testbed.spec.hardware import HardwareSpec
 from testbed.spec.judging import Judging
@@ -40,7 +40,7 @@ _SECTIONS: dict[type[Model], str] = {
     LinkSpec: "Link",
     Shape: "Shape",
     services.Service: "Service",
-    Simulated: "Stand-in",
+    StandInKeys: "Stand-in",
     Load: "Load",
     RequestKeys: "Request",
     Judging: "Judging",

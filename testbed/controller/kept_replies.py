@@ -83,7 +83,7 @@ class KeptReplies:
         ):
             yield "`score` and `correct` need a dataset with an `expected` field"
         if self._has_unread_labels:
-            yield f"`expected` was kept for your own score, which reads it otherwise; {_PLAY_AGAIN}"
+            yield f"`expected` was kept for your own scorer, which reads it otherwise; {_PLAY_AGAIN}"
         for name in wanted.group_by:
             is_known = name in played.group_by or plain_name(name) in BUILT_IN_GROUPS
             if not is_known and key_of(name, self._fields) is None:

@@ -16,7 +16,7 @@ from testbed.history import verdicts
 from testbed.history.folder import RunFolder
 from testbed.history.manifest import ARM_CHECK, Manifest, Rescored
 from testbed.plan import Condition
-from testbed.scenario.rejudging import Changes, read_changes
+from testbed.scenario.rescoring import Changes, read_changes
 from testbed.scoring.run import ScoredRun, score_run
 
 
@@ -99,7 +99,7 @@ def _account(
                 check.add(first.read_history(name))
         checked = {gate.for_each for gate in before.gates[name]}
         notes += [
-            f"`{gate.text}` covers only the groups that had a request; a new run would name any others"
+            f"`{gate.text}` covers only the subgroups that had a request; a new run names any others"
             for gate in condition.gates
             if gate.for_each and gate.for_each not in checked
         ]

@@ -126,7 +126,7 @@ class Secrets:
             expected = {"expected": fields["expected"]} if "expected" in fields else {}
             row = self._replace(fields, self._in_text) | expected
             yield hidden | {"fields": row}
-            is_faithful &= row == fields or load.score in TASKS  # The user's own score may read the row.
+            is_faithful &= row == fields or load.score in TASKS  # The user's own scorer may read the row.
             if not is_faithful and event["at"] >= 0 and (names := self._names_in(event)) not in doubted:
                 doubted.add(names)
                 detail = (

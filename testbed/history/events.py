@@ -76,7 +76,7 @@ class WritesEvent(TypedDict):
 
 
 class UnplayedEvent(TypedDict):
-    """For fields of `for each` gates, the groups of a load's dataset that its schedule never reaches."""
+    """For fields of `for each` gates, the subgroups of a load's dataset that its schedule never reaches."""
 
     type: Literal["unplayed"]
     t: float

@@ -113,7 +113,11 @@ def check_rules(load: Judging, services: Collection[str], *at: str | int) -> Non
     for index, marker in enumerate(load.declined):
         if marker.service is not None:
             raise Problem(
-                "is only for `fallback`; a refusal shows in the reply", *at, "declined", index, "service"
+                "is only for `fallback`; a declined request shows in the reply",
+                *at,
+                "declined",
+                index,
+                "service",
             )
 
 

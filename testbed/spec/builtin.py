@@ -27,7 +27,7 @@ def _tokens_a_second(value: object) -> object:
 TokenRate = Annotated[float, Field(ge=0.01, le=1e6), typed(_tokens_a_second)]
 
 
-class Simulated(Model):
+class StandInKeys(Model):
     builtin: Literal["llm", "replay"] | None = Field(
         None,
         description="`llm` is [a stand-in for a language model](stand-in.md), and `replay` [plays "

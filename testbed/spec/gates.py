@@ -105,7 +105,7 @@ def parse_gate(text: str) -> Gate:
     if word in ("during", "after"):
         return gate.model_copy(update={word: match[5]})
     if not METRICS[metric].is_of_requests:
-        raise ValueError(f"{metric} belongs to the whole system, so it has no value for each group")
+        raise ValueError(f"{metric} belongs to the whole system, so it has no value for each subgroup")
     return gate.model_copy(update={"for_each": plain_name(match[5])})
 
 

@@ -83,7 +83,7 @@ _TABLE = [
            words="answers by fallback", needs=(Need.FALLBACK_RULE,)),
     Metric("declined_rate", "share", "neither", "rates",
            "The share that is `declined`",
-           words="refusals", rests_on=_UNGRADED),
+           words="declined requests", rests_on=_UNGRADED),
     Metric("wrong_rate", "share", "neither", "rates",
            "The share that is `wrong`",
            words="wrong answers"),

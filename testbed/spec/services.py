@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from testbed.spec.base import ExistingPath, Model, Name, Problem, Text, absolute, as_list, is_resolved
-from testbed.spec.builtin import BUILTIN_PORT, Simulated
+from testbed.spec.builtin import BUILTIN_PORT, StandInKeys
 from testbed.spec.container_options import ContainerOptions
 from testbed.spec.external import External, endpoint_of
 from testbed.spec.harder import Harder
@@ -130,7 +130,7 @@ class Dependency(Model):
     )
 
 
-class Service(Simulated, ContainerOptions):
+class Service(StandInKeys, ContainerOptions):
     site: Name = Field("device", description="Where it runs")
     image: str | None = None
     arm_image: str | None = Field(None, description="The ARM build, where `image` has only one platform")

@@ -20,7 +20,7 @@ def read_label(fields: Fields, load: Judging) -> None:
     expected = fields.get("expected")
     if expected == "" and load.transcribes:
         return
-    if expected and load.score in SCORES and load.against == "expected":  # One's own score reads the cell.
+    if expected and load.score in SCORES and load.against == "expected":  # One's own scorer reads the cell.
         if isinstance(expected, str) and _LIST.fullmatch(expected):
             whole = [expected] if load.score == "exact" else []  # The answer itself may be that list.
             expected = fields["expected"] = [*_items(expected), *whole]

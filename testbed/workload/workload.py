@@ -42,7 +42,7 @@ class Workload(Model):
     label: str  # The load's name, and the site's if that is one of several copies.
     rows: dict[int, Fields] = {}  # By position in the dataset; only those that are used.
     files: list[str] = []  # All that its requests carry, by absolute path.
-    # By field, the groups that no copy of the load plays. Only in the first.
+    # By field, the subgroups that no copy of the load plays. Only in the first.
     unplayed: dict[str, list[str]] = {}
     notes: list[str] = []  # On how its files were read. Only in the first, too.
     warmup: Schedule = Schedule()

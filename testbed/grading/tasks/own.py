@@ -1,4 +1,4 @@
-"""The user's own score: `file.py:function`."""
+"""The user's own scorer: `file.py:function`."""
 
 import inspect
 import sys

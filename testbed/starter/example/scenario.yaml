@@ -8,7 +8,7 @@ services:
   app:  # With only a command, it is a local process. Give an `image` or a `build` for a container.
     command: python3 example_service.py
     environment: {LLM_URL: "http://llm:8000", FALLBACK: "on"}
-  llm:  # Simulated: it repeats its prompt, at a model's pace.
+  llm:  # A stand-in: it repeats its prompt, at a model's pace.
     builtin: llm
     site: cloud
 
