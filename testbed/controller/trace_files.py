@@ -13,7 +13,7 @@ from statistics import fmean, median
 from testbed.errors import InputError
 from testbed.plan import Condition
 from testbed.spec.document import read_text
-from testbed.spec.quantities import BITS_A_SECOND, SECONDS, parse_bit_rate, parse_duration
+from testbed.spec.quantities import BITS_A_SECOND, SECONDS, format_duration, parse_bit_rate, parse_duration
 from testbed.spec.traces import Trace, trace_key
 from testbed.workload.datasets.headings import split_heading
 from testbed.workload.datasets.rows import Row
@@ -57,7 +57,11 @@ def read_traces(condition: Condition) -> dict[str, Trace]:
     for files in sorted(set(condition.traces), key=lambda files: files.use_rtt):
         for direction in ("down", "up"):
             if (key := trace_key(files, direction)) is not None:
-                traces[key] = read_trace(Path(getattr(files, direction)), direction, files.use_rtt)
+                trace = read_trace(path := Path(getattr(files, direction)), direction, files.use_rtt)
+                if files.start >= trace.times[-1]:
+                    length = format_duration(trace.times[-1])
+                    raise InputError(f"{path}: `start` is past its end; it lasts {length}")
+                traces[key] = trace.begun_at(files.start)
     return traces
 
 

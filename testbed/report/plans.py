@@ -21,6 +21,7 @@ def describe_shape(shape: Shape) -> str:
             parts.append(f"{Path(trace).name} {direction}")
         elif (rate := getattr(shape, direction)) is not None:
             parts.append(f"{format_bit_rate(rate)} {direction}")
+    parts += [f"from {format_duration(shape.trace.start)}"] if shape.trace and shape.trace.start else []
     parts += [f"{format_duration(shape.rtt)} round trip"] if shape.rtt else []
     parts += [f"{format_duration(shape.jitter)} jitter"] if shape.jitter else []
     for name in ("loss", "reorder", "corrupt", "duplicate"):

@@ -98,11 +98,17 @@ def read_profile(text: str | None, folder: Path) -> Profile:
         return profile_of_phrase(text)
     path = Path(resolved(text, folder))
     try:
-        return Profile.model_validate_json(read_text(path, LARGEST_FILE))
+        profile = Profile.model_validate_json(read_text(path, LARGEST_FILE))
     except ValidationError as error:
         first = error.errors()[0]
         cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
         raise ValueError(f"{path} is no profile: {cause}") from error
+    if (trace := profile.link.trace) is None:
+        return profile
+    # Its traces are found from its own folder, so that a recording can be carried to another machine.
+    files = {way: resolved(file, path.parent) for way in ("down", "up") if (file := getattr(trace, way))}
+    link = profile.link.model_copy(update={"trace": trace.model_copy(update=files)})
+    return profile.model_copy(update={"link": link})
 
 
 def preset_profiles() -> dict[str, list[Profile]]:

@@ -1,8 +1,9 @@
 import pytest
 
-from testbed.controller.trace_files import LARGEST_TRACE, read_trace
+from testbed.controller.trace_files import LARGEST_TRACE, read_trace, read_traces
 from testbed.errors import InputError
 from tests.support.runs import REPOSITORY
+from tests.support.wires import link_condition
 
 RECORDED = REPOSITORY.parent / "shared/data/traces"
 needs_recordings = pytest.mark.skipif(
@@ -22,6 +23,21 @@ def read(tmp_path):
 def test_mahimahi(read):
     trace = read("\ufeff0\r\n5\r\n5\r\n 1000 \r\n\r\n")
     assert (trace.times, trace.rates, trace.mean_rate) == ([0, 0.005, 0.005, 1], None, 48_000)
+
+
+@pytest.mark.parametrize(
+    ("text", "times", "rates"),
+    [
+        ("time_s,down_kbps\n0,1\n2,0\n4,3\n", [1, 3, 5, 6], [0, 3e3, 1e3, 0]),
+        ("1000\n3000\n3500\n6000\n", [0.5, 3, 4, 6], None),
+    ],
+)
+def test_start_enters_the_same_loop_at_another_place(tmp_path, text, times, rates):
+    (file := tmp_path / "trace").write_text(text)
+    [trace] = read_traces(link_condition({"trace": {"down": str(file), "start": "3s"}})).values()
+    assert (trace.times, trace.rates) == (times, rates)
+    with pytest.raises(InputError, match="`start` is past its end; it lasts 6 s"):
+        read_traces(link_condition({"trace": {"down": str(file), "start": "1m"}}))
 
 
 def test_sabre_is_weighted_by_duration_and_its_latency_is_left_out(read):
