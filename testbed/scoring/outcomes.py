@@ -12,7 +12,7 @@ from testbed.history.verdicts import Verdicts, never_asked
 from testbed.scoring.rule_sightings import RuleSightings
 from testbed.spec.load import Load
 
-_REFUSALS = (429, 503)
+REFUSALS = (429, 503)
 
 
 class Outcome(IntEnum):
@@ -140,7 +140,7 @@ class Judge:
             )
         reply = Reply(request)
         self.sightings.add(reply)
-        if reply.status in _REFUSALS or reply.carries(load.declined):
+        if reply.status in REFUSALS or reply.carries(load.declined):
             return self._unanswered(Outcome.DECLINED, expected)
         if not 200 <= reply.status < 300:
             return self._unanswered(Outcome.ERROR, expected)

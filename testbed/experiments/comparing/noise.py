@@ -98,6 +98,36 @@ def _burst_variance(pair: Differences, phase: NDArray[np.intp]) -> float:
     return max(0.0, float(whole / (1 - lost) - alone))
 
 
+def unpaired_requests(ours: Sequence[Numbers], theirs: Sequence[Numbers]) -> Evidence:
+    """Fisher's exact test on 0s and 1s. A side whose batches differ beyond chance counts for less."""
+    from scipy.stats import hypergeom
+
+    def p_value(tallies: list[tuple[int, int]]) -> float:
+        (our_ones, our_count), (ones, count) = tallies
+        draws = (our_count + count, our_ones + ones, count)
+        return min(1.0, 2 * float(min(hypergeom.cdf(ones, *draws), hypergeom.sf(ones - 1, *draws))))
+
+    sides = [[batch for batch in side if len(batch)] for side in (ours, theirs)]
+    if not all(sides):
+        return Evidence(0, 1.0, least_p=1.0)
+    whole = [(round(sum(batch.sum() for batch in side)), sum(map(len, side))) for side in sides]
+    shares = [ones / count for ones, count in whole]
+    fewer = [
+        (round(ones / (by := _burstiness(side, ones / count))), max(1, round(count / by)))
+        for side, (ones, count) in zip(sides, whole, strict=True)
+    ]
+    independent = p_value(whole)
+    return Evidence(int(np.sign(shares[1] - shares[0])), max(independent, p_value(fewer)), independent)
+
+
+def _burstiness(batches: Sequence[Numbers], share: float) -> float:
+    """The variance between batches, over what independent requests would give."""
+    if len(batches) < 2 or not 0 < share < 1:
+        return 1.0
+    spread = sum(len(batch) * (float(batch.mean()) - share) ** 2 for batch in batches) / (len(batches) - 1)
+    return max(1.0, spread / (share * (1 - share)))
+
+
 def paired_runs(differences: Sequence[float]) -> Evidence:
     """Student's test, on one difference from each pair of runs."""
     mean, count = fmean(differences), len(differences)

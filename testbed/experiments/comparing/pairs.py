@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from testbed.errors import InputError
 from testbed.experiments.comparing.noise import Differences
 from testbed.experiments.comparing.saved import SavedRun
 from testbed.faults.occurrence import Fault
@@ -83,6 +84,13 @@ def pair_requests(baseline: SavedRun, candidate: SavedRun, condition: str) -> Pa
         raise Unpaired(f"{condition}: they did not play the same requests at the same times")
     order = np.argsort(ours["at"], kind="stable")
     return Pairs(ours[order], theirs[order], baseline.plan.conditions[condition])
+
+
+def judged_requests(run: SavedRun, condition: str) -> Table:
+    try:
+        return _requests(run, condition)[1]
+    except Unpaired as error:
+        raise InputError(str(error)) from error
 
 
 @lru_cache(maxsize=8)

@@ -1,4 +1,4 @@
-"""Comparisons, repeats, trends and matches, for a terminal of 80 columns or more."""
+"""Comparisons, drift, repeats, trends and matches, for a terminal of 80 columns or more."""
 
 from collections.abc import Iterable
 
@@ -9,12 +9,13 @@ from rich.text import Text
 
 from testbed.experiments.comparing.changes import Change, Reading
 from testbed.experiments.comparing.compare import Comparison
+from testbed.experiments.comparing.drift import Drift
 from testbed.experiments.comparing.match import Matches
 from testbed.experiments.comparing.repeats import Repeats
 from testbed.experiments.comparing.saved import LeftOut
 from testbed.experiments.comparing.trend import Point, Trend
 from testbed.report.tables import verdict_text
-from testbed.report.text import UNMEASURED, format_metric, plain
+from testbed.report.text import UNMEASURED, counted, format_metric, plain
 
 _FINDINGS = {
     "worse": ("WORSE", "bold red"),
@@ -60,6 +61,20 @@ def _moved(change: Change) -> str:
     )
 
 
+def _row(change: Change) -> tuple[Text, str, str, Text, str]:
+    p = "" if change.p is None or change.p > 0.2 else "<0.001" if change.p < 0.001 else f"{change.p:.3f}"
+    before, after = (show(change.metric, side) for side in (change.baseline, change.candidate))
+    return plain(_name(change)), before, after, Text(*_FINDINGS[change.finding]), p
+
+
+def _untested(changes: Iterable[Change]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for change in changes:
+        if change.reason:
+            names.setdefault(change.reason, []).append(change.metric)
+    return [f"{', '.join(dict.fromkeys(metrics))}: not tested, as {why}" for why, metrics in names.items()]
+
+
 def print_comparison(comparison: Comparison, console: Console) -> None:
     runs = len(comparison.seeds)
     console.print()
@@ -72,22 +87,11 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
             if change.condition == condition and (
                 change.baseline.floor or change.candidate.floor or change.metric == "success_rate"
             ):
-                p = (
-                    ""
-                    if change.p is None or change.p > 0.2
-                    else "<0.001"
-                    if change.p < 0.001
-                    else f"{change.p:.3f}"
-                )
-                sides = (show(change.metric, side) for side in (change.baseline, change.candidate))
-                table.add_row(plain(_name(change)), *sides, Text(*_FINDINGS[change.finding]), p)
+                table.add_row(*_row(change))
         console.print()
         console.print(table)
-    untested: dict[str, list[str]] = {}
-    for change in comparison.changes:
-        if change.reason and comparison.requests and (change.baseline.floor or change.candidate.floor):
-            untested.setdefault(change.reason, []).append(change.metric)
-    notes = [f"{', '.join(dict.fromkeys(names))}: not tested, as {why}" for why, names in untested.items()]
+    shown = [c for c in comparison.changes if comparison.requests and (c.baseline.floor or c.candidate.floor)]
+    notes = _untested(shown)
     if any(change.finding == "unclear" for change in comparison.changes):
         notes.append("unclear: it came in bursts, too few to tell from chance; --repeat 5 settles more")
     print_list(console, comparison.notes + notes, "Notes")
@@ -101,6 +105,44 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     }[comparison.verdict]
     verdict = comparison.verdict.upper().replace("_", " ")
     console.print(Text.assemble("\n", (verdict, _VERDICTS[comparison.verdict]), f": {because}"))
+
+
+def print_drift(drift: Drift, console: Console) -> None:
+    console.print(
+        plain(f"card   {drift.run} ({drift.condition}), at {drift.tested_rate:.3g} requests/s", "bold")
+    )
+    busiest = "" if drift.busiest_rate is None else f", at up to {drift.busiest_rate:.3g}/s"
+    console.print(plain(f"field  {counted(drift.requests, 'request')}{busiest}", "bold"))
+    table = new_table([""], ["card", "field", "difference", "p"])
+    for change in drift.changes:
+        name, card, field, finding, p = _row(change)
+        if ends := drift.board_ranges.get(change.metric):
+            card += f" ({' to '.join(format_metric(change.metric, end) for end in ends)})"
+        table.add_row(name, card, field, finding, p)
+    console.print()
+    console.print(table)
+    if drift.periods:
+        table = new_table(["from (UTC)"], ["requests", "replies", "p95", "worse"])
+        for period in drift.periods:
+            readings = {change.metric: change.candidate for change in period.changes}
+            cells = (show(name, readings.get(name, Reading())) for name in ("reply_rate", "latency_p95"))
+            worse = ", ".join(change.metric for change in period.changes if change.finding == "worse")
+            table.add_row(period.name, f"{period.requests:,}", *cells, Text(worse, "bold red"))
+        console.print()
+        console.print(table)
+    print_list(console, drift.notes + _untested(drift.changes), "Notes")
+    print_list(console, drift.broken + [_moved(c) for c in drift.changes if c.finding == "worse"], "Worse")
+    print_list(console, drift.obstacles, "Why there is no verdict")
+    first = next((change.during for change in drift.worse if change.during), None)
+    style, because = {
+        "drift": (
+            "bold red",
+            "the field is worse than the card" + f", first in the period from {first}" * bool(first),
+        ),
+        "no_drift": ("bold green", "nothing that was tested is worse beyond the noise"),
+        "inconclusive": ("bold yellow", "the log cannot be held to this card"),
+    }[drift.verdict]
+    console.print(Text.assemble("\n", (drift.verdict.upper().replace("_", " "), style), f": {because}"))
 
 
 def print_repeats(repeats: Repeats, console: Console) -> None:

@@ -21,6 +21,7 @@ from testbed.workload.datasets.workbook import read_workbook
 # The common log format and those that extend it, whatever stands before the time or after the request.
 _ACCESS = re.compile(r'\[(\d[^][]{15,40})\][^"]{0,200}"([A-Z]{3,10} [^ ]+?)(?: HTTP/[\d.]+)?"')
 _LINES_TO_TELL_A_FORMAT = 200
+REST = "rest_of_line"  # The field that holds what follows the request in such a log.
 
 
 def read_log(path: Path, wanted: Collection[str], say: Say) -> Iterator[Row]:
@@ -75,7 +76,9 @@ def _access_lines(lines: Iterable[str], path: Path, say: Say) -> Iterator[Row]:
     others = 0
     for number, line in enumerate(lines, 1):
         if found := _ACCESS.search(line):
-            yield Row(f"{path}:{number}", {"time_local": found[1], "request": found[2]})
+            yield Row(
+                f"{path}:{number}", {"time_local": found[1], "request": found[2], REST: line[found.end() :]}
+            )
         else:
             others += bool(line.strip())
     _say_left_out(others, path, say)
@@ -103,4 +106,12 @@ def _har_entries(entries: list[Any], path: Path) -> Iterator[Row]:
         # What the browser had at hand never reached a server.
         if str(request.get("url")).startswith("http") and not entry.get("_fromCache"):
             fields = {"method": request.get("method"), "url": request["url"]}
-            yield Row(place, {"startedDateTime": entry.get("startedDateTime"), **fields})
+            yield Row(place, {"startedDateTime": entry.get("startedDateTime"), **fields, **_har_reply(entry)})
+
+
+def _har_reply(entry: dict[str, Any]) -> dict[str, Any]:
+    with suppress(LookupError, TypeError, AttributeError):
+        response = entry["response"]
+        headers = {str(header["name"]): header["value"] for header in response.get("headers", ())}
+        return {"status": response["status"], "duration_ms": entry.get("time"), "resp_headers": headers}
+    return {}

@@ -14,10 +14,10 @@ from testbed.spec.quantities import format_duration
 from testbed.workload.arrivals.logs import read_log
 from testbed.workload.arrivals.routes import request_of, route_of
 from testbed.workload.arrivals.times import USUAL_COLUMNS, column_of, seconds_of, unit_of
-from testbed.workload.datasets.rows import Say, say_nothing
+from testbed.workload.datasets.rows import Row, Say, say_nothing
 
 _SPREADSHEET_DAYS = (36_526, 54_789)  # The years 2000 to 2050.
-_LEAST_DATE = 1e9  # Seconds since 1970.
+LEAST_DATE = 1e9  # Seconds since 1970.
 
 
 class Arrival(NamedTuple):
@@ -38,7 +38,7 @@ class ArrivalTrace(NamedTuple):
     @property
     def tick(self) -> float:
         """What a clock's times were rounded to. A second's requests, sent at once, would be a burst."""
-        is_rounded = self.first >= _LEAST_DATE and self.step % 1 == 0
+        is_rounded = self.first >= LEAST_DATE and self.step % 1 == 0
         return 0 if not is_rounded else 60 if self.step == 60 and self.first % 60 == 0 else 1
 
     @property
@@ -72,7 +72,7 @@ def read_arrivals(replay: Replay) -> ArrivalTrace:
 def _survey(replay: Replay, modified: tuple[int, int]) -> ArrivalTrace:
     notes: list[str] = []
     requests, first, last, step, origin, has_unit = 0, math.inf, -math.inf, 0, 0.0, False
-    for requests, (moment, _, has_unit) in enumerate(_read(replay, notes.append), 1):  # noqa: B007
+    for requests, (moment, _, has_unit, _) in enumerate(read_requests(replay, notes.append), 1):  # noqa: B007
         origin = moment if requests == 1 else origin
         first, last = min(first, moment), max(last, moment)
         step = math.gcd(step, round((moment - origin) * 1e6))
@@ -86,7 +86,7 @@ def _survey(replay: Replay, modified: tuple[int, int]) -> ArrivalTrace:
         )
     if last - first < 1e-6:
         raise InputError(" ".join([f"{replay.trace}: needs at least two different times.", *notes]))
-    is_assumed = not has_unit and first < _LEAST_DATE
+    is_assumed = not has_unit and first < LEAST_DATE
     return ArrivalTrace(replay, modified, requests, first, last - first, step / 1e6, is_assumed, tuple(notes))
 
 
@@ -96,7 +96,7 @@ def arrivals_in(trace: ArrivalTrace, starts: tuple[float, ...], length: float) -
     spans = sorted((s - lap - trace.tick, s - lap + length) for s in starts for lap in (0, trace.period))
     begins, ends = [begin for begin, _ in spans], list(accumulate((end for _, end in spans), max))
     found = []
-    for moment, route, _ in _read(trace.replay, say_nothing):
+    for moment, route, _, _ in read_requests(trace.replay, say_nothing):
         at = moment - trace.first
         if not at or ((before := bisect_right(begins, at)) and at <= ends[before - 1] + 1e-3):
             found.append(Arrival(at, route))
@@ -109,8 +109,8 @@ def _spread(arrivals: Iterable[Arrival], tick: float) -> Iterator[Arrival]:
         yield from (Arrival(at + tick * place / len(routes), route) for place, route in enumerate(routes))
 
 
-def _read(replay: Replay, say: Say) -> Iterator[tuple[float, str | None, bool]]:
-    """Each request's time, its route where that is wanted, and whether the unit was stated."""
+def read_requests(replay: Replay, say: Say) -> Iterator[tuple[float, str | None, bool, Row]]:
+    """Each request's time, its route where that is wanted, whether the unit was stated, and its row."""
     column, unit, route, pathless = None, None, None, 0
     for row in read_log(Path(replay.trace), [replay.column] if replay.column else USUAL_COLUMNS, say):
         if replay.only or replay.paths:
@@ -125,12 +125,12 @@ def _read(replay: Replay, say: Say) -> Iterator[tuple[float, str | None, bool]]:
             column = column_of(replay, row.fields)
             unit = unit_of(replay, column, row.fields)
             if (moment := seconds_of(column, unit or 1)) is not None:  # A bare list has no header.
-                yield moment, None, unit is not None
+                yield moment, None, unit is not None, Row(row.place, {})
         if (moment := seconds_of(str(value := row.fields.get(column)), unit or 1)) is None:
             raise InputError(
                 f"{row.place}: {column} is {'missing' if value in (None, '') else repr(str(value)[:40])}, and"
                 " must be a time such as 2024-05-01 18:17:03.98, or seconds such as 12.5"
             )
-        yield moment, route if replay.paths else None, unit is not None
+        yield moment, route if replay.paths else None, unit is not None, row
     if pathless:
         say(f"Rows of {replay.trace} that record no path are left out: {pathless:,}.")
