@@ -45,6 +45,7 @@ class Terms(NamedTuple):
     key: bytes
     budget: int
     seconds: float
+    measured: frozenset[Way]  # The directions whose capacity the log already has.
 
 
 def headers_to(host: str) -> int:
@@ -68,8 +69,8 @@ class Probe:
         self._waiting: dict[int, float] = {}  # When each unanswered ping left.
         self._train: Train | None = None
         self._last: dict[Way, Train] = {}
-        self._way: Way = "down"
-        self._measured: set[Way] = set()
+        self._way: Way = "up" if entry.stretch % 2 else "down"
+        self._measured = set(terms.measured)
         self._next_train = self._rtt = 0.0
         self._busy: list[tuple[float, float]] = []  # When the latest trains held the link.
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from testbed.errors import InputError
-from testbed.field.journal import LOG, Entry, Journal, read_journal
+from testbed.field.journal import LOG, Entry, Journal, Way, read_journal
 from testbed.field.probe import SILENT_PINGS, Line, Probe, Terms, ping_cost
 from testbed.field.sockets import Datagrams, look_up, split_address
 from testbed.spec.quantities import format_size
@@ -28,10 +28,12 @@ class _Past:
         self.target = target
         self.spent = self.stretches = 0
         self.address: str | None = None  # At which the target last answered.
+        self.measured: frozenset[Way] = frozenset()
         self._lengths: dict[int, float] = {}
 
     def add(self, entry: Entry) -> None:
         self.spent, self.stretches = entry.spent, entry.stretch + 1
+        self.measured |= {capacity.way for capacity in entry.capacities}
         if entry.has_answered:
             self._lengths[entry.stretch] = entry.t
         if entry.target == self.target and entry.heard is not None:
@@ -90,7 +92,7 @@ def record_link(
             with closing(Datagrams(host)) as datagrams:
                 is_over = False
                 while not is_over:
-                    terms = Terms((host, port), key, budget, seconds - past.seconds)
+                    terms = Terms((host, port), key, budget, seconds - past.seconds, past.measured)
                     is_over = Probe(line or datagrams, terms, past.opening(host, every), log).run()
     if past.address is None:
         raise InputError(

@@ -130,6 +130,14 @@ def test_a_host_that_sleeps_records_no_outage(tmp_path):
     assert (found.seconds, found.stretches, found.outages, found.loss) == (12, 2, [], 0)
 
 
+def test_a_host_that_stalls_often_does_not_use_its_budget_early(tmp_path):
+    line = FakeLine(2e6, 1e6, 0.1)
+    for time in range(20, 600, 20):
+        line.at(time, lambda: setattr(line, "time", line.time + 2))
+    found = record(tmp_path, line, 500, 500_000)
+    assert min(samples.times[-1] for samples in found.capacities.values()) > 400
+
+
 def test_an_endpoint_that_starts_again_is_no_outage_of_the_site(tmp_path):
     line = slow_3g()
     line.at(5, lambda: setattr(line, "endpoint", None))
