@@ -14,13 +14,27 @@ from testbed.controller.rescoring import rescore
 from testbed.controller.session import Observer, run_plan
 from testbed.controller.system import System
 from testbed.errors import ExitCode, InputError, RigError, StartError
+from testbed.experiments.explore import driver
+from testbed.experiments.explore.result import Exploration
+from testbed.experiments.explore.subject import Subject
 from testbed.history.folder import RunFolder
 from testbed.plan import Plan
 from testbed.scenario.resolve import load_plan
 from testbed.scoring.result import Result
 from testbed.scoring.run import score_run
 
-__all__ = ["InputError", "Result", "RigError", "StartError", "System", "run", "score", "up"]
+__all__ = [
+    "Exploration",
+    "InputError",
+    "Result",
+    "RigError",
+    "StartError",
+    "System",
+    "explore",
+    "run",
+    "score",
+    "up",
+]
 
 _Path = str | PathLike[str]
 _Runtime = Literal["docker", "process"]
@@ -38,13 +52,14 @@ def _load(
     runtime: _Runtime,
     more: tuple[str, ...] = (),
 ) -> Plan:
+    typed, as_processes = [*_as_typed(settings or {}), *more], _checked(runtime) == "process"
+    return load_plan(Path(scenario), profile=profile, seed=seed, settings=typed, as_processes=as_processes)
+
+
+def _checked(runtime: _Runtime) -> _Runtime:
     if runtime not in ("docker", "process"):
         raise InputError(f"runtime is docker or process, not {runtime!r}")
-    typed = _as_typed(settings or {})
-    as_processes = runtime == "process"
-    return load_plan(
-        Path(scenario), profile=profile, seed=seed, settings=[*typed, *more], as_processes=as_processes
-    )
+    return runtime
 
 
 def run(
@@ -65,6 +80,27 @@ def run(
     if result.exit_code is ExitCode.INTERRUPTED:
         raise KeyboardInterrupt
     return result
+
+
+def explore(
+    scenario: _Path,
+    *,
+    budget: str | float | None = None,
+    out: _Path | None = None,
+    profile: str | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    runtime: _Runtime = "docker",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Exploration:
+    """Searches for faults that break the system, as `testbed explore` does. `budget` is "2m", or seconds."""
+    subject = Subject.of(Path(scenario), profile, seed, _as_typed(settings or {}), _checked(runtime))
+    folder = None if out is None else Path(out)
+    exploration = driver.explore(subject, budget, folder, lambda line: None, jobs=jobs, scheduler=scheduler)
+    if exploration.interrupted:
+        raise KeyboardInterrupt
+    return exploration
 
 
 def score(folder: _Path, *, settings: Mapping[str, Any] | None = None) -> Result:

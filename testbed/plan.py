@@ -9,6 +9,7 @@ from testbed.errors import InputError
 from testbed.faults.occurrence import Fault
 from testbed.spec.base import Model
 from testbed.spec.card import Application, Card, Weights
+from testbed.spec.exploring import Exploring
 from testbed.spec.gates import Gate
 from testbed.spec.links import Link
 from testbed.spec.load import Load
@@ -42,6 +43,11 @@ class Layout(Model):
             self.copies.get(key, key) for key, s in self.services.items() if not (s.builtin or s.external)
         }
         return bool(callers) and len({self.copies.get(key, key) for key in self.services}) > 1
+
+    def is_job(self, key: str) -> bool:
+        """Whether another service waits for it to finish."""
+        waited_for = (service.depends_on.get(key) for service in self.services.values())
+        return any(d is not None and d.condition == "service_completed_successfully" for d in waited_for)
 
     def services_named(self, name: str) -> list[str]:
         """The service of that name, or all of its copies."""
@@ -102,6 +108,7 @@ class Plan(Model):
     prepare: list[PrepareStep] = []
     card: Card = Card()
     weights: Weights = Weights()
+    explore: Exploring = Field(Exploring(), exclude=True)
     variables: dict[str, str] = Field({}, exclude=True, description="What `${VAR}` gave; never saved")
 
     def only(self, condition: str | None) -> Self:

@@ -30,3 +30,10 @@ DiscardWritesOption = Annotated[
     bool,
     typer.Option("--discard-writes", help="Leave your folders as they were, whatever the services write."),
 ]
+JobsOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="The most systems side by side. Default: what the host can vouch for."),
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Play on this Dask scheduler's workers.")
+]

@@ -80,16 +80,20 @@ class Preparation(ExitStack):
             for name, condition in plan.conditions.items()
         }
         if plan.prepare:
-            self._fill_volumes(next(iter(ready.values())).system)
+            self._say("Preparing volumes")
+            self.fill_volumes(self.rig, next(iter(ready.values())).system, self._say)
         return ready
 
-    def _fill_volumes(self, system: System) -> None:
-        self._say("Preparing volumes")
-        filled = self.rig.send(Prepare(system=system, steps=self.plan.prepare))
-        for event in map(self.secrets.hide_in_event, self.rig.events(until=filled)):
+    def another_rig(self) -> Rig:
+        """For the same conditions, side by side. The caller enters it, and fills its volumes."""
+        return Rig(self.run_id, self.mode, self._paths)
+
+    def fill_volumes(self, rig: Rig, system: System, say: Callable[[str], None]) -> None:
+        filled = rig.send(Prepare(system=system, steps=self.plan.prepare))
+        for event in map(self.secrets.hide_in_event, rig.events(until=filled)):
             if event["type"] == "log":
-                self._say(f"  {event['service']}: {event['line'].rpartition(chr(13))[2]}")
+                say(f"  {event['service']}: {event['line'].rpartition(chr(13))[2]}")
         try:
-            self.rig.result(filled)
+            rig.result(filled)
         except Exception as error:
             raise type(error)(self.secrets.hide_in_text(str(error))) from None

@@ -16,6 +16,9 @@ class ReadyCondition(NamedTuple):
     system: System
     trial: Trial
 
+    def in_lane(self, lane: int) -> "ReadyCondition":
+        return self._replace(system=self.system.model_copy(update={"lane": lane}))
+
 
 def make_ready(
     plan: Plan,

@@ -21,8 +21,8 @@ class Played:
 
 
 class Recorder:
-    def __init__(self, rig: Rig, folder: RunFolder, secrets: Secrets) -> None:
-        self._rig, self._folder, self._secrets = rig, folder, secrets
+    def __init__(self, rig: Rig, folder: RunFolder, secrets: Secrets, keep_bytes: int = KEPT_BYTES) -> None:
+        self._rig, self._folder, self._secrets, self._keep_bytes = rig, folder, secrets, keep_bytes
         self.is_interrupted = False
         self.mistake: InputError | None = None  # One that only the running system could show.
         self._written = Written()
@@ -51,7 +51,7 @@ class Recorder:
             rig.ask(Up(system=ready.system))
             playing = rig.send(Play(trial=ready.trial))
             # Sent at once, so that it is carried out even if the rig is then told to stop.
-            reset = rig.send(Reset(keep_bytes=KEPT_BYTES))
+            reset = rig.send(Reset(keep_bytes=self._keep_bytes))
             for event in rig.events(until=reset):
                 yield event
                 t = t if event["type"] == "request" else event["t"]

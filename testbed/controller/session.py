@@ -47,7 +47,13 @@ class Observer:
 
 
 def run_plan(
-    plan: Plan, scenario: Path, out: Path | None, observer: Observer, *, discard_writes: bool = False
+    plan: Plan,
+    scenario: Path,
+    out: Path | None,
+    observer: Observer,
+    *,
+    discard_writes: bool = False,
+    lane: int = 0,
 ) -> tuple[RunFolder, Result]:
     if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and a run is never overwritten; choose another --out")
@@ -66,7 +72,7 @@ def run_plan(
         for ready in conditions:
             writes_through = ready is conditions[-1] and not discard_writes
             ready.trial.writes_through, ready.trial.own_files = writes_through, own_files
-        _play_all(conditions, recorder, manifest, observer)
+        _play_all([ready.in_lane(lane) for ready in conditions], recorder, manifest, observer)
         preparation.close()
         if manifest.status == "broken":
             with suppress(RigError):  # The cause is recorded already, and the next run tries again.

@@ -1,11 +1,12 @@
 """The values that a kind of fault offers to be drawn at random."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import product
 from random import Random
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from pydantic import JsonValue
 
@@ -22,8 +23,11 @@ class Span:
     whole: bool = False
 
     def drawn(self, random: Random) -> str | float:
-        """As it is typed, to two digits."""
-        exact = math.exp(random.uniform(math.log(self.low), math.log(self.high)))
+        return self.at(random.random())
+
+    def at(self, share: float) -> str | float:
+        """So far from `low` to `high`, as it is typed, to two digits."""
+        exact = math.exp(math.log(self.low) + share * math.log(self.high / self.low))
         value = min(max(float(f"{exact:.2g}"), self.low), self.high)
         number = round(value) if self.whole else value
         return f"{Decimal(f'{number:.6g}'):f}{self.unit}" if self.unit else number
@@ -39,6 +43,28 @@ class Span:
 
 # Keys as they are typed. A tuple stands for any one of its items.
 Ranges: TypeAlias = Mapping[str, "Span | Ranges | tuple[str | int, ...] | str | int"]
+
+
+def choices(ranges: Ranges) -> list[Ranges]:
+    """One for each way to choose from its tuples. Spans stay."""
+
+    def options(offered: "Span | Ranges | tuple[str | int, ...] | str | int") -> Sequence[Any]:
+        if isinstance(offered, Mapping):
+            return choices(offered)
+        return offered if isinstance(offered, tuple) else [offered]
+
+    return [dict(zip(ranges, values, strict=True)) for values in product(*map(options, ranges.values()))]
+
+
+def placed(ranges: Ranges, place: Callable[[str, Span], JsonValue], within: str = "") -> dict[str, JsonValue]:
+    """One of `choices`, with a value for each span. `place` gets its key, as `harder` takes it."""
+    keys: dict[str, Any] = dict(ranges)
+    for key, offered in ranges.items():
+        if isinstance(offered, Span):
+            keys[key] = place(within + key, offered)
+        elif isinstance(offered, Mapping):
+            keys[key] = placed(offered, place, f"{within}{key}.")
+    return keys
 
 
 def drawn(ranges: Ranges, random: Random) -> dict[str, JsonValue]:

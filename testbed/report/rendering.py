@@ -26,9 +26,9 @@ def _for_markdown(value: object) -> object:
 
 
 @cache
-def _environment(is_markdown: bool) -> Environment:
+def _environment(is_markdown: bool, package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader("testbed.report"),
+        loader=PackageLoader(package),
         autoescape=not is_markdown,
         finalize=_for_markdown if is_markdown else _for_markup,
         undefined=StrictUndefined,
@@ -44,5 +44,5 @@ def _environment(is_markdown: bool) -> Environment:
     return environment
 
 
-def render(template: str, **values: object) -> str:
-    return _environment(".md" in template).get_template(template).render(values)
+def render(template: str, package: str = "testbed.report", /, **values: object) -> str:
+    return _environment(".md" in template, package).get_template(template).render(values)

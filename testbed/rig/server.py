@@ -19,6 +19,7 @@ from testbed.wire.orders import Answer, AnyOrder, Done, Written
 from testbed.wire.trials import Trial
 
 _LOOK_AT_HELD_TRIAL = 0.2
+_SHORT_ORDER = 64  # Bytes. A longer one is read only in its turn.
 
 
 class Server:
@@ -34,6 +35,10 @@ class Server:
     def take_orders(self, lines: Iterable[bytes]) -> None:
         for line in lines:
             if line.endswith(b"\n"):
+                if len(line) < _SHORT_ORDER and isinstance(
+                    orders.ORDERS.validate_json(line), orders.EndEarly
+                ):
+                    self._control.stop(Interrupted())
                 self._waiting.put(line)
         self.interrupt()
 
@@ -80,6 +85,8 @@ class Server:
                 return orders.Ready(saved=self._begin_trial(order.trial).hold())
             case orders.Reset():
                 return self._reset(order.keep_bytes)
+            case orders.EndEarly():
+                pass
             case orders.Apply():
                 self._running().on_demand.apply(order.fault, order.traces)
             case orders.Lift():

@@ -31,18 +31,23 @@ def targets(kind: type[FaultKind], condition: Condition) -> list[str]:
 
 def draw(kind: type[FaultKind], random: Random, target: str, condition: Condition) -> Drawn | None:
     """A valid fault, which follows from the generator's state. None if the kind has none for this target."""
-    around = _surroundings(condition)
+    around = surroundings(condition)
     ways = list(kind.ranges(target, around))
     for ranges in random.sample(ways, len(ways)):
         entry: dict[str, JsonValue] = {"fault": kind.word(), kind.target_kind: target}
         entry |= drawn({**_timing(condition.duration), **ranges}, random)
         try:
-            spec = kind.from_typed(entry, Path()).resolved(around)
-            check_link_engines(condition.links, [spec])
+            return Drawn(entry, playable(kind, entry, around, Path()))
         except Problem:  # This system cannot play it. Ranges that no system could play are not caught.
             continue
-        return Drawn(entry, spec)
     return None
+
+
+def playable(kind: type[FaultKind], entry: object, around: Surroundings, folder: Path) -> FaultKind:
+    """Raises a Problem if this system cannot play it."""
+    spec = kind.from_typed(entry, folder).resolved(around)
+    check_link_engines(around.links, [spec])
+    return spec
 
 
 def _timing(duration: float) -> Ranges:
@@ -50,7 +55,7 @@ def _timing(duration: float) -> Ranges:
     return {"at": Span(duration / 10, duration * 0.4, "s"), "for": Span(duration / 50, duration / 3, "s")}
 
 
-def _surroundings(condition: Condition) -> Surroundings:
+def surroundings(condition: Condition) -> Surroundings:
     """As the scenario had them, before its services were copied."""
     services = {
         condition.copies.get(key, key): service.model_copy(

@@ -19,9 +19,9 @@ def _has_link(profile: Profile) -> bool:
     return profile.intermittent or dict(profile.link) != dict(Shape())
 
 
-def anchored(text: str) -> str:
+def anchored(text: str, folder: Path = Path()) -> str:
     """A path in the flag counts from the working folder, not from the scenario's."""
-    return resolved(text) if is_profile_file(text) else text
+    return resolved(text, folder) if is_profile_file(text) else text
 
 
 def apply_profile(document: Document, text: str) -> None:

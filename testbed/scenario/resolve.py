@@ -12,17 +12,18 @@ from testbed.errors import InputError
 from testbed.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
 from testbed.scenario.compose import import_compose
 from testbed.scenario.copies import Copies
+from testbed.scenario.exploring import check_exploring
 from testbed.scenario.keys import harder_at
 from testbed.scenario.link_engines import check_link_engines
 from testbed.scenario.overrides import apply_setting, merged, set_value
-from testbed.scenario.profile_flag import apply_profile, drop_outranked_presets, profile_notes
+from testbed.scenario.profile_flag import anchored, apply_profile, drop_outranked_presets, profile_notes
 from testbed.scenario.references import check_references, resolve_gates, service_at
-from testbed.scenario.schema import Scenario
+from testbed.scenario.schema import Extends, Scenario
 from testbed.scenario.timeline import resolve_timeline
 from testbed.scenario.topology import resolve_links, resolve_sites
 from testbed.scenario.unmeasurable import gate_notes
 from testbed.scenario.variables import Variables, read_dot_env
-from testbed.spec.base import Problem
+from testbed.spec.base import Problem, resolved
 from testbed.spec.document import Document, read_document
 from testbed.spec.harder import Harder
 from testbed.spec.links import Shape
@@ -44,6 +45,8 @@ _WHOLE_RUN_KEYS = (
     "application",
     "reference",
     "severe",
+    "explore",
+    "extends",
     "card",
     "weights",
 )
@@ -57,12 +60,12 @@ def load_plan(
     settings: Sequence[str] = (),
     as_processes: bool = False,
 ) -> Plan:
-    folder = path.resolve().parent
-    document, variables, compose_notes = _read(path, profile, seed, settings)
+    document, folder, variables, compose_notes = _read(path, profile, seed, settings)
     with located(document):
         scenario = Scenario.from_typed(document.data, folder)
         stressed, declared = _condition(STRESSED, scenario, folder, as_processes)
         check_prepare(scenario.prepare, {stressed.copies.get(k, k): s for k, s in stressed.services.items()})
+        check_exploring(scenario.explore, stressed, folder)
     flag_notes = [] if profile is None else profile_notes(scenario, declared)
     stressed = stressed.model_copy(update={"notes": compose_notes + flag_notes + stressed.notes})
     conditions = {STRESSED: stressed}
@@ -78,6 +81,7 @@ def load_plan(
         profile=_as_played(declared, stressed),
         conditions=conditions,
         prepare=scenario.prepare,
+        explore=scenario.explore,
         card=scenario.card,
         weights=scenario.weights,
         variables=variables.used,
@@ -88,8 +92,7 @@ def harder_in(
     path: Path, key: str, *, profile: str | None = None, settings: Sequence[str] = ()
 ) -> Harder | None:
     """Which way a key, as `--set` takes it, is harder. The scenario or `settings` must give it a value."""
-    folder = path.resolve().parent
-    document, _, _ = _read(path, profile, None, settings)
+    document, folder, _, _ = _read(path, profile, None, settings)
     if key.startswith(f"{SEVERE}."):
         document, key = _severe_document(document, folder), key.removeprefix(f"{SEVERE}.")
     with located(document):
@@ -98,32 +101,61 @@ def harder_in(
 
 def _read(
     path: Path, profile: str | None, seed: int | None, settings: Sequence[str]
-) -> tuple[Document, Variables, list[str]]:
+) -> tuple[Document, Path, Variables, list[str]]:
     """The file with its variables, flags and Compose services in place, and the notes on those services."""
+    document, folder, variables = _read_extended(path, ())
+    _apply_flags(document, profile, seed, settings)
+    with located(document):
+        return document, folder, variables, import_compose(document, folder, variables)
+
+
+def _read_extended(path: Path, extended_by: tuple[Path, ...]) -> tuple[Document, Path, Variables]:
+    """The folder, from which paths count, is that of the file which extends no other."""
     document = read_document(path)
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: a scenario is keys and values, such as `duration: 60s`")
     folder = path.resolve().parent
-    variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))
+    if (typed := document.data.pop("extends", None)) is None:
+        variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))
+        with located(document):
+            document.data = variables.substitute(document.data)
+        return document, folder, variables
+
+    with located(document, "extends"):
+        extends = Extends.from_typed(typed if isinstance(typed, dict) else {"file": typed}, folder)
+        other = Path(resolved(Variables(os.environ).substitute(extends.file), folder))
+        if other in (chain := (*extended_by, path.resolve())):
+            raise Problem(f"{other} would extend itself")
+        if not other.is_file():
+            raise Problem(f"{other} does not exist (this path is relative to the file that names it)")
+    base, folder, variables = _read_extended(other, chain)
+    with located(document, "extends"):
+        profile, settings = variables.substitute([extends.profile, extends.settings])
+    _apply_flags(base, profile and anchored(profile, folder), None, settings)
     with located(document):
-        document.data = variables.substitute(document.data)
-        if profile is not None:
+        own = variables.substitute(document.data)
+    places = {at: place for at, place in base.places.items() if at[0] not in own} | document.places
+    tags = {at: tag for at, tag in base.tags.items() if at[0] not in own} | document.tags
+    return Document(document.source, base.data | own, places, tags), folder, variables
+
+
+def _apply_flags(document: Document, profile: str | None, seed: int | None, settings: Sequence[str]) -> None:
+    if profile is not None:
+        with located(document):
             apply_profile(document, profile)
     if seed is not None:
         set_value(document, ["seed"], seed, "--seed")
     for setting in settings:
         apply_setting(document, setting)
-    with located(document):
-        return document, variables, import_compose(document, folder, variables)
 
 
 @contextmanager
-def located(document: Document) -> Iterator[None]:
+def located(document: Document, *within: str) -> Iterator[None]:
     try:
         yield
     except (ValidationError, Problem) as error:
         problems = problems_of(error) if isinstance(error, ValidationError) else [error]
-        lines = dict.fromkeys(str(document.error(p.location, str(p))) for p in problems)
+        lines = dict.fromkeys(str(document.error((*within, *p.location), str(p))) for p in problems)
         raise InputError("\n".join(list(lines)[:_MOST_ERRORS_SHOWN])) from error
 
 

@@ -9,6 +9,7 @@ from testbed.scenario.compose import with_compose_keys
 from testbed.spec.base import Model, Name, Text, as_list
 from testbed.spec.card import Application, Card, Weights
 from testbed.spec.document import SWITCHES
+from testbed.spec.exploring import Exploring
 from testbed.spec.links import LinkSpec
 from testbed.spec.load import Load
 from testbed.spec.metrics import METRICS
@@ -18,6 +19,8 @@ from testbed.spec.quantities import Duration, PositiveDuration
 from testbed.spec.requests import MOST_STEPS, SetupStep
 from testbed.spec.services import Service
 from testbed.spec.sites import SiteSpec
+
+_DEMANDS = ("required", "anyOf")
 
 
 def _or_empty(value: object) -> object:
@@ -37,7 +40,21 @@ class ReferenceSpec(Model):
     duration: PositiveDuration | None = Field(None, description="Shortens it. Default: `duration`")
 
 
+class Extends(Model):
+    """Another scenario, as `testbed run FILE --profile PHRASE --set A.B=VALUE` would read it."""
+
+    file: Text = Field(description="From this file")
+    profile: Text | None = Field(None, description="As `--profile`")
+    settings: Annotated[list[str], BeforeValidator(_items)] = Field(
+        [], alias="set", description="Each as `--set`"
+    )
+
+
 class Scenario(Model):
+    # The reader has put that scenario's keys in its place before this model is read.
+    extends: Annotated[
+        Text | Extends | None, Field(description="[A scenario to build on](scenarios.md#building-on-another)")
+    ] = None
     version: Annotated[Literal[1], BeforeValidator(as_number)] = Field(1, description="Of the file's format")
     name: Text | None = Field(
         None, max_length=200, description="For reports and the run's folder. Default: the file's stem"
@@ -89,6 +106,9 @@ class Scenario(Model):
         " it out. Default: `true`",
     )
     severe: dict[str, Any] | None = Field(None, description="Overrides that make a third, harder condition")
+    explore: Exploring = Field(
+        Exploring(), description="What `testbed explore` [may try](explore.md#limiting-the-search)"
+    )
     card: Card = Field(Card(), description="What [the card](card.md) says of the system")
     weights: Weights = Field(
         Weights(),
@@ -103,4 +123,6 @@ def json_schema() -> dict[str, Any]:
     for definition in (schema, *schema["$defs"].values()):
         if definition.get("additionalProperties") is False:
             definition["patternProperties"] = {"^x-": {}}
+    # The scenario that is extended has the keys that any must have.
+    schema |= {"if": {"required": ["extends"]}, "else": {k: schema.pop(k) for k in _DEMANDS if k in schema}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

@@ -52,7 +52,7 @@ def resolve_links(scenario: Scenario, profile: Profile, sites: dict[str, Site]) 
             group=name,
             label=label,
             shape=shape.overridden(spec.given()),
-            intermittent=intermittent,
+            intermittent=intermittent if spec.intermittent is None else spec.intermittent,
             congestion=spec.congestion,
             engine=spec.engine,
         )

@@ -165,6 +165,9 @@ class LinkSpec(Shape):
     profile: Text | None = Field(
         None, description="A [preset](links.md#presets), with or without `intermittent`"
     )
+    intermittent: bool | None = Field(
+        None, description="Whether it drops out now and then. Default: as the profile says"
+    )
     congestion: Name = Field(
         "cubic",
         description="TCP's algorithm for hosts that talk over the link, whatever the host machine's is",

@@ -156,6 +156,10 @@ _TABLE = [
     Metric("restarts", "number", "less", "sites",
            "On the device. That at the end of a `kill`'s `for` is not counted; one by a `restart` policy is",
            rests_on=Basis.SPEED, is_mishap=True),
+    Metric("crashes", "number", "less", "sites",
+           "How often a service, on any site, ended of its own accord or for lack of memory. A job that ends"
+           " well is none",
+           rests_on=Basis.SPEED, is_mishap=True, is_compared=False),
     Metric("startup_time", "seconds", "less", "sites",
            "From the device's first service starting until all are ready; or the slowest restart, if that"
            " is longer. During a fault, the restarts alone",

@@ -100,6 +100,12 @@ class Reset(Order[Written]):
     keep_bytes: int = 0  # Of the files that it wrote.
 
 
+class EndEarly(Order[Done]):
+    """Interrupts the trial that is playing. It alone takes effect as it arrives, and is answered in turn."""
+
+    kind: Literal["end_early"] = "end_early"
+
+
 class Apply(Order[Done]):
     kind: Literal["apply"] = "apply"
     fault: Fault
@@ -144,7 +150,7 @@ class Doctor(Order[Checked]):
     kind: Literal["doctor"] = "doctor"
 
 
-AnyOrder = Up | Play | Hold | Reset | Apply | Lift | Open | Prepare | Emulate | Clean | Doctor
+AnyOrder = Up | Play | Hold | Reset | EndEarly | Apply | Lift | Open | Prepare | Emulate | Clean | Doctor
 ORDERS = TypeAdapter[AnyOrder](Annotated[AnyOrder, Field(discriminator="kind")])
 
 Blame = Literal["input", "system", "rig"]

@@ -26,6 +26,7 @@ class System(Layout):
     ports: dict[str, list[int]]  # Those of each service that the loads or other services call.
     scripts: dict[str, Any] = {}  # A `Script`, by the scenario's name for each stand-in that has one.
     is_remote: bool = False  # The engine lacks the user's files.
+    lane: int = 0  # Systems that are up side by side have different ones, and so get different cores.
 
     @property
     def given_https(self) -> list[str]:

@@ -4,11 +4,13 @@ import typer
 
 from testbed.cli.console import console, say
 from testbed.cli.options import (
+    JobsOption,
     OnlyOption,
     OutOption,
     Runtime,
     RuntimeOption,
     ScenarioArgument,
+    SchedulerOption,
     SeedOption,
     SetOption,
 )
@@ -28,9 +30,8 @@ def sweep(
     ] = None,
     within: Annotated[str, typer.Option(metavar="SHARE", help="How closely --find must tell.")] = "10%",
     metric: Annotated[str, typer.Option(metavar="NAME", help="What the heat map shows.")] = "success_rate",
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Play on this Dask scheduler's workers.")
-    ] = None,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
     out: OutOption = None,
     only: OnlyOption = None,
     seed: SeedOption = None,
@@ -38,16 +39,18 @@ def sweep(
     runtime: RuntimeOption = Runtime.DOCKER,
 ) -> None:
     """Play a matrix of profiles and values, or find a breaking point. The same --out resumes."""
+    from testbed.experiments.room import check_jobs
     from testbed.experiments.sweep.cluster import Cluster
     from testbed.experiments.sweep.driver import Sweep
     from testbed.experiments.sweep.heat_map import print_sweep, sweep_page
-    from testbed.experiments.sweep.runners import Local
+    from testbed.experiments.sweep.runners import Local, Runner, SideBySide
     from testbed.experiments.sweep.search import parse_search
     from testbed.experiments.sweep.spec import Spec, parse_axes
     from testbed.history.folder import RunFolder
     from testbed.spec.metrics import METRICS
     from testbed.spec.suggest import unknown
 
+    check_jobs(jobs)
     if metric not in METRICS:
         raise InputError(f"--metric: {unknown('metric', metric, METRICS)}")
     search = None if find is None else parse_search(find, within)
@@ -62,8 +65,14 @@ def sweep(
     )
     with Sweep.open(spec, out) as opened:
         resume = f"To resume, give the same command with --out {opened.folder}"
+        if len(spec.cells()) == 1:
+            jobs = 1
+        elif jobs is None and (shared := spec.why_one_at_a_time()):
+            say(f"Runs would share {shared}, so each host plays one at a time; --jobs allows more")
+            jobs = 1
         try:
-            opened.play(Local(say) if scheduler is None else Cluster(scheduler, say), say)
+            runner: Runner = Local(say) if jobs == 1 else SideBySide(jobs)
+            opened.play(runner if scheduler is None else Cluster(scheduler, jobs, say), say)
         finally:
             if opened.record.runs:
                 RunFolder(opened.folder).write("sweep.html", sweep_page(opened.record, metric))

@@ -1,32 +1,38 @@
 """Plays a sweep's runs on Dask workers, and brings their folders back."""
 
 import io
+import secrets
 import shutil
 import socket
 import tempfile
 import time
 import zipfile
+from collections import Counter
 from collections.abc import Callable
-from importlib.metadata import version
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from testbed.errors import InputError, RigError
+from testbed.experiments.dask_client import DaskClient, own_version, require_version
+from testbed.experiments.sweep.company import Company
 from testbed.experiments.sweep.task import Task
-from testbed.experiments.sweep.task_process import play_in_child
 
-LONGEST_WITHOUT_WORKERS = 120
-_CONNECT_DEADLINE = 15
+_OFFERED = 8  # To one host, which starts each when it has room.
 
 
-def play_on_worker(task_json: str, their_version: str) -> bytes:
+@cache
+def _company(party: str | None, jobs: int | None) -> Company:
+    return Company(jobs)
+
+
+def play_on_worker(task_json: str, their_version: str, jobs: int | None) -> bytes:
     """The run folder, zipped."""
-    from distributed import get_worker
+    from distributed import get_worker, secede
 
     worker, where = get_worker(), f"on the worker at {socket.gethostname()}"
     key = worker.get_current_task()
-    if version("lowres-testbed") != their_version:
-        raise RigError(f"{where}: testbed is {version('lowres-testbed')}, and the sweep's is {their_version}")
+    secede()  # It only waits, so the worker may take more.
 
     def is_abandoned() -> bool:
         """Dask cannot end a thread. It only marks the task, once no client wants it."""
@@ -36,7 +42,9 @@ def play_on_worker(task_json: str, their_version: str) -> bytes:
     with tempfile.TemporaryDirectory(prefix="testbed-sweep-") as scratch:
         out = Path(scratch, "run")
         try:
-            play_in_child(Task.model_validate_json(task_json), out, is_abandoned)
+            require_version(their_version)
+            task = Task.model_validate_json(task_json)
+            _company(task.party, jobs).play_when_there_is_room(task, out, is_abandoned)
         except (InputError, RigError) as error:
             raise type(error)(f"{where}: {error}") from None
         if is_abandoned():
@@ -45,62 +53,42 @@ def play_on_worker(task_json: str, their_version: str) -> bytes:
 
 
 class Cluster:
-    """Offers each host one run at a time. Dask plays a lost worker's run again on another."""
+    """Offers each host one run, and then several. Dask plays a lost worker's run again on another."""
 
-    def __init__(self, address: str, say: Callable[[str], None]) -> None:
-        try:
-            from distributed import Client
-        except ImportError as error:
-            raise InputError("--scheduler needs Dask: pip install 'lowres-testbed[dask]'") from error
-        try:
-            self._client = Client(address, timeout=_CONNECT_DEADLINE, set_as_default=False)
-        except (ValueError, TypeError) as error:
-            raise InputError(f"--scheduler {address}: write it as tcp://HOST:PORT ({error})") from error
-        except (OSError, RuntimeError) as error:
-            raise RigError(f"no Dask scheduler answers at {address}") from error
-        self._address, self._say = address, say
+    def __init__(self, address: str, jobs: int | None, say: Callable[[str], None]) -> None:
+        self._dask, self._jobs, self._party = DaskClient(address, say), jobs, secrets.token_hex(4)
         self._running: dict[Path, Any] = {}
         self._hosts: dict[str, list[str]] = {}
         self._offered: dict[Path, str] = {}
-        self._last_had_workers = time.monotonic()
+        self._proven: set[str] = set()  # The hosts that have played one.
         self._look()
 
     def _look(self) -> None:
-        from distributed.comm import get_address_host
+        tasks, self._hosts = self._dask.tasks(), {}
+        for worker, host in self._dask.workers().items():
+            self._hosts.setdefault(host, []).append(worker)
+            self._offered |= {out: host for out, f in self._running.items() if f.key in tasks.get(worker, ())}
 
-        try:
-            workers, playing = self._client.nthreads(), self._client.processing()
-        except Exception as error:  # Dask has many ways to say that the connection is gone.
-            raise RigError(f"lost the Dask scheduler at {self._address}") from error
-        before = sum(map(len, self._hosts.values()))
-        self._hosts = {}
-        for worker in workers:
-            self._hosts.setdefault(host := get_address_host(worker), []).append(worker)
-            self._offered |= {
-                out: host for out, f in self._running.items() if f.key in playing.get(worker, ())
-            }
-        if len(workers) != before:
-            self._say(f"Dask has {len(workers)} worker(s) on {len(self._hosts)} host(s)")
-        if workers:
-            self._last_had_workers = time.monotonic()
-        elif time.monotonic() - self._last_had_workers > LONGEST_WITHOUT_WORKERS:
-            raise RigError(f"the Dask scheduler has had no worker for {LONGEST_WITHOUT_WORKERS} s")
+    def _most_on(self, host: str) -> int:
+        return (self._jobs or _OFFERED) if host in self._proven else 1
 
     def _free_hosts(self) -> list[str]:
-        return [host for host in self._hosts if host not in self._offered.values()]
+        offered = Counter(self._offered.values())
+        return sorted((h for h in self._hosts if offered[h] < self._most_on(h)), key=lambda h: offered[h])
 
     def has_room(self) -> bool:
-        return len(self._running) < len(self._hosts) and bool(self._free_hosts())
+        return len(self._running) < sum(map(self._most_on, self._hosts)) and bool(self._free_hosts())
 
     def start(self, task: Task, out: Path) -> None:
         host = self._offered[out] = self._free_hosts()[0]
-        self._running[out] = self._client.submit(
+        shared = task.model_copy(update={"party": self._party if self._most_on(host) > 1 else None})
+        self._running[out] = self._dask.submit(
             play_on_worker,
-            task.model_dump_json(),
-            version("lowres-testbed"),
-            workers=self._hosts[host],
+            shared.model_dump_json(),
+            own_version(),
+            self._jobs,
+            workers=self._hosts[host][:1],  # Which then knows of all that the host plays.
             allow_other_workers=True,
-            pure=False,
             retries=1,
         )
 
@@ -109,7 +97,8 @@ class Cluster:
         self._look()
         for out, future in self._running.items():
             if future.done() and self._fetch(future, out):
-                del self._running[out], self._offered[out]
+                del self._running[out]
+                self._proven.add(self._offered.pop(out))
                 return [out]
         return []
 
@@ -128,4 +117,4 @@ class Cluster:
 
     def close(self) -> None:
         self._running.clear()
-        self._client.close(timeout=_CONNECT_DEADLINE)
+        self._dask.close()

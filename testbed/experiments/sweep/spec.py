@@ -68,6 +68,18 @@ class Spec(BaseModel):
             return False
         return True
 
+    def why_one_at_a_time(self) -> str | None:
+        """What runs that are side by side would share, without a doubt to show it."""
+        for cell in self.cells():
+            for condition in self.plan(self.probes(cell)[0]).conditions.values():
+                for service in condition.services.values():
+                    hardware = condition.sites[service.site].hardware
+                    if service.external:
+                        return "an `external` service"
+                    if service.is_container and hardware and hardware.memory:
+                        return "the cached files of containers whose memory is limited"
+        return None
+
     def asks_the_same(self, other: "Spec") -> bool:
         """By the options alone. What was learnt of the key may differ between versions."""
         learnt = {"search": {"harder", "whole"}}

@@ -19,7 +19,8 @@ class Devices(ExitStack):
         super().__init__()
         self._control, self._system = control, system
         self.by_site: dict[str, Device] = {}
-        host_cpus, first = sorted(os.sched_getaffinity(0)), 0
+        host_cpus = sorted(os.sched_getaffinity(0))
+        first = system.lane * sum(site.hardware.cores or 0 for site in system.sites.values() if site.hardware)
         for number, site in enumerate(dict.fromkeys(s.site for s in system.services.values())):
             hardware = system.sites[site].hardware
             count = min((hardware and hardware.cores) or len(host_cpus), len(host_cpus))

@@ -29,10 +29,7 @@ class Probe:
 
 def await_ready(control: Control, supervisor: Supervisor, system: System) -> None:
     name, service = supervisor.name, supervisor.placement.service
-    one_shot = any(
-        name in other.depends_on and other.depends_on[name].condition == "service_completed_successfully"
-        for other in system.services.values()
-    )
+    one_shot = system.is_job(name)
     ports = system.ports[name]
     probe = Probe(lambda: False, "finish") if one_shot else _probe(supervisor, system)
     began = control.now()

@@ -14,9 +14,7 @@ def is_unplanned_exit(event: ServiceEvent, condition: Condition) -> bool:
     """Whether a service ended of its own accord, other than as a job that others wait for."""
     if event["event"] != "exited" or event.get("cause", "itself") not in ("itself", "policy"):
         return False
-    waited_for = (service.depends_on.get(event["service"]) for service in condition.services.values())
-    is_job = any(d is not None and d.condition == "service_completed_successfully" for d in waited_for)
-    return not (is_job and event.get("exit_code") == 0)
+    return not (condition.is_job(event["service"]) and event.get("exit_code") == 0)
 
 
 def service_findings(recording: Recording) -> Iterator[Remark]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from testbed.history.events import ServiceEvent
+from testbed.plan import Condition
 from testbed.scoring.measure import Measure
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.once import once
@@ -31,6 +32,24 @@ def oom_kills(stretch: Stretch) -> Measure:
 def restarts(stretch: Stretch) -> Measure:
     unplanned = [e for e in _inside(stretch) if e["event"] == "restarted" and e.get("cause") != "fault"]
     return _unused(stretch) or Measure(len(unplanned))
+
+
+def crashes(stretch: Stretch) -> Measure:
+    recording, zero = stretch.recording, stretch.recording.timeline.zero
+    return Measure(
+        sum(
+            is_crash(event, recording.condition, zero)
+            and stretch.site in (None, event["site"])
+            and any(a <= event["t"] - zero < b for a, b in stretch.window.spans_at(event["site"]))
+            for event in recording.sites.services
+        )
+    )
+
+
+def is_crash(event: ServiceEvent, condition: Condition, zero: float) -> bool:
+    if event["event"] != "exited" or event.get("cause") in ("fault", "emulator_crash"):
+        return False
+    return event.get("exit_code") != 0 or (event["t"] >= zero and not condition.is_job(event["service"]))
 
 
 def startup_time(stretch: Stretch) -> Measure:

@@ -173,7 +173,7 @@ def test_a_ctrl_c_that_comes_while_a_run_is_scored_still_ends_the_series(scenari
         return RunFolder(out), result
 
     for module, options in {
-        "sweep.task": ["sweep", "--vary", "seed=1,2"],
+        "sweep.task": ["sweep", "--vary", "seed=1,2", "--jobs", 1],
         "repeat": ["run", "--repeat=2"],
     }.items():
         monkeypatch.setattr(f"testbed.experiments.{module}.run_plan", run_plan)

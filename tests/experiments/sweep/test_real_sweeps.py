@@ -3,16 +3,13 @@
 import json
 import shlex
 import signal
-import subprocess
-import sys
-import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
-import psutil
 import pytest
 
 from testbed.experiments.host_lock import host_lock
 from testbed.spec.quantities import parse_size
+from tests.support.processes import dask_cluster, have_ended, rigs_of, started, until
 from tests.support.runs import TESTBED, called, command, local, needs_root, write_scenario
 
 pytestmark = needs_root
@@ -27,41 +24,6 @@ KEYS = {
 @pytest.fixture
 def scenario(tmp_path):
     return write_scenario(tmp_path, KEYS | {"services": {"app": local("needs_memory.py", NEED)}})
-
-
-@contextmanager
-def started(*arguments, log):
-    with log.open("w") as file:
-        process = subprocess.Popen(list(map(str, arguments)), stdout=file, stderr=subprocess.STDOUT)
-    try:
-        yield process
-    finally:
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(30)
-        process.kill()
-
-
-def until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
-
-
-def rigs_of(process):
-    with suppress(psutil.Error):
-        below = psutil.Process(process.pid).children(recursive=True)
-        return [child for child in below if "testbed.rig" in child.cmdline()]
-    return []
-
-
-def have_ended(processes):
-    with suppress(psutil.NoSuchProcess):
-        return all(
-            not process.is_running() or process.status() == psutil.STATUS_ZOMBIE for process in processes
-        )
 
 
 def trusted_runs(folder):
@@ -113,22 +75,9 @@ def test_repeats_wait_their_turn_and_each_has_its_seed(scenario, tmp_path):
 
 def test_a_sweep_on_two_dask_workers_survives_losing_one(scenario, tmp_path):
     pytest.importorskip("distributed")
-    out, contact = tmp_path / "out", tmp_path / "scheduler.json"
-    on_loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    out = tmp_path / "out"
     with ExitStack() as stack:
-
-        def dask(name, kind, *arguments):
-            line = [sys.executable, "-m", f"distributed.cli.dask_{kind}", *on_loopback, *arguments]
-            return stack.enter_context(started(*line, log=tmp_path / name))
-
-        dask("scheduler", "scheduler", "--port", 0, "--scheduler-file", contact)
-        until(lambda: contact.exists() and contact.read_text().endswith("}"))
-        address = json.loads(contact.read_text())["address"]
-        workers = [
-            dask(name, "worker", address, "--no-nanny", "--local-directory", tmp_path) for name in "ab"
-        ]
-        until(lambda: all("Registered to" in (tmp_path / name).read_text() for name in "ab"))
-
+        address, workers = stack.enter_context(dask_cluster(tmp_path))
         arguments = ["sweep", scenario, "--vary", "sites.device.hardware.memory=64MB,256MB", "--out", out]
         sweep = stack.enter_context(
             started(*TESTBED, *arguments, "--scheduler", address, log=tmp_path / "log")
