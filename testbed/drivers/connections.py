@@ -1,8 +1,11 @@
 """A TCP connection from a site, with TLS if the URL asks for it."""
 
+from time import monotonic
+
 from gevent import socket, ssl
 
 from testbed.drivers.network import Network
+from testbed.drivers.stopwatch import Stopwatch
 from testbed.workload.certificates import tls_context
 from testbed.workload.templates import Server
 
@@ -17,8 +20,12 @@ def read_certificates(network: Network, server: Server, alpn: str | None = None)
         _context(network, server, alpn)
 
 
-def connect(network: Network, server: Server, alpn: str | None = None) -> socket.socket:
+def connect(
+    network: Network, server: Server, alpn: str | None = None, watch: Stopwatch | None = None
+) -> socket.socket:
+    watch = watch or Stopwatch()
     address = network.address(server.host)
+    watch.looked_up = monotonic()
     connection = network.socket(socket.SOCK_STREAM)
     try:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -31,6 +38,7 @@ def connect(network: Network, server: Server, alpn: str | None = None) -> socket
     except BaseException:
         connection.close()
         raise
+    watch.connected = monotonic()
     return connection
 
 

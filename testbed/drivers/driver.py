@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 from testbed.drivers.network import Network
+from testbed.drivers.stopwatch import Stopwatch
 from testbed.grading import replies
 from testbed.history.requests import RequestEvent
 from testbed.spec.requests import Step
@@ -62,7 +63,7 @@ class Driver(ABC, Generic[Request]):
         """
 
     @abstractmethod
-    def send(self, request: Request, on_stream: Callable[[StreamSoFar], None]) -> Reply:
+    def send(self, request: Request, on_stream: Callable[[StreamSoFar], None], watch: Stopwatch) -> Reply:
         """Sends it once. Raises Failure unless a whole reply arrives.
 
         At the deadline it is interrupted by a BaseException, and must close what it was using. A streamed

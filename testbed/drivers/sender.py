@@ -88,6 +88,8 @@ class Sender:
                 event["truncated"] = True
         if self._recorder:
             self._add_steps(event, self._recorder, progress, turns, due)
+        if progress.session.timed:
+            event["sends"] = [watch.record(due) for watch in progress.session.timed]
         if progress.session.redirects:
             event["redirects"] = list(progress.session.redirects)
         if (accepted := progress.accepted.get(self._writing_step)) and accepted[0] is not result:

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from time import monotonic
 
 from testbed.drivers.cookies import Jar
 from testbed.drivers.driver import Driver, Reply, Request, StreamSoFar
+from testbed.drivers.stopwatch import Stopwatch
 from testbed.history.requests import Redirect, redirect_to
 from testbed.workload.failures import Failure
 
 REDIRECTS = frozenset((301, 302, 303, 307, 308))
 MOST_REDIRECTS = 20  # As in browsers.
+_MOST_TIMED = 50
 
 
 class Session:
-    __slots__ = ("_jar", "_keeps_cookies", "_unread", "passed", "redirects")
+    __slots__ = ("_jar", "_keeps_cookies", "_unread", "passed", "redirects", "timed")
 
     def __init__(self, keeps_cookies: bool = True) -> None:
         self._keeps_cookies = keeps_cookies
@@ -22,6 +25,7 @@ class Session:
         self._unread: Callable[[Jar], None] | None = None
         self.passed: tuple[Reply, ...] = ()  # The redirects that the latest attempt followed.
         self.redirects: tuple[Redirect, ...] = ()  # Those of all attempts.
+        self.timed: list[Stopwatch] = []
 
     def read_cookies(self) -> None:
         """Call it before any wait, since a cookie's age counts from now."""
@@ -66,7 +70,16 @@ class Session:
             with suppress(ValueError):
                 if cookies := self._jar.cookies_for(url):
                     sent = driver.with_cookies(request, cookies)
-        reply = driver.send(sent, on_stream)
+        watch = Stopwatch()
+        self.timed[_MOST_TIMED:] = [watch]
+        try:
+            reply = driver.send(sent, on_stream, watch)
+        except Failure:
+            watch.ending = "failed"
+            raise
+        finally:
+            watch.end = monotonic()
+        watch.ending, watch.end = reply.status, reply.whole_at or watch.end
         if reply.cookies and self._keeps_cookies:
             self._unread = lambda jar: jar.keep(driver.url_of(request), reply.cookies or [])
         if "location" in reply.headers or "operation-location" in reply.headers:

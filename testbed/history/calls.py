@@ -22,6 +22,12 @@ class Call(NamedTuple):
     route: int | None  # A place in its event's `routes`.
     trace: int | None  # A checksum of the trace id in its `traceparent`.
     connects: bool = True  # Otherwise it used a connection that was open.
+    # The next three count from `start`.
+    delivered: float | None = None  # When its request was last seen to be on its way, unacknowledged.
+    replied: float | None = None  # When the first byte of its reply came.
+    unfinished: float | None = None  # For an HTTP/1 reply that never came whole, when its connection ended.
+    sent: int = 0  # Bytes, as the next is.
+    received: int = 0
 
 
 def trace_checksum(trace_id: bytes) -> int:

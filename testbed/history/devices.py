@@ -27,6 +27,16 @@ class ServiceWork(TypedDict):
     runtime: str | None  # The one that did most of its inference.
 
 
+class ServiceUsage(TypedDict):
+    """One service's part of its site's usage."""
+
+    cpu: float  # Seconds of the host's CPU time.
+    throttled: float  # Seconds for which the kernel held it back, to keep it to the board's pace.
+    busy: NotRequired[float]  # Seconds for which it had work for a core, where a pacer watches it.
+    memory: int
+    reread: int
+
+
 class UsageEvent(TypedDict):
     """A site with services, about twice a second and once more at the end."""
 
@@ -49,3 +59,4 @@ class UsageEvent(TypedDict):
     probe: NotRequired[float]  # Seconds that the host lately took for the probe of general code,
     product_probe: NotRequired[float]  # and for that of inference.
     services: NotRequired[dict[str, ServiceWork]]  # Where each kind of work has its own pace.
+    by_service: NotRequired[dict[str, ServiceUsage]]

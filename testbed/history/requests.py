@@ -1,6 +1,6 @@
 """What the history says of a request."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 # `unannounced`: its body just ended. `unread`: no answer was recognised, so `body` is its events' data.
 Finish = Literal["stop", "length", "filtered", "unannounced", "unread"]
@@ -22,6 +22,27 @@ class Redirect(TypedDict):
 def redirect_to(status: int, location: str) -> Redirect:
     """Its query is left out, since that is where a login puts its token."""
     return Redirect(status=status, to=location.partition("?")[0].partition("#")[0][:200])
+
+
+SendEnding = Literal["failed", "abandoned"]  # By an error; or by the load, whose time was up.
+
+
+class Send(NamedTuple):
+    """One exchange: a step, or a retry, redirect or poll of it. Saved as a list, in this order.
+
+    Times count from the request's `at`. One that never came, or that its protocol does not show, is None.
+    """
+
+    host: str
+    start: float
+    end: float
+    ending: int | SendEnding  # A status, if a whole reply came.
+    looked_up: float | None = None
+    connected: float | None = None  # With TLS. Both are None on a connection that was open.
+    delivered: float | None = None  # The server's host had acknowledged all that was sent.
+    replied: float | None = None  # The first byte came.
+    sent: int = 0  # Bytes, as the next is.
+    received: int = 0
 
 
 class StepRecord(TypedDict):
@@ -62,6 +83,7 @@ class RequestEvent(TypedDict):
     trace: NotRequired[int]  # A checksum of the trace id in the `traceparent` that it was given.
     step: NotRequired[str]  # Of several steps, the name or number of the one that went wrong.
     steps: NotRequired[list[StepRecord]]  # Of several steps or turns, all that were played.
+    sends: NotRequired[list[Send]]  # The first 50 and the last. A locustfile's are not timed.
     paused: NotRequired[float]  # The user's own time, which is part of `latency` but not of `ttft`.
     redirects: NotRequired[list[Redirect]]  # Those that were followed, each once.
     # Under `verify`: from `at` to the 2xx that took the write, where that was not the request's last reply.

@@ -58,6 +58,7 @@ class Paced(TypedDict):
     starved: float
     behind: float
     services: dict[str, ServiceWork]
+    busy_by_service: dict[str, float]
     resets: int
     loses_track: bool
     is_sampled: bool  # The kernel lets the pacer see what the threads are executing.

@@ -20,6 +20,7 @@ from testbed.drivers.grpc.channel import Channel, start_grpc
 from testbed.drivers.grpc.reflection import reflect
 from testbed.drivers.network import Network
 from testbed.drivers.speaking import Speaker
+from testbed.drivers.stopwatch import Stopwatch
 from testbed.history.causes import UNFIT_REQUEST
 from testbed.spec.requests import Step
 from testbed.wire.load import DESCRIBED
@@ -93,8 +94,8 @@ class GrpcDriver(Driver[Exchange]):
             raise Failure(str(error), generator_fault=True) from error
         return descriptors
 
-    def send(self, exchange: Exchange, on_stream: Callable[[StreamSoFar], None]) -> Reply:
-        began = monotonic()
+    def send(self, exchange: Exchange, on_stream: Callable[[StreamSoFar], None], watch: Stopwatch) -> Reply:
+        began, watch.host = monotonic(), exchange.server.host
         if exchange.step.url not in self._methods:  # In `setup`. A load's are described before it begins.
             self._reflect(exchange)
         method = self._methods[exchange.step.url]

@@ -13,6 +13,7 @@ from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.http import browsing
 from testbed.drivers.http.parser import ReplyParser
 from testbed.drivers.network import Network
+from testbed.drivers.stopwatch import Stopwatch
 from testbed.spec.requests import Step
 from testbed.workload.failures import Failure, failure_of
 from testbed.workload.placeholders import Values
@@ -34,16 +35,19 @@ class HttpDriver(Driver[HttpRequest]):
         read_certificates(self._network, template.server)
         return template.render
 
-    def send(self, request: HttpRequest, on_stream: Callable[[StreamSoFar], None]) -> Reply:
+    def send(self, request: HttpRequest, on_stream: Callable[[StreamSoFar], None], watch: Stopwatch) -> Reply:
         parser = ReplyParser(request.method, request.reading, on_stream)
-        connection = None
+        connection, watch.host = None, request.server.host
         try:
-            connection = self._take_idle(request.server) or connect(self._network, request.server)
+            connection = self._take_idle(request.server) or connect(self._network, request.server, watch=watch)
+            watch.begin_upload(connection, len(request.message))
             # A server may refuse a large body and close before reading it; its reply still counts.
             with suppress(BrokenPipeError, ConnectionResetError):
                 connection.sendall(request.message)
-            parser.feed(connection.recv(_READ_SIZE))
-            whole_at = _read_on(connection, parser)
+            first = watch.heard(connection.recv(_READ_SIZE))
+            watch.end_upload(connection)
+            parser.feed(first)
+            whole_at = _read_on(connection, parser, watch)
             reply = parser.reply()
             reply.whole_at, reply.cookies = whole_at, parser.cookies
             if self._reuse and parser.reusable:
@@ -57,6 +61,7 @@ class HttpDriver(Driver[HttpRequest]):
             raise (Failure("cut short") if parser.begun else failure_of(error)) from error
         finally:
             if connection is not None:
+                watch.end_upload(connection)
                 connection.close()
 
     def url_of(self, request: HttpRequest) -> str:
@@ -89,7 +94,7 @@ class HttpDriver(Driver[HttpRequest]):
         return None
 
 
-def _read_on(connection: socket.socket, parser: ReplyParser) -> float | None:
+def _read_on(connection: socket.socket, parser: ReplyParser, watch: Stopwatch) -> float | None:
     """Reads to the reply's end. If a stream says that it is over but stays open, gives the time that it did.
 
     Its token count, its sources or an error may still follow, so it is heard out for a moment.
@@ -108,5 +113,5 @@ def _read_on(connection: socket.socket, parser: ReplyParser) -> float | None:
             if whole_at is None:
                 raise
             return whole_at
-        parser.feed(data)
+        parser.feed(watch.heard(data))
     return None

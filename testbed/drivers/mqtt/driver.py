@@ -11,6 +11,7 @@ from testbed.drivers.connections import connect, read_certificates
 from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.mqtt.client import Client, Refused
 from testbed.drivers.network import Network
+from testbed.drivers.stopwatch import Stopwatch
 from testbed.spec.requests import Step
 from testbed.spec.transports import MQTT_ACCOUNT
 from testbed.workload.failures import Failure, failure_of
@@ -87,7 +88,8 @@ class MqttDriver(Driver[Exchange]):
         read_certificates(self._network, template.server)
         return template.render
 
-    def send(self, request: Exchange, on_stream: Callable[[StreamSoFar], None]) -> Reply:
+    def send(self, request: Exchange, on_stream: Callable[[StreamSoFar], None], watch: Stopwatch) -> Reply:
+        watch.host = request.server.host
         account = {name: value for name, value in request.headers.items() if name.lower() in MQTT_ACCOUNT}
         publisher = self._kept.get(key := (request.server, *account.items()))
         if publisher is None or publisher.running.dead:

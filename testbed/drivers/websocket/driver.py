@@ -13,6 +13,7 @@ from testbed.drivers.cookies import cookie_header
 from testbed.drivers.driver import Driver, Reply, StreamSoFar
 from testbed.drivers.network import Network
 from testbed.drivers.speaking import Speaker
+from testbed.drivers.stopwatch import Stopwatch
 from testbed.drivers.websocket.answer import Answer
 from testbed.drivers.websocket.connection import Connection, Refused
 from testbed.spec.requests import Step
@@ -46,14 +47,14 @@ class WebSocketDriver(Driver[Exchange]):
         header = cookie_header(request.headers.get(name, ""), cookies)
         return request._replace(headers=request.headers | {name: header})
 
-    def send(self, request: Exchange, on_stream: Callable[[StreamSoFar], None]) -> Reply:
-        began, connection, is_whole = monotonic(), None, False
+    def send(self, request: Exchange, on_stream: Callable[[StreamSoFar], None], watch: Stopwatch) -> Reply:
+        began, connection, is_whole, watch.host = monotonic(), None, False, request.server.host
         # A trace id differs each time, and makes it no other kind of connection.
         headers = [item for item in request.headers.items() if item[0] != "traceparent"]
         kind = None if request.speech else (request.server, request.target, *headers)
         try:
             if (connection := self._take_open(kind)) is None:
-                connection = Connection(connect(self._network, request.server))
+                connection = Connection(connect(self._network, request.server, watch=watch))
                 connection.open(request)
             if request.message is not None:
                 # A server that refuses it may close before reading it, and its reason still counts.

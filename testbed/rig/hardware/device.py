@@ -3,18 +3,18 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final, cast
 
 from testbed.faults.needs import Needs
-from testbed.history.devices import ServiceWork, UsageEvent
+from testbed.history.devices import ServiceUsage, ServiceWork, UsageEvent
 from testbed.rig.control import Control
 from testbed.rig.hardware import methods, other_work
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.limits import Limits
 from testbed.rig.hardware.oom import OomWatch
-from testbed.rig.hardware.usage import UsageMeter, cpu_seconds
+from testbed.rig.hardware.usage import UsageMeter, cpu_seconds, service_usage
 from testbed.rig.hardware.views.proc import ARMV7_CPU, DEFAULT_CPU
 from testbed.rig.hardware.views.site import SiteViews
 from testbed.rig.hardware.waiting import Waiting
@@ -65,6 +65,7 @@ class Device:
         self._meter = UsageMeter(group, self._other_work)
         self._heat: list[float] = []
         self._occupied: dict[str, int] = {}
+        self._busy: dict[str, float] = {}
         self.last_work: tuple[float, dict[str, ServiceWork]] = 0, {}  # When it was asked for, and the totals.
         self._sampling = threading.Lock()
         self.shown = SiteViews(self.hardware, cpus, group)
@@ -155,6 +156,7 @@ class Device:
             if kind not in self._noted:
                 self._noted.add(kind)
                 self._control.note(kind, detail)
+        self._busy = paced["busy_by_service"]
         usage: dict[str, Any] = {name: round(paced[name], 6) for name in _TOTALS}
         if probed := paced["probed"]:
             usage |= {"probe": probed["general"], "product_probe": probed["inference"]}
@@ -162,13 +164,22 @@ class Device:
             self.last_work = self._control.now(), paced["services"]
         return usage | {"slowdown": self.slowdown * self.heat}
 
+    def _by_service(self) -> dict[str, ServiceUsage]:
+        found = {}
+        for name, group in self.services.items():
+            with suppress(OSError):  # systemd may take a controller from a slice while nothing runs in it.
+                found[name] = service_usage(group)
+                if name in self._busy:
+                    found[name]["busy"] = round(self._busy[name], 4)
+        return found
+
     def sample(self) -> None:
         with self._sampling:
             self.oom.look()
             self._keep_limits()
             usage: dict[str, Any] = {"type": "usage", "t": self._control.now(), "site": self.site}
             usage |= self._pace() | {"cpu": cpu_seconds(self.group)}
-            usage |= self._meter.memory()
+            usage |= self._meter.memory() | {"by_service": self._by_service()}
             busy = max(usage.get("busy", 0) * len(self.cpus) / self.cores, usage["cpu"])
             self.shown.refresh(taken=self._meter.taken, cached=usage["memory_file"], busy=busy)
             self._control.emit(cast(UsageEvent, usage))

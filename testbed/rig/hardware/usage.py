@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from testbed.history.devices import ServiceUsage
 from testbed.rig.hardware.cgroups import Cgroup, read_small
 from testbed.rig.hardware.page_cache import most_mapped
 
@@ -29,10 +30,36 @@ def _refresh_from_below(group: Cgroup) -> None:
                 read_small(f"{parent}/{child}/memory.stat")
 
 
+def _memory_stat(group: Cgroup) -> dict[str, int]:
+    stat = group.table("memory.stat")
+    return {n: stat.get(n if group.unified else f"total_{_V1_NAMES.get(n, n)}", 0) for n in _COUNTERS}
+
+
+def _held(counters: dict[str, int]) -> int:
+    # Shared memory counts as mapped while it is, so adding the two would count it twice.
+    return counters["anon"] + max(counters["file_mapped"], counters["shmem"])
+
+
+def _reread(counters: dict[str, int]) -> int:
+    # Before Linux 5.9 only the faults are counted, and not what was read ahead of them.
+    return (counters["workingset_refault_file"] or counters["pgmajfault"]) * _PAGE
+
+
+def service_usage(group: Cgroup) -> ServiceUsage:
+    """Call it after its site's meter, which brings the kernel's counts up to date."""
+    counters, stat = _memory_stat(group), group.table("cpu.stat")
+    throttled = stat.get("throttled_usec", 0) / 1e6 + stat.get("throttled_time", 0) / 1e9
+    return ServiceUsage(
+        cpu=round(cpu_seconds(group), 4),
+        throttled=round(throttled, 4),
+        memory=_held(counters),
+        reread=_reread(counters),
+    )
+
+
 def _memory_counters(group: Cgroup) -> dict[str, int]:
     _refresh_from_below(group)
-    stat = group.table("memory.stat")
-    counters = {n: stat.get(n if group.unified else f"total_{_V1_NAMES.get(n, n)}", 0) for n in _COUNTERS}
+    counters = _memory_stat(group)
     charged = group.read("memory.current" if group.unified else "memory.usage_in_bytes")
     return counters | {"charged": int(charged)}
 
@@ -58,8 +85,7 @@ class UsageMeter:
             theirs = _memory_counters(self._other_work)
             counters = {name: max(0, count - theirs[name]) for name, count in counters.items()}
             self._theirs = theirs["charged"]
-        # Shared memory counts as mapped while it is, so adding the two would count it twice.
-        held = counters["anon"] + max(counters["file_mapped"], counters["shmem"])
+        held = _held(counters)
         # The kernel's mark sees peaks between samples, but includes cache that nobody holds.
         not_held = max(0, counters["charged"] - held) + max(theirs_before, self._theirs)
         self._peak = max(self._peak, held + uncharged, self._new_high_water() - not_held)
@@ -70,8 +96,7 @@ class UsageMeter:
             "memory_file": counters["file"],
             "memory_peak": self._peak,
             "major_faults": counters["pgmajfault"],
-            # Before Linux 5.9 only the faults are counted, and not what was read ahead of them.
-            "reread": (counters["workingset_refault_file"] or counters["pgmajfault"]) * _PAGE,
+            "reread": _reread(counters),
         }
 
     def _new_high_water(self) -> int:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from testbed.history.calls import Call, HandshakesEvent
+from testbed.history.calls import HandshakesEvent
 from testbed.rig.control import Control
 from testbed.rig.network.conversations import Conversations, SeenCall
 from testbed.rig.network.deciphered import Deciphered
@@ -63,7 +63,7 @@ class CallWatch(ExitStack):
         self._take_in()
         for watched in self._watched:
             watched.tap.close()
-            watched.conversations.finish()
+            watched.conversations.finish(control.now())
         self._report()
 
     def _limit_reached(self) -> str | None:
@@ -86,10 +86,10 @@ class CallWatch(ExitStack):
         for watched in self._watched:
             for connection, call in watched.conversations.waiting():
                 asked = now()
-                is_open = watched.tap.is_open(call.ends)
-                if is_open:
-                    call.end = asked
-                elif is_open is not None:
+                state = watched.tap.state_of(call.ends)
+                if state is not None and state.is_open:
+                    call.waits(asked, state.is_sending)
+                elif state is not None:
                     connection.given_up = now()
         self._next_asking = now() + (time.thread_time() - began) / _ASKING_SHARE
 
@@ -124,7 +124,7 @@ class CallWatch(ExitStack):
                     known.add(call.route)
                 route = call.route if call.route in known else f"{call.route.partition(' ')[0]} *"
                 place = places.setdefault(route, len(places))
-            calls.append(Call(call.start, round(call.end, 5), call.ending, place, call.trace, call.connects))
+            calls.append(call.record(place))
         self._recorded += len(calls)
         self._control.emit(
             {

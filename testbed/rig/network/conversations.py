@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from testbed.history.calls import Ending
+from testbed.history.calls import Call, Ending
 from testbed.rig.network.call_heads import (
     HTTP2_PREFACE,
     hello_of,
@@ -18,6 +18,7 @@ from testbed.rig.network.call_heads import (
     status_of,
     trace_of,
 )
+from testbed.rig.network.reply_ends import ReplyEnd
 
 FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 Ends = tuple[bytes, bytes, int, int]  # The addresses of the caller and the service, then their ports.
@@ -77,6 +78,27 @@ class SeenCall:
     connects: bool = False
     hello: bytes | None = None  # Of its connection.
     is_distrusted: bool = False  # It ended once the certificate had come, with nothing asked.
+    delivered: float = 0
+    is_delivered: bool = False  # What it sends later, such as a ping, is no part of its request.
+    replied: float | None = None
+    reply_end: ReplyEnd | None = None
+    unfinished: float | None = None
+    sent: int = 0
+    received: int = 0
+
+    def waits(self, t: float, is_sending: bool) -> None:
+        self.end = t
+        self.is_delivered |= not is_sending
+        if not self.is_delivered:
+            self.delivered = t
+
+    def record(self, route: int | None) -> Call:
+        def after(t: float | None) -> float | None:
+            return None if t is None else round(max(0, t - self.start), 4)
+
+        times = after(self.delivered), after(self.replied), after(self.unfinished)
+        about = self.ending, route, self.trace, self.connects
+        return Call(self.start, round(self.end, 5), *about, *times, self.sent, self.received)
 
 
 class Connection:
@@ -98,6 +120,8 @@ class Connection:
         if call is None:
             return
         call.hello = self._hello
+        if (end := call.reply_end) and end.is_unfinished and not (end.ends_by_closing and ending == "closed"):
+            call.unfinished = t or call.unfinished
         if t is not None and call.ending == "connected" and t - call.end < _VERIFYING:
             call.is_distrusted = self._is_deciphered(self._hello)
         if self.given_up is not None:
@@ -111,6 +135,9 @@ class Connection:
         call = self.call
         if segment.size:
             self._asked(segment)
+            if (asking := self.call) and asking.sequence is not None and asking.replied is None:
+                asking.sent = ((self._sent or 0) - asking.sequence) % 2**32
+                asking.is_delivered &= self._protocol != "http"
         elif segment.flags & SYN and call is not None and call.ending == "unknown":
             call.end = max(call.end, segment.t)
         if segment.flags & (RST | FIN):
@@ -151,13 +178,18 @@ class Connection:
                 self._protocol = "other"
             elif status < 200:
                 return
-            call.ending = status
+            call.ending, call.reply_end = status, ReplyEnd(segment.data, status, call.route)
+            if call.replied is not None:  # Its head was lost on the way, and came after its body.
+                call.end, call.reply_end = segment.t, None
         elif call.ending == "unknown":
             call.ending = "answered"
         elif segment.t - call.end > _UNPROMPTED and not self._is_http(segment):
             return
         if _is_after(last := segment.sequence + segment.size, self._heard):
-            self._heard, call.end = last, segment.t
+            self._heard, call.end, call.replied = last, segment.t, call.replied or segment.t
+            call.received = (last - 1 - (call.reply_after or 0)) % 2**32
+            if call.reply_end is not None:
+                call.reply_end.see(segment.data, segment.size, call.received)
 
     def _is_http(self, segment: Segment) -> bool:
         return self._protocol == "http" or (segment.size > _TLS_CONTROL and self._is_deciphered(self._hello))
@@ -200,7 +232,7 @@ class Connection:
                 return
             if self._protocol == "other" and self._opening_turns and segment.t - call.end < _AT_ONCE:
                 self._opening_turns -= 1
-                call.ending, call.end = "unknown", segment.t
+                call.ending, call.end, call.replied, call.is_delivered = "unknown", segment.t, None, False
                 return
             self._opening_turns = 0
         self._begin(segment, None, None)
@@ -214,6 +246,7 @@ class Connection:
             call.start = segment.t
         call.end, call.ending, call.route, call.trace = segment.t, "unknown", route, trace
         call.sequence, call.reply_after, call.size = segment.sequence, segment.acknowledged - 1, segment.size
+        call.is_delivered = False
 
 
 def _is_tls_handshake(segment: Segment) -> bool:
@@ -272,6 +305,8 @@ class Conversations:
             else:
                 yield connection, connection.call
 
-    def finish(self) -> None:
+    def finish(self, t: float | None = None) -> None:
         for connection in self._connections.values():
+            if (call := connection.call) and call.reply_end and call.reply_end.is_unfinished:
+                call.unfinished = t
             connection.finish()

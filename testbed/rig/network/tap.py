@@ -4,6 +4,7 @@ import socket
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from testbed.rig.network.conversations import FIN, PSH, RST, SYN, Ends, Segment
 from testbed.rig.network.namespace import Namespace
@@ -21,6 +22,12 @@ _BATCH = 10_000
 
 _SOCK_DIAG, _BY_FAMILY, _REQUEST, _DUMP, _ERROR = 4, 20, 0x1, 0x300, 2
 _ESTABLISHED, _SYN_SENT = 1, 2
+_SOCKET = struct.Struct("=4xH11xB58xI")  # The message's type, then `idiag_state` and `idiag_wqueue`.
+
+
+class SocketState(NamedTuple):
+    is_open: bool
+    is_sending: bool = False  # The other host has yet to acknowledge something.
 
 
 def _filter(own_ports: list[int]) -> bytes:
@@ -107,18 +114,21 @@ class Tap(ExitStack):
             return None
         return None if kind == _ERROR or error else table
 
-    def is_open(self, ends: Ends) -> bool | None:
-        """Whether the host still holds a connection that it made. Giving up in an outage sends no packet."""
+    def state_of(self, ends: Ends) -> SocketState | None:
+        """Of a connection that the host made. Giving up in an outage sends no packet."""
         if self._sockets is None:
             return None
         source, target, from_port, to_port = ends
         try:
             self._sockets.send(_question(0, 0, struct.pack("!HH16s16s", from_port, to_port, source, target)))
-            kind, state = struct.unpack_from("=4xH11xB", self._sockets.recv(4096))
+            answer = self._sockets.recv(4096).ljust(_SOCKET.size)
         except OSError:
             self._sockets = None  # A late answer would be taken for the next question's.
             return None
-        return kind != _ERROR and state in (_ESTABLISHED, _SYN_SENT)
+        kind, state, unacknowledged = _SOCKET.unpack_from(answer)
+        if kind == _ERROR or state not in (_ESTABLISHED, _SYN_SENT):
+            return SocketState(is_open=False)
+        return SocketState(is_open=True, is_sending=state == _SYN_SENT or unacknowledged > 0)
 
 
 def _question(flags: int, states: int, ends: bytes) -> bytes:

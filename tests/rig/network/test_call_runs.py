@@ -20,5 +20,5 @@ def test_a_poller_on_the_very_path_of_the_work_is_told_from_it_and_no_secret_is_
     assert run.stressed["metrics"]["retry_amplification"] == 3, run.output
     events = run.events("calls")
     assert {route for event in events for route in event["routes"]} == {"GET /${API_KEY}/ask"}
-    passed_on = {trace for event in events for _, _, _, _, trace, _ in event["calls"]}
+    passed_on = {call[4] for event in events for call in event["calls"]}
     assert passed_on == {None, *(request["trace"] for request in run.events("request"))}

@@ -41,6 +41,7 @@ class PacedService:
         self.samples: list[Sample] = []
         self.wanted = Wanted(0, 0, 0)
         self.occupies: int | None = None
+        self.busy = 0.0  # Seconds for which it has had work.
         self.next_look = self._looked = self._next_search = now
         self._programs = Programs(reader) if reader and work != "general" else None
         self._profile = Profile(self._programs, work) if self._programs else None
@@ -100,6 +101,7 @@ class PacedService:
         if self.occupies is not None:
             self.quota.allow(OPEN)
             self._work["occupied"] += self.occupies * elapsed
+            self.busy += bool(self.occupies) * elapsed
             self.next_look = now + board.tick
             return
         spun = used * sum(share for (code, _), share in self._mix.items() if code is Code.WAITING)
@@ -122,6 +124,7 @@ class PacedService:
         if step.allow is not None and board.is_slowed:
             self.quota.allow(step.allow)
         self.next_look = now + (step.wait if board.is_slowed else board.tick)
+        self.busy += step.busy
         totals.busy += step.busy * cores
         totals.due += due * cores
         totals.least += used * board.crowding * bool(due)

@@ -100,6 +100,7 @@ class PacedSite:
             starved=self._starved,
             behind=self._behind,
             services=dict(zip(self._named, works, strict=False)),
+            busy_by_service={name: service.busy for name, service in self._named.items()},
             resets=sum(service.quota.resets for service in self.services),
             loses_track=self._setup["cores"] > 1 and any(each.scan.loses_track for each in self.services),
             is_sampled=is_sampled,
