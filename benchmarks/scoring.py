@@ -33,7 +33,7 @@ timeline: [{name: blackout, at: 30s, for: 15s, every: 120s, fault: outage}]
 expect: [success_rate >= 50%% during blackout, latency_p95 <= 4s]
 """
 HEADERS = {"server": "BaseHTTP/0.6", "date": "Thu, 01 Jan 2026 00:00:00 GMT", "content-type": "text/json"}
-MOST_RATIO, MOST_GROWTH, MOST_MEMORY, LARGEST_REPORT = 3, 1.25, 2**30, 10 * 2**20
+MOST_RATIO, MOST_GROWTH, MOST_MEMORY, LARGEST_REPORT = 3, 1.25, 2**30, 3_000_000
 
 
 class Figures(NamedTuple):
@@ -60,6 +60,9 @@ def request(index: int, chance: random.Random, differing: str) -> dict[str, Any]
     answer += f" See page {index} of the handbook." * (differing == "answers")
     body = {"answer": answer, "degraded": luck > 0.8} | ({"id": index} if differing == "replies" else {})
     status = 503 if luck < 0.09 else 200
+    event["sends"] = [
+        ["app", 0.001, event["latency"], status, 0.001, 0.0012, 0.0012, event["latency"], 210, 240]
+    ]
     return event | {"end": "reply", "status": status, "headers": HEADERS, "body": json.dumps(body)}
 
 
@@ -128,7 +131,7 @@ def main(most: int = 10**6) -> None:
         found.append(f)
         print(
             f"{count:<11,}{differing:10}{f.parse:8.2f}{f.score:9.2f}"
-            f"{f.score / f.parse:7.2f}{f.reports:11.2f}{f.memory / 2**20:9.0f}{f.report_size / 2**20:11.1f}"
+            f"{f.score / f.parse:7.2f}{f.reports:11.2f}{f.memory / 2**20:9.0f}{f.report_size / 1e6:11.1f}"
         )
     small, large, distinct, _ = found
     growth = (large.score / large.parse) / (small.score / small.parse)
@@ -138,7 +141,7 @@ def main(most: int = 10**6) -> None:
         ),
         f"linear growth (the ratio changes {growth:.2f} times)": growth <= MOST_GROWTH,
         "under 1 GB": large.memory < MOST_MEMORY,
-        "report under 10 MB": large.report_size < LARGEST_REPORT,
+        "report under 3 MB": large.report_size < LARGEST_REPORT,
         "the same result again": all(f.is_repeatable for f in found),
     }
     for target, is_met in targets.items():

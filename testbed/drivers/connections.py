@@ -24,8 +24,9 @@ def connect(
     network: Network, server: Server, alpn: str | None = None, watch: Stopwatch | None = None
 ) -> socket.socket:
     watch = watch or Stopwatch()
+    watch.is_looking_up = True
     address = network.address(server.host)
-    watch.looked_up = monotonic()
+    watch.is_looking_up, watch.looked_up = False, monotonic()
     connection = network.socket(socket.SOCK_STREAM)
     try:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -16,6 +16,7 @@ class Stopwatch:
         self.host = ""
         self.start = self.end = monotonic()
         self.ending: int | SendEnding = "abandoned"
+        self.is_looking_up = False
         self.looked_up: float | None = None
         self.connected: float | None = None
         self.delivered: float | None = None
@@ -45,7 +46,7 @@ class Stopwatch:
             self.host,
             round(self.start - due, 4),
             round(self.end - due, 4),
-            self.ending,
+            "no_address" if self.is_looking_up else self.ending,
             self.looked_up and round(self.looked_up - due, 4),
             self.connected and round(self.connected - due, 4),
             self.delivered and round(self.delivered - due, 4),

@@ -22,7 +22,8 @@ class Call(NamedTuple):
     route: int | None  # A place in its event's `routes`.
     trace: int | None  # A checksum of the trace id in its `traceparent`.
     connects: bool = True  # Otherwise it used a connection that was open.
-    # The next three count from `start`.
+    # The next four count from `start`.
+    connected: float | None = None  # With TLS.
     delivered: float | None = None  # When its request was last seen to be on its way, unacknowledged.
     replied: float | None = None  # When the first byte of its reply came.
     unfinished: float | None = None  # For an HTTP/1 reply that never came whole, when its connection ended.

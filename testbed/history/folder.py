@@ -1,7 +1,7 @@
 """The run folder: where each file lives, and reading and writing them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,6 +71,11 @@ class RunFolder:
                 except ValueError:
                     detail = f"line {number} of {condition}/history.jsonl is cut off or damaged"
                     yield {"type": "doubt", "t": 0, "kind": "history_damaged", "detail": detail}
+
+    def read_lines(self, condition: str, wanted: Container[int]) -> Iterator[tuple[int, Event]]:
+        """Some events that `read_history` gave, again, by their places among them."""
+        with self.history_path(condition).open("rb") as file:
+            yield from ((number, parse_json(line)) for number, line in enumerate(file) if number in wanted)
 
     def read_log(self, condition: str, service: str) -> Iterator[tuple[float, str]]:
         """Each line of a service's log, after the `t` at which it was written."""

@@ -24,7 +24,8 @@ def redirect_to(status: int, location: str) -> Redirect:
     return Redirect(status=status, to=location.partition("?")[0].partition("#")[0][:200])
 
 
-SendEnding = Literal["failed", "abandoned"]  # By an error; or by the load, whose time was up.
+# With an error; by the load, whose time was up; or in either way, before its name was found.
+SendEnding = Literal["failed", "abandoned", "no_address"]
 
 
 class Send(NamedTuple):

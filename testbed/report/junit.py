@@ -13,6 +13,7 @@ class Case(NamedTuple):
     problem: Literal["failure", "error"] | None  # An error is no judgement of the system.
     message: str
     details: list[str]
+    why: list[str] = []
 
 
 def junit_xml(run: SavedRun) -> str:
@@ -30,6 +31,5 @@ def _problem(verdict: str) -> Literal["failure", "error"] | None:
 
 def _gate(row: GateRow) -> Case:
     message = "; ".join(filter(None, [f"measured {row.value}", row.reason]))
-    return Case(
-        row.condition, row.gate.text, _problem(row.verdict), message, [row.warning] if row.warning else []
-    )
+    details = [row.warning] if row.warning else []
+    return Case(row.condition, row.gate.text, _problem(row.verdict), message, details, row.why)

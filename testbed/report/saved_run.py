@@ -23,6 +23,7 @@ class GateRow:
     value: str
     interval: str
     reason: str | None
+    why: list[str]
     is_voided: bool
     warning: str | None  # Of too few samples.
 
@@ -73,6 +74,7 @@ class SavedRun(ScoredRun):
                 if gate.value is None
                 else interval_of(sample_size.gate_scores(gate, self.result), gate.metric),
                 reason=gate.reason,
+                why=words.why_lines(gate),
                 is_voided=bool(gate.voided_by),
                 warning=sample_size.sample_warning(gate, self.result, self.plan),
             )

@@ -31,6 +31,8 @@ def print_summary(result: Result, console: Console) -> None:
     _section(console, "Findings", _remarks(result.findings))
     _section(console, "Notes", _remarks(result.notes))
     _section(console, "Gates", tables.gates_table(result.gates) if result.gates else None)
+    for gate in result.gates:
+        _section(console, f"Why {words.gate_label(gate)} failed", _bullets(words.why_lines(gate)))
     _section(console, "Why these numbers are not to be trusted", _remarks(result.doubts))
     console.print()
     if result.suitability is not None:
@@ -51,6 +53,9 @@ def print_side_by_side(results: list[Result], console: Console) -> None:
         arm = f"; ARM check: {result.arm_check.summary}" if result.arm_check else ""
         doubts = "".join(f"; {doubt.text}" for doubt in result.doubts[:3])
         console.print(_bullets([f"{result.name}: {words.because(result)}{doubts}{arm}"]))
+        first = [f"{words.gate_label(gate)}: {words.why_lines(gate)[0]}" for gate in result.gates if gate.why]
+        if first:
+            console.print(Padding(_bullets(first) or "", (0, 0, 0, 2), expand=False))
 
 
 def _print_timelines(
@@ -74,7 +79,7 @@ def _print_timelines(
 def _section(console: Console, heading: str, body: RenderableType | None) -> None:
     if body is not None:
         console.print()
-        console.print(Text(heading, "bold"))
+        console.print(plain(heading, "bold"))
         console.print(Padding(body, (0, 0, 0, 2), expand=False))
 
 

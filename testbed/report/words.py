@@ -46,6 +46,10 @@ def gate_label(gate: GateResult) -> str:
     return label if gate.group is None else f"{label} (worst: {gate.group})"
 
 
+def why_lines(gate: GateResult) -> list[str]:
+    return [f"{reason.text}." for reason in gate.why]
+
+
 def score_caveats(score: Suitability, briefly: bool = False) -> list[str]:
     """What must be said wherever the score is."""
     caveats = [] if score.trusted else ["not to be trusted"]

@@ -89,6 +89,19 @@ class ConditionResult(Scores):
         return self.during[during] if during else self.after[after] if after else self
 
 
+class Reason(BaseModel):
+    """Where the time or the failures that failed a gate came from."""
+
+    kind: str  # `unknown` where the record does not show it.
+    text: Prose
+    service: str | None = None
+    link: str | None = None
+    step: Prose | None = None
+    fault: Prose | None = None
+    share: float | None = None  # Of the requests that count against the gate.
+    since: float | None = None  # When the first of those was scheduled.
+
+
 class GateResult(BaseModel):
     condition: str
     text: str
@@ -102,6 +115,7 @@ class GateResult(BaseModel):
     at_most: float | None = None
     reason: str | None = None
     voided_by: list[str] = []  # The kinds of the doubts that it rests on, which make it inconclusive.
+    why: list[Reason] = []  # If it failed. The weightiest comes first.
 
 
 class Dimension(BaseModel):

@@ -18,12 +18,13 @@ from testbed.scoring.gates import judge_gate
 from testbed.scoring.idle_rules import idle_rules
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.notes import notes
+from testbed.scoring.reasons import explain
 from testbed.scoring.recording import Recording, read_recording
 from testbed.scoring.recovery.bursts import without_harmless_bursts
 from testbed.scoring.reference import pair_with_reference, reference_answers, uncompared
 from testbed.scoring.remark import Remark
 from testbed.scoring.result import RULES_VERSION, Result
-from testbed.scoring.sample_size import gate_scores, sample_warnings
+from testbed.scoring.sample_size import gate_scores, planned_gate, sample_warnings
 from testbed.scoring.suitability import lack_of_evidence, suitability
 from testbed.scoring.verdict import verdict, void_gates
 
@@ -92,6 +93,9 @@ def score_run(folder: RunFolder) -> ScoredRun:
     if result.status != "complete" and all(doubt.kind != result.status for doubt in result.doubts):
         result.doubts.append(Remark(kind=result.status, text=UNFINISHED[result.status]))
     void_gates(result, recordings)
+    for gate in result.gates:
+        if gate.verdict == "fail":
+            gate.why = explain(gate, planned_gate(gate, plan), recordings, folder)
     result.notes += sample_warnings(result, plan)
     if manifest.files_left:
         result.notes.append(

@@ -154,7 +154,7 @@ def test_the_report_marks_each_request_where_and_as_it_was_judged(tmp_path):
 
 def test_a_failed_request_comes_with_the_log_around_it(tmp_path):
     logs = [
-        log(5, "long before"),
+        log(15, "long before"),
         *(log(19.5 + n / 100, f"line {n}") for n in range(150)),
         log(40, "long after"),
     ]
@@ -181,7 +181,9 @@ def odd_run(tmp_path_factory):
     odd = reply() | {"body": ODD + "\ud800\ufffe", "fields": {"input": ODD, "expected": "x", "topic": ODD}}
     note = {"type": "note", "t": 1, "kind": "odd", "detail": ODD + "\n# heading\ufffe"}
     return reported(
-        run.play(lambda at: {20: odd, 21: {"end": "error", "error": ODD}}.get(at, "ok"), [log(20, ODD), note])
+        run.play(
+            lambda at: {20: odd, 21: {"end": "error", "error": ODD}}.get(at, "ok"), [log(20.5, ODD), note]
+        )
     )
 
 

@@ -35,7 +35,7 @@ def play(workload, monkeypatch):
             def prepare(self, step, sought):
                 return lambda values: values.id
 
-            def send(self, request, on_stream):
+            def send(self, request, on_stream, watch):
                 sent.append(clock.now)
                 if isinstance(ending := next(endings), SimpleNamespace):
                     on_stream(ending)

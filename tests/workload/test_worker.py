@@ -17,6 +17,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from dnslib import RR, A, DNSRecord
 
+from testbed.history.requests import Send
 from tests.support.workers import begin, picked, play, results
 
 
@@ -90,6 +91,20 @@ def test_each_ending_is_told_apart_and_nothing_is_resent(start, serve, each_of, 
     )
     assert picked(events, expected) == expected
     assert Counter(path[1:] for path, _ in server.seen) == dict.fromkeys(expected, 1)
+
+
+def test_each_attempt_is_timed_in_parts(start, serve):
+    (event,) = play(start(url=serve().url + "/flaky", rate="1/s", retry={"attempts": 4, "backoff": "1ms"}))
+    sends = [Send(*send) for send in event["sends"]]
+    assert [(send.host, send.ending) for send in sends] == [
+        ("app", e) for e in ("failed", "failed", 503, 200)
+    ]
+    assert [send.replied is None for send in sends] == [True, False, False, False]
+    times = [
+        t for s in sends for t in (s.start, s.looked_up, s.connected, s.delivered, s.replied, s.end) if t
+    ]
+    assert len(times) == 23 and times == sorted(times)
+    assert sends[-1].sent > 20 and sends[-1].received > len("fine")
 
 
 def test_hanging_requests_hold_back_no_others(start, stack):

@@ -39,7 +39,9 @@ class HttpDriver(Driver[HttpRequest]):
         parser = ReplyParser(request.method, request.reading, on_stream)
         connection, watch.host = None, request.server.host
         try:
-            connection = self._take_idle(request.server) or connect(self._network, request.server, watch=watch)
+            connection = self._take_idle(request.server) or connect(
+                self._network, request.server, watch=watch
+            )
             watch.begin_upload(connection, len(request.message))
             # A server may refuse a large body and close before reading it; its reply still counts.
             with suppress(BrokenPipeError, ConnectionResetError):

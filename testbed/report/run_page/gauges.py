@@ -1,28 +1,26 @@
-"""The timeline's lower panels: what links carried, and what sites used."""
+"""The timeline's lower panels: what links carried, and what sites and services used."""
 
-import json
 import math
-from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.history.events import Event
-from testbed.history.folder import RunFolder
+from testbed.history.devices import LimitsEvent
+from testbed.history.events import ServiceEvent
 from testbed.report.run_page.scales import Numbers, Scale, round_up, steps
 from testbed.scoring.outcomes import Outcome
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.sites import on_the_board
+from testbed.scoring.recording.tables import Table
 from testbed.spec.quantities import format_bit_rate, format_share, format_size
 from testbed.spec.topology import DEVICE, UPLINK
 
 HEIGHT = 56
 _MOST_STEPS = 480
-_MOST_PLACES = 3
+_MOST_PLACES, _MOST_SERVICES = 3, 8
 _MISHAPS = {"oom_killed": "OOM kill", "restarted": "restart"}
 
 
@@ -34,50 +32,42 @@ class Gauge:
     used: str  # SVG paths.
     limit: str = ""
     drops: str = ""
+    throttled: str = ""
     marks: list[tuple[float, str]] = field(default_factory=list)
 
 
-class Samples:
-    """The samples of links and sites in a condition's history."""
-
-    def __init__(self, folder: RunFolder, condition: str) -> None:
-        self._rows: dict[tuple[str, str], array[float]] = defaultdict(lambda: array("d"))
-        with folder.history_path(condition).open("rb") as file:
-            for line in file:
-                if not line.startswith(b'{"type":"request"'):  # Nearly all do, and parsing them is slow.
-                    with suppress(ValueError, KeyError, TypeError):  # Scoring has raised a doubt over it.
-                        self._keep(json.loads(line))
-
-    def _keep(self, event: Event) -> None:
-        if event["type"] == "usage":
-            self._rows[event["site"], "site"] += array(
-                "d", [event["t"], event["cpu"], event["memory"], event.get("worked", 0)]
-            )
-        elif event["type"] == "traffic":
-            for name, way in (("down", event["down"]), ("up", event["up"])):
-                capacity = math.nan if way["capacity"] is None else way["capacity"]
-                row = [event["t"], way["delivered_bytes"] * 8, capacity, sum(way["dropped"].values())]
-                self._rows[event["link"], name] += array("d", row)
-
-    def columns(self, name: str, kind: str, zero: float) -> Numbers | None:
-        """Times, a running total, a level, and packets dropped."""
-        rows = np.array(self._rows.get((name, kind), [])).reshape(-1, 4) - [zero, 0, 0, 0]
-        rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        # The axis begins at time zero, and start-up squeezed into its edge would read as a spike.
-        rows = rows[max(0, int(np.searchsorted(rows[:, 0], 0, "right")) - 1) :]
-        return rows.T if len(rows) > 1 else None
+def gauges(recording: Recording, x: Scale, blamed: Collection[str]) -> Iterator[Gauge]:
+    """The services that are `blamed` for a failed gate come first."""
+    condition, sites = recording.condition, recording.sites
+    links = {name: link.group for name, link in condition.links.items()}
+    for name, title in _first_copies(links, [UPLINK])[:_MOST_PLACES]:
+        if (samples := _under_load(recording.traffic.get(name))) is not None:
+            yield from (_link(title, way, samples, x) for way in ("down", "up"))
+    for name, title in _first_copies({n: s.group for n, s in condition.sites.items()}, [DEVICE])[
+        :_MOST_PLACES
+    ]:
+        if (samples := _under_load(sites.usage.get(name))) is not None:
+            limits = sites.limits.get(name)
+            budget = limits["memory"] - limits.get("reserved", 0) if limits and limits["memory"] else None
+            mishaps = [event for event in sites.services if event["site"] == name]
+            yield _cpu(title, limits, samples, x)
+            yield _memory(title, budget, samples, x, _marks(mishaps, recording, x))
+    services = {
+        name: condition.copies.get(name, name) for name in condition.services if name in sites.by_service
+    }
+    for name, title in _first_copies(services, blamed)[:_MOST_SERVICES]:
+        if (samples := _under_load(sites.by_service[name])) is not None:
+            mishaps = [event for event in sites.services if event["service"] == name]
+            yield _service_cpu(title, samples, x)
+            yield _memory(title, None, samples, x, _marks(mishaps, recording, x), "the service's memory")
 
 
-def gauges(recording: Recording, samples: Samples, x: Scale) -> Iterator[Gauge]:
-    condition = recording.condition
-    for name, title in _first_copies({n: link.group for n, link in condition.links.items()}, UPLINK):
-        for way in ("down", "up"):
-            if (columns := samples.columns(name, way, recording.timeline.zero)) is not None:
-                yield _link(title, way, columns, x)
-    for name, title in _first_copies({n: site.group for n, site in condition.sites.items()}, DEVICE):
-        if (columns := samples.columns(name, "site", recording.timeline.zero)) is not None:
-            yield _cpu(title, name, recording, columns, x)
-            yield _memory(title, name, recording, columns, x)
+def _under_load(samples: Table | None) -> Table | None:
+    """The axis begins at time zero, and start-up squeezed into its edge would read as a spike."""
+    if samples is None:
+        return None
+    samples = samples[max(0, int(np.searchsorted(samples["t"], 0, "right")) - 1) :]
+    return samples if len(samples) > 1 else None
 
 
 def success(recording: Recording, x: Scale) -> Gauge:
@@ -91,12 +81,11 @@ def success(recording: Recording, x: Scale) -> Gauge:
     return Gauge("Requests", "share that succeeded", _ticks(y, format_share), _area(x, y, edges, shares))
 
 
-def _first_copies(groups: dict[str, str], foremost: str) -> list[tuple[str, str]]:
+def _first_copies(groups: dict[str, str], foremost: Collection[str]) -> list[tuple[str, str]]:
     members = defaultdict(list)
-    for name, group in sorted(groups.items(), key=lambda item: item[1] != foremost):
+    for name, group in sorted(groups.items(), key=lambda item: item[1] not in foremost):
         members[group].append(name)
-    titled = [(of[0], f"{group}, 1 of {len(of)}" if of[1:] else group) for group, of in members.items()]
-    return titled[:_MOST_PLACES]
+    return [(of[0], f"{group}, 1 of {len(of)}" if of[1:] else group) for group, of in members.items()]
 
 
 def _edges(times: Numbers) -> NDArray[np.intp]:
@@ -121,8 +110,10 @@ def _ticks(y: Scale, show: Callable[[float], str]) -> list[tuple[float, str]]:
     return [(y(tick), show(tick)) for tick in y.ticks(3 if y.is_log else 2)]
 
 
-def _link(title: str, way: str, columns: Numbers, x: Scale) -> Gauge:
-    times, bits, capacity, dropped = columns
+def _link(title: str, way: str, samples: Table, x: Scale) -> Gauge:
+    times, bits, capacity, dropped = (
+        samples[name] for name in ("t", f"{way}_bits", f"{way}_capacity", f"{way}_dropped")
+    )
     edges, rates = _rate(times, bits)
     most = float(np.nanmax(capacity, initial=0))
     top = max(1e5, most, float(rates.max(initial=0)))
@@ -140,37 +131,55 @@ def _link(title: str, way: str, columns: Numbers, x: Scale) -> Gauge:
     )
 
 
-def _cpu(title: str, site: str, recording: Recording, columns: Numbers, x: Scale) -> Gauge:
-    (times, cpu, _, worked), limits = columns, recording.sites.limits.get(site)
-    cores = limits["cores"] if limits else None
-    edges, busy = _rate(times, on_the_board(cpu, worked, limits) / cores if cores else cpu)
+def _cpu(title: str, limits: LimitsEvent | None, samples: Table, x: Scale) -> Gauge:
+    cpu, cores = samples["cpu"], limits["cores"] if limits else None
+    edges, busy = _rate(samples["t"], on_the_board(cpu, samples["worked"], limits) / cores if cores else cpu)
     peak = float(busy.max(initial=0))
     y = Scale(0, round_up(max(peak, 0.1)) if peak > 1.1 or not cores else 1, HEIGHT, 0)
     subtitle = "CPU, of all its cores" if cores else "CPU, of a host core"
     return Gauge(title, subtitle, _ticks(y, format_share), _area(x, y, edges, busy))
 
 
-def _memory(title: str, site: str, recording: Recording, columns: Numbers, x: Scale) -> Gauge:
-    times, _, memory, _ = columns
-    at = _edges(times)
-    held = np.maximum.reduceat(memory[1:], at[:-1])
-    limits = recording.sites.limits.get(site)
-    limit = limits["memory"] - limits.get("reserved", 0) if limits and limits["memory"] else None
+def _service_cpu(title: str, samples: Table, x: Scale) -> Gauge:
+    (edges, busy), (_, held) = (_rate(samples["t"], samples[column]) for column in ("busy", "throttled"))
+    peak = float(busy.max(initial=0))
+    y = Scale(0, round_up(peak) if peak > 1.2 else 1, HEIGHT, 0)
+    # The kernel adds up the time for each of the host's cores.
+    throttled = _area(x, y, edges, np.minimum(held, busy)) if held.any() else ""
+    return Gauge(
+        title, "the service's CPU", _ticks(y, format_share), _area(x, y, edges, busy), throttled=throttled
+    )
+
+
+def _marks(events: list[ServiceEvent], recording: Recording, x: Scale) -> list[tuple[float, str]]:
+    mishaps = {
+        round(x(event["t"] - recording.timeline.zero)): f"{_MISHAPS[event['event']]} of {event['service']}"
+        for event in reversed(events)
+        if event["event"] in _MISHAPS
+    }
+    return list(mishaps.items())
+
+
+def _memory(
+    title: str,
+    limit: int | None,
+    samples: Table,
+    x: Scale,
+    marks: list[tuple[float, str]],
+    what: str = "memory",
+) -> Gauge:
+    at = _edges(samples["t"])
+    held = np.maximum.reduceat(samples["memory"][1:], at[:-1])
     peak = max(float(held.max()), 2**20)
     # A limit far above what was used would flatten the line, and hide a leak.
     drawn = limit if limit and limit < 4 * peak else None
     top = drawn or 2 ** math.ceil(math.log2(peak))
     y = Scale(0, top, HEIGHT, 0)
-    mishaps = {
-        round(x(event["t"] - recording.timeline.zero)): f"{_MISHAPS[event['event']]} of {event['service']}"
-        for event in reversed(recording.sites.services)
-        if event["site"] == site and event["event"] in _MISHAPS
-    }
     return Gauge(
         title,
-        f"memory, of {format_size(limit)}" if limit else "memory",
+        f"{what}, of {format_size(limit)}" if limit else what,
         [(y(size), format_size(size)) for size in (0, top / 2, top)],
-        _area(x, y, times[at], held),
+        _area(x, y, samples["t"][at], held),
         f"M{x.start} 0H{x.end}" if drawn else "",
-        marks=list(mishaps.items()),
+        marks=marks,
     )

@@ -1,11 +1,12 @@
 """A condition on one time axis: its faults, a mark for each request, and the gauges."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from testbed.report.run_page.gauges import Gauge, Samples, gauges, success
+from testbed.report.run_page.gauges import Gauge, gauges, success
 from testbed.report.run_page.scales import Scale
 from testbed.scoring.outcomes import OUTCOMES
 from testbed.scoring.recording import Recording
@@ -39,7 +40,7 @@ class Timeline:
     gauges: list[Gauge]
 
 
-def timeline(recording: Recording, samples: Samples) -> Timeline:
+def timeline(recording: Recording, blamed: Collection[str]) -> Timeline:
     condition, requests = recording.condition, recording.requests.table
     x = Scale(0, condition.duration, LEFT, RIGHT)
     deadlines = sorted({load.deadline for load in condition.loads})
@@ -57,7 +58,7 @@ def timeline(recording: Recording, samples: Samples) -> Timeline:
         deadlines=deadlines,
         marks=_marks(recording, x, y),
         is_thinned=is_thinned,
-        gauges=([success(recording, x)] if is_thinned else []) + list(gauges(recording, samples, x)),
+        gauges=([success(recording, x)] if is_thinned else []) + list(gauges(recording, x, blamed)),
     )
 
 

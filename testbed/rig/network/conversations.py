@@ -78,6 +78,7 @@ class SeenCall:
     connects: bool = False
     hello: bytes | None = None  # Of its connection.
     is_distrusted: bool = False  # It ended once the certificate had come, with nothing asked.
+    connected: float | None = None
     delivered: float = 0
     is_delivered: bool = False  # What it sends later, such as a ping, is no part of its request.
     replied: float | None = None
@@ -96,7 +97,7 @@ class SeenCall:
         def after(t: float | None) -> float | None:
             return None if t is None else round(max(0, t - self.start), 4)
 
-        times = after(self.delivered), after(self.replied), after(self.unfinished)
+        times = after(self.connected), after(self.delivered), after(self.replied), after(self.unfinished)
         about = self.ending, route, self.trace, self.connects
         return Call(self.start, round(self.end, 5), *about, *times, self.sent, self.received)
 
@@ -244,6 +245,7 @@ class Connection:
             call = self.call = SeenCall(self._ends, segment.t, segment.t)
         elif route and segment.t - call.end > _AT_ONCE:  # A pool may have connected before it was needed.
             call.start = segment.t
+        call.connected = call.end if call.ending == "connected" else None
         call.end, call.ending, call.route, call.trace = segment.t, "unknown", route, trace
         call.sequence, call.reply_after, call.size = segment.sequence, segment.acknowledged - 1, segment.size
         call.is_delivered = False

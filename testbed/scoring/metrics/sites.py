@@ -26,11 +26,13 @@ def peak_memory(stretch: Stretch) -> Measure:
 
 
 def oom_kills(stretch: Stretch) -> Measure:
-    return _unused(stretch) or Measure(sum(event["event"] == "oom_killed" for event in _inside(stretch)))
+    return _unused(stretch) or Measure(
+        sum(event["event"] == "oom_killed" for event in events_inside(stretch))
+    )
 
 
 def restarts(stretch: Stretch) -> Measure:
-    unplanned = [e for e in _inside(stretch) if e["event"] == "restarted" and e.get("cause") != "fault"]
+    unplanned = [e for e in events_inside(stretch) if e["event"] == "restarted" and e.get("cause") != "fault"]
     return _unused(stretch) or Measure(len(unplanned))
 
 
@@ -72,7 +74,7 @@ def _events(stretch: Stretch) -> list[ServiceEvent]:
 
 
 @once
-def _inside(stretch: Stretch) -> list[ServiceEvent]:
+def events_inside(stretch: Stretch) -> list[ServiceEvent]:
     spans, zero = _spans(stretch), stretch.recording.timeline.zero
     return [e for e in _events(stretch) if any(a <= e["t"] - zero < b for a, b in spans[e["site"]])]
 

@@ -15,14 +15,14 @@ from testbed.scoring.spans import during
 
 
 def lost_writes(stretch: Stretch) -> Measure:
-    count = len(lost(_sent(stretch)))
-    if why := masking(_sent(stretch)):
+    count = len(lost(writes_sent(stretch)))
+    if why := masking(writes_sent(stretch)):
         return unverified(stretch.recording) or Measure(None, count or None, why)
     return unverified(stretch.recording) or Measure(count)
 
 
 def duplicate_writes(stretch: Stretch) -> Measure:
-    return unverified(stretch.recording) or Measure(int(np.sum(_sent(stretch)["count"] > 1)))
+    return unverified(stretch.recording) or Measure(int(np.sum(writes_sent(stretch)["count"] > 1)))
 
 
 def sync_time(stretch: Stretch) -> Measure:
@@ -57,7 +57,7 @@ def _lack(recording: Recording) -> str | None:
 
 
 @once
-def _sent(stretch: Stretch) -> Table:
+def writes_sent(stretch: Stretch) -> Table:
     writes, window = stretch.recording.writes.table, stretch.window
     inside = np.zeros(len(writes), bool)
     for copy, spans in window.spans.items():

@@ -72,10 +72,10 @@ def read_recording(
         "handshakes": names.add_handshakes,
         "writes": writes.add,
     }
-    for event in events:
+    for line, event in enumerate(events):
         try:
             if event["type"] == "request":
-                requests.add(event)
+                requests.add(event, line)
                 if writes.loads:
                     writes.add_request(event)
                 continue

@@ -57,7 +57,7 @@ class RequestReader:
         self._error_causes: Counter[str] = Counter()
         self._generator_faults: Counter[str] = Counter()
 
-    def add(self, request: RequestEvent) -> None:
+    def add(self, request: RequestEvent, line: int) -> None:
         at, row = request["at"], request["row"]
         if at < 0:
             self._warm_up.append((at, at + request["latency"]))
@@ -77,7 +77,7 @@ class RequestReader:
         stream = stream_row(request, has_answer_path) if is_stream else NO_STREAM
         site = self._sites[request["site"]]
         sent = (at, request["lag"], request["latency"], -1 if row is None else row, index, site)
-        tries = (request["attempts"], request.get("trace", -1), request.get("paused", 0), in_steps)
+        tries = (request["attempts"], request.get("trace", -1), request.get("paused", 0), in_steps, line)
         self._rows += _PACK(*sent, *tries, *judgement, injected, False, False, _UNKNOWN, group, *stream)
         if judgement.outcome is _ERROR:
             cause = kind_of(request.get("error", ""), self._condition.loads[index].locustfile is not None)

@@ -25,6 +25,7 @@ COLUMNS = {
     "trace": "q",  # -1 with none.
     "paused": "d",  # The part of `latency` that was the user's own.
     "in_steps": "?",
+    "line": "i",  # Of the history, counting from 0.
     # A Judgement.
     "outcome": "B",
     "score": "d",

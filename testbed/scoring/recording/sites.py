@@ -13,7 +13,8 @@ from testbed.scoring.recording.tables import SampleTables, Table, Times
 
 _OPTIONAL = ("reread", "uncharged", "busy", "worked", "behind", "slowdown", "probe", "product_probe")
 _WORK = ("cpu", "general", "inference", "occupied")
-_USAGE = ("t", "memory", "peak", "anon", "major_faults", "cpu", "starved", *_OPTIONAL)
+_BY_SERVICE = ("t", "cpu", "throttled", "busy", "memory", "reread")
+_USAGE = ("t", "memory", "peak", "anon", "cached", "major_faults", "cpu", "starved", *_OPTIONAL)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Sites:
     generations: list[GenerationEvent]
     work: dict[str, Table]  # Of each service that was paced by its kinds of code.
     runtimes: dict[str, str | None]
+    by_service: dict[str, Table]  # Where no pacer watched, `busy` is `cpu`.
 
     @property
     def emulated(self) -> bool:
@@ -54,6 +56,7 @@ class SiteReader:
         self._limits: dict[str, LimitsEvent] = {}
         self._usage = SampleTables(_USAGE)
         self._work = SampleTables(("t", *_WORK))
+        self._by_service = SampleTables(_BY_SERVICE)
         self._runtimes: dict[str, str | None] = {}
         self._stopped: float | None = None
         self._generations: list[GenerationEvent] = []
@@ -66,11 +69,14 @@ class SiteReader:
     def add(self, event: ServiceEvent | LimitsEvent | UsageEvent | PhaseEvent) -> None:
         if event["type"] == "usage":
             sample = [event["t"], event["memory"], event["memory_peak"], event["memory_anon"]]
-            sample += [event["major_faults"], event["cpu"], event["starved"]]
+            sample += [event["memory_file"], event["major_faults"], event["cpu"], event["starved"]]
             self._usage.add(event["site"], sample + [cast(float, event.get(name, 0)) for name in _OPTIONAL])
             for service, work in event.get("services", {}).items():
                 self._work.add(service, [event["t"], *(cast(float, work.get(name)) for name in _WORK)])
                 self._runtimes[service] = work["runtime"]
+            for service, used in event.get("by_service", {}).items():
+                times = used["cpu"], used["throttled"], used.get("busy", used["cpu"])
+                self._by_service.add(service, [event["t"], *times, used["memory"], used["reread"]])
         elif event["type"] == "limits":
             self._limits[event["site"]] = event
         elif event["type"] == "phase":
@@ -81,5 +87,12 @@ class SiteReader:
     def finish(self, zero: float) -> Sites:
         usage, work = self._usage.finish(zero), self._work.finish(zero)
         return Sites(
-            self._services, self._limits, usage, self._stopped, self._generations, work, self._runtimes
+            self._services,
+            self._limits,
+            usage,
+            self._stopped,
+            self._generations,
+            work,
+            self._runtimes,
+            self._by_service.finish(zero),
         )

@@ -120,3 +120,33 @@ def test_in_http2_only_a_new_stream_is_a_call():
 )
 def test_a_path_is_saved_without_what_could_name_a_person_or_open_a_door(target, saved):
     assert route_of(f"POST {target} HTTP/1.1\r\n".encode()) == f"POST {saved}"
+
+
+SIZED = b"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n"
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("pieces", "is_closed_by_caller", "unfinished"),
+    [
+        ([SIZED, b"12345", b"67890"], True, None),
+        ([SIZED + b"12345"], True, 9),
+        ([SIZED + b"12345"], False, 9),
+        ([CHUNKED, b"2\r\nhi\r\n", b"0\r\n\r\n"], True, None),
+        ([CHUNKED + b"2\r\nhi\r\n0\r\nNote: x\r\n\r\n"], True, None),
+        ([CHUNKED, b"8\r\nid: 0\r\n\r\n\r\n"], True, 9),
+        ([OK, b"all until it closes"], False, None),
+        ([OK, b"all until it closes"], True, 9),
+    ],
+)
+def test_a_reply_that_never_came_whole_lasts_until_its_connection_ends(
+    pieces, is_closed_by_caller, unfinished
+):
+    wire = Wire()
+    wire.send(0.002, GET)
+    for number, piece in enumerate(pieces):
+        wire.reply(0.5 + number, piece)
+    wire.send(9, flags=FIN | ACK, is_sent=is_closed_by_caller)
+    (call,) = (seen.record(0) for seen in wire.calls())
+    assert (call.ending, call.replied, call.unfinished) == (200, 0.5, unfinished)
+    assert (call.sent, call.received) == (len(GET), len(b"".join(pieces)))

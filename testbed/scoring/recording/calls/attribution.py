@@ -1,13 +1,13 @@
 """Puts each call down to a request or to background traffic, or says that it is in doubt."""
 
 from dataclasses import dataclass
-from functools import cache
 from urllib.parse import urlsplit
 
 import numpy as np
 
 from testbed.faults.occurrence import breaking_or_all
 from testbed.plan import Condition
+from testbed.scoring.once import once
 from testbed.scoring.recording.calls.background import Background
 from testbed.scoring.recording.calls.edges import UNSEEN, Edge, EdgeReader, Flags, Positions
 from testbed.scoring.recording.calls.in_flight import LINGERS, InFlight
@@ -31,35 +31,50 @@ class Caused:
     may_hide_calls: Positions  # Scored requests that may have tried to call, unseen.
 
 
+class Backgrounds:
+    """Works out an edge's background traffic when it is first asked for."""
+
+    def __init__(self, condition: Condition, requests: Requests) -> None:
+        self._condition, self._requests = condition, requests
+        faults = breaking_or_all(condition.faults)
+        self._calm_until = min((fault.start for fault in faults), default=condition.duration)
+        urls = (url for load in condition.loads for url in load.urls())
+        self.asked = {urlsplit(url).path.rstrip("/").rpartition("/")[2] for url in urls}
+
+    @once
+    def of(self, edge: Edge) -> Background:
+        return Background(edge, self.in_flight(edge), self._calm_until, self.asked)
+
+    def in_flight(self, edge: Edge) -> InFlight:
+        copies = (key for key in (edge.caller, edge.service) if key in self._condition.copies)
+        return self._in_flight_for(tuple(sorted({self._condition.services[key].site for key in copies})))
+
+    @once
+    def _in_flight_for(self, sites: tuple[str, ...]) -> InFlight:
+        """A copy of a site does no work for its twins."""
+        every, requests = self._condition.sites, self._requests
+        groups = {every[site].group for site in sites}
+        is_twin = np.array([site.group in groups and key not in sites for key, site in every.items()])
+        return InFlight(requests, np.flatnonzero(~is_twin[requests.table["site"]]))
+
+
 @dataclass(frozen=True)
 class Calls:
-    edges: list[Caused]
+    edges: list[Caused]  # Only where the condition has a fault or a standby, as no metric needs them else.
     watched_until: float
     why_unwatched: str
+    seen: list[Edge]
+    backgrounds: Backgrounds
 
 
 def attribute_calls(condition: Condition, requests: Requests, reader: EdgeReader, zero: float) -> Calls:
     standbys = {key for name in condition.standbys for key in condition.services_named(name)}
-    calm_until = min((fault.start for fault in breaking_or_all(condition.faults)), default=condition.duration)
-    urls = (url for load in condition.loads for url in load.urls())
-    asked = {urlsplit(url).path.rstrip("/").rpartition("/")[2] for url in urls}
-
-    @cache
-    def in_flight_for(*sites: str) -> InFlight:
-        """A copy of a site does no work for its twins."""
-        groups = {condition.sites[site].group for site in sites}
-        is_twin = np.array(
-            [site.group in groups and key not in sites for key, site in condition.sites.items()]
-        )
-        return InFlight(requests, np.flatnonzero(~is_twin[requests.table["site"]]))
-
-    edges = []
-    for edge in reader.finish(zero) if condition.faults or standbys else ():
-        copies = (key for key in (edge.caller, edge.service) if key in condition.copies)
-        in_flight = in_flight_for(*sorted({condition.services[key].site for key in copies}))
-        background = Background(edge, in_flight, calm_until, asked)
-        edges.append(_caused(edge, in_flight, background, edge.service in standbys))
-    return Calls(edges, reader.watched_until - zero, reader.why_unwatched)
+    seen, backgrounds = reader.finish(zero), Backgrounds(condition, requests)
+    edges = [
+        _caused(edge, backgrounds.in_flight(edge), backgrounds.of(edge), edge.service in standbys)
+        for edge in (seen if condition.faults or standbys else ())
+    ]
+    return Calls(edges, reader.watched_until - zero, reader.why_unwatched, seen, backgrounds)
 
 
 def _caused(edge: Edge, in_flight: InFlight, background: Background, is_standby: bool) -> Caused:

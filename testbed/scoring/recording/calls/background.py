@@ -49,7 +49,7 @@ class Background:
         self._is_unclaimed = self._is_idle | (~(is_held | self._is_in_step | self._is_traced) & is_awaited)
         self.found = np.zeros(len(calls), bool)
         self.gaps: list[Gap] = []
-        is_probe = [_is_probe(route, asked) for route in edge.routes]
+        is_probe = [asks_if_alive(route, asked) for route in edge.routes]
         if any(
             edge.routes
         ):  # Where calls can be read, a connection that asked nothing is a pool's or a probe.
@@ -115,7 +115,7 @@ class Background:
         self.gaps += _gaps(self._calls, alike, seen, follower.on_beat, _HURRIES)
 
 
-def _is_probe(route: str, asked: Collection[str]) -> bool:
+def asks_if_alive(route: str, asked: Collection[str]) -> bool:
     return bool(_PROBE.fullmatch(route)) and route.rstrip("/").rpartition("/")[2] not in asked
 
 

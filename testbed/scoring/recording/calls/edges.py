@@ -20,7 +20,12 @@ Flags = NDArray[np.bool_]
 Positions = NDArray[np.intp]
 
 UNSEEN = 0  # The kind of a call that failed before it could be seen what it asked.
-_LAYOUT = np.dtype([(name, "f8") for name in ("start", "end", "status", "kind", "trace", "connects")])
+# `lookup` is the time that its lookup took. The rest are as in a Call, from the lookup's end, or else NaN.
+_DETAILS = ("lookup", "connected", "delivered", "replied", "unfinished", "sent", "received")
+_LAYOUT = np.dtype(
+    [(name, "f8") for name in ("start", "end", "status", "kind", "trace", "connects", *_DETAILS)]
+)
+_NO_DETAILS = [math.nan] * (len(_DETAILS) - 1)
 _CONNECTS_WITHIN = 0.1  # Of its lookup's end.
 _LOGGED_LATE = 0.02
 _SENT_AGAIN = 1.0  # A lookup that took so long, and led to no call, had been given up.
@@ -77,13 +82,14 @@ class EdgeReader:
     def _add_calls(self, event: CallsEvent) -> None:
         edge = event["caller"], event["service"]
         kinds, routes = self._kinds[edge], event["routes"]
-        for start, end, ending, place, trace, connects in event["calls"]:
+        for start, end, ending, place, trace, connects, *more in event["calls"]:
             status, kind = ending if isinstance(ending, int) else Ended[ending.upper()], UNSEEN
             if place is not None or status in (Ended.ANSWERED, Ended.CONNECTED):
                 route = "" if place is None else routes[place]
                 kind, _ = kinds.setdefault((event["port"], route or status), (len(kinds) + 1, route))
+            details = [math.nan if value is None else value for value in more] + _NO_DETAILS[len(more) :]
             self._rows[edge] += array(
-                "d", (start, end, status, kind, -1 if trace is None else trace, connects)
+                "d", (start, end, status, kind, -1 if trace is None else trace, connects, 0, *details)
             )
 
     def finish(self, zero: float) -> list[Edge]:
@@ -113,9 +119,9 @@ def _with_lookups(calls: Table, lookups: list[tuple[float, float, bool]]) -> Tab
         following = max(following, bisect_left(starts, max(start, end - _LOGGED_LATE)))
         if is_found and following < len(starts) and starts[following] < end + _CONNECTS_WITHIN:
             calls["start"][connecting[following]] = start
+            calls["lookup"][connecting[following]] = starts[following] - start
             following += 1
         elif not is_found or end - start >= _SENT_AGAIN:
-            failed.append(
-                (start, end if end - start < _SENT_AGAIN else start, Ended.NO_ADDRESS, UNSEEN, -1, 1)
-            )
+            waited = end if end - start < _SENT_AGAIN else start
+            failed.append((start, waited, Ended.NO_ADDRESS, UNSEEN, -1, 1, end - start, *_NO_DETAILS))
     return _in_order(np.concatenate([calls, np.array(failed, _LAYOUT)]))

@@ -1,0 +1,1 @@
+"""Single requests, opened up: what each sent, the calls that this led to, and where its time went."""
