@@ -1,6 +1,7 @@
 """A service that runs one model at a time. POST /load takes its runtime, files and threads; /run runs it."""
 
 import json
+import time
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -68,7 +69,17 @@ def kokoro(files: list[str], threads: int, side: int) -> Model:
     return lambda: session.run(None, feed)[0].size / 24000
 
 
-LOADERS = {loader.__name__: loader for loader in (ncnn_network, onnx_network, whisper, piper, kokoro)}
+def plain_python(files: list[str], threads: int, side: int) -> Model:
+    rows = [{"id": number, "text": f"row {number * 7919 % 1000}"} for number in range(1000)]
+
+    def run() -> None:
+        for _ in range(30):
+            sorted(row["text"].upper() for row in json.loads(json.dumps(rows)) if row["id"] % 3)
+
+    return run
+
+
+LOADERS = {each.__name__: each for each in (ncnn_network, onnx_network, whisper, piper, kokoro, plain_python)}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -76,14 +87,16 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         order, sound = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), None
+        wall, cpu = time.monotonic(), time.thread_time()
         if self.path == "/load":
             Handler.model = None  # Two would not fit on a small board.
             Handler.model = LOADERS[order.pop("loader")](**order)
         else:
             sound = Handler.model()
+        slowdown = (time.monotonic() - wall) / (time.thread_time() - cpu)
         self.send_response(200)
         self.end_headers()
-        self.wfile.write(json.dumps({"sound": sound}).encode())
+        self.wfile.write(json.dumps({"sound": sound, "slowdown": slowdown}).encode())
 
     def log_message(self, *_: object) -> None:
         pass

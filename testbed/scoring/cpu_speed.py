@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from testbed.scoring.board_times import host_shortfall
 from testbed.scoring.device_result import ServiceResult
 from testbed.scoring.recording import Recording
 from testbed.scoring.recording.sites import under_load
@@ -13,7 +14,9 @@ from testbed.spec.work import Work
 _LEAST_BUSY = 0.5
 _LEAST_CPU = 0.01
 _MISS, _DRIFT, _UNTRUSTED_DRIFT = 0.15, 1.25, 2.0
-_SWING = 1.5
+# How far the host's speed may move before pacing, which follows it only roughly, is out by a tenth.
+_SWINGS = {"probe": 1.3, "product_probe": 1.6}
+_HELD_UP = 1.1
 _TELLING_SHARE = 0.2  # Of a service's time on the board, for it to count as running a model.
 _WORDS = {"general": "general code", "inference": "inference", "language-model": "a language model"}
 
@@ -142,10 +145,30 @@ def speed_notes(recording: Recording) -> Iterator[tuple[str, str]]:
             continue
         detail = f"{site}'s computing times are predicted from published timings of other programs"
         yield "estimated_speed", f"{detail}, so go by each time's range on the real board"
-        speeds = _speeds(recording, site, "probe")
-        if len(speeds) >= 5 and (swing := float(np.divide(*np.percentile(speeds, (95, 5))))) > _SWING:
-            detail = f"this host's speed swung by {swing - 1:.0%} under the load"
-            yield "unsteady_host", f"{detail}; pacing followed it, but another run may differ by over 10%"
+        if trouble := _held_up(recording, site) or _swing(recording, site):
+            yield "unsteady_host", f"{trouble}, so another run may differ by over 10%"
+
+
+def _held_up(recording: Recording, site: str) -> str | None:
+    achieved, wanted = achieved_slowdown(recording, site), slowdown(recording, site)
+    if not (achieved and wanted) or achieved <= wanted * _HELD_UP or host_shortfall(recording, site):
+        return None
+    return f"this host's other work made {site}'s take {achieved / wanted - 1:.0%} too long"
+
+
+def _swing(recording: Recording, site: str) -> str | None:
+    """By the probe for the kind of work that the site did most of, and counting the calibration."""
+    works = [w for name, w in recording.sites.work.items() if recording.condition.services[name].site == site]
+    general, inference = (sum(under_load(w, kind).sum() for w in works) for kind in ("general", "inference"))
+    probe = "probe" if general > inference else "product_probe"
+    if max(general, inference) < _LEAST_BUSY or not len(speeds := _speeds(recording, site, probe)):
+        return None
+    swing = max(1, np.percentile(speeds, 90)) / min(1, np.percentile(speeds, 10))
+    return (
+        f"this host's speed moved by {swing - 1:.0%}, which pacing followed"
+        if swing > _SWINGS[probe]
+        else None
+    )
 
 
 def drift_doubts(recording: Recording) -> Iterator[tuple[str, str]]:

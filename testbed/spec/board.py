@@ -43,7 +43,7 @@ class Runtime:
 
 
 RUNTIMES = {
-    "ncnn": Runtime(uses_fp16=True, factor_at_256_bits=0.79, pooled_layout=0.45, range=(0.7, 1.45)),
+    "ncnn": Runtime(0.93, uses_fp16=True, factor_at_256_bits=0.79, pooled_layout=0.45, range=(0.7, 1.45)),
     # It lays out images for wide vectors only on x86.
     "ONNX Runtime": Runtime(factor=1.2, vision_factor=2.15, range=(0.7, 1.5)),
     "ggml": Runtime(uses_fp16=True),

@@ -15,8 +15,8 @@ LOW, HIGH = RUNTIMES["ncnn"].range
 def score(tmp_path, monkeypatch):
     monkeypatch.setattr("testbed.controller.speed.host_speed", lambda say, elsewhere: HOST)
 
-    def play(general=0.0, inference=0.0, behind=0.0, speed=lambda at: 1, expect=()):
-        """The first three are seconds of each request."""
+    def play(general=0.0, inference=0.0, behind=0.0, held_up=0.0, speed=lambda at: 1, expect=()):
+        """The first four are seconds of each request."""
         run = Run(tmp_path, profile="pi 4", expect=list(expect))
         run.plan, events = with_slowdowns(run.plan, print), []
         for at in range(61):
@@ -26,7 +26,10 @@ def score(tmp_path, monkeypatch):
             probes = {"probe": HOST.probe / speed(at), "product_probe": HOST.product_probe / speed(at)}
             services = {"app": done | {"cpu": cpu, "occupied": 0, "runtime": "ncnn"}}
             events.append(
-                usage(at) | totals | probes | {"busy": worked + totals["behind"], "services": services}
+                usage(at)
+                | totals
+                | probes
+                | {"busy": worked + (behind + held_up) * RATE * at, "services": services}
             )
         return run.play(lambda at: {"latency": LATENCY}, extra=events).score()
 
@@ -89,8 +92,17 @@ def test_drift_that_pacing_followed_is_no_doubt(score):
     result = score(general=0.1, speed=lambda at: 0.4)
     site = result.conditions["stressed"].sites["device"]
     assert (result.doubts, site.host_speed, site.slowdown_range) == ([], 0.4, (0.8, 4))
-    assert "unsteady_host" not in kinds(result.notes)
 
 
-def test_a_host_that_swings_is_owned_up_to(score):
-    assert "unsteady_host" in kinds(score(general=0.1, speed=lambda at: 1 + at % 2).notes)
+@pytest.mark.parametrize(
+    ("work", "is_noted"),
+    [
+        ({"general": 0.1}, False),
+        ({"general": 0.1, "speed": lambda at: 1 + 0.4 * (at % 2)}, True),
+        ({"inference": 0.1, "speed": lambda at: 1 + 0.4 * (at % 2)}, False),
+        ({"general": 0.001, "speed": lambda at: 1 + at % 2}, False),
+        ({"inference": 0.1, "held_up": 0.02}, True),
+    ],
+)
+def test_a_run_that_may_not_repeat_says_so(score, work, is_noted):
+    assert ("unsteady_host" in kinds(score(**work).notes)) == is_noted
