@@ -4,28 +4,36 @@ from statistics import mean
 
 import pytest
 
-from testbed.rig.hardware.pacing.clock import BoardClock, Burst
+from testbed.rig.hardware.pacing.clock import BoardClock, Burst, CoarseClock
 
 TICK, HOLD, LATE, STEP = 0.004, 0.04, 0.0005, 0.00005
 
 
 class Host:
-    def __init__(self, stretch):
+    def __init__(self, stretch, clock=BoardClock, tick=TICK):
         """`stretch` is the board's seconds for one of the host's CPU time."""
-        self.stretch, self.now, self.clock = stretch, 0, BoardClock(stretch, 0)
-        self.quota, self.next_look = self.clock.allowance_at_rest(TICK) + LATE, 0
+        self.stretch, self.now, self.clock = stretch, 0, clock(stretch, 0)
+        self.tick, self.next_look, self.allowance, self.quota = tick, 0, None, 0
+        self.allow(self.clock.allowance_at_rest(tick))
         self.used = self.spun = self.busy = 0
         self.bursts = []
 
+    def allow(self, allowance):
+        if allowance and not (allowance == self.allowance and allowance.every < 1):
+            self.allowance, self.quota = allowance, allowance.seconds + LATE
+            self.refill = self.now + allowance.every
+
     def pass_a_moment(self, lanes, spinning=0, is_starved=False):
         """Returns the work done."""
+        if self.now >= self.refill:
+            self.quota, self.refill = self.allowance.seconds, self.refill + self.allowance.every
         used = min(lanes * STEP, self.quota) * (not is_starved)
         self.now, self.quota = self.now + STEP, self.quota - used
         self.used, self.spun = self.used + used, self.spun + used * spinning
         if self.now >= self.next_look:
             burst = Burst(self.used, self.spun, (self.used - self.spun) * self.stretch, lanes)
-            step = self.clock.step(self.now, burst, TICK, HOLD)
-            self.quota = self.quota if step.allow is None else step.allow + LATE
+            step = self.clock.step(self.now, burst, self.tick, HOLD)
+            self.allow(step.allow)
             self.bursts.append(self.used)
             self.next_look, self.busy, self.used, self.spun = (
                 self.now + step.wait,
@@ -59,6 +67,11 @@ def mean_ratio(host, work, between=0, **how):
 @pytest.mark.parametrize(("work", "lanes"), [(0.006, 1), (0.03, 1), (0.03, 2)])
 def test_a_job_ends_when_the_boards_would(stretch, work, lanes):
     assert mean_ratio(Host(stretch), work, lanes=lanes) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(("work", "lanes"), [(0.02, 1), (0.2, 2)])
+def test_a_pacer_that_can_seldom_look_leaves_the_bursts_to_the_kernel(work, lanes):
+    assert mean_ratio(Host(4, CoarseClock, tick=0.1), work, lanes=lanes) == pytest.approx(1, abs=0.12)
 
 
 def test_spinning_within_a_job_costs_nothing():

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from testbed.rig.hardware.cgroups import read_small
+from testbed.rig.hardware.pacing.clock import BoardClock, CoarseClock
 from testbed.rig.hardware.pacing.probes import HostWatch, cpu_seconds
 from testbed.rig.hardware.pacing.programs import Reader
 from testbed.rig.hardware.pacing.sampler import Sampler
@@ -28,7 +29,8 @@ _NUDGES_A_ROUND = 100
 # To tell kinds of code apart, and only to find threads. Neither divides a millisecond, which bursts last.
 _SAMPLING_OF_CODE, _SAMPLING_OF_THREADS = 370e-6, 730e-6
 _READS_A_SAMPLE = 30  # A slow host is sampled no more often than it can read a small file this many times.
-_MOST_PROCESSES = 10_000
+_SLOW_READING = 50e-6  # A real processor takes a tenth of this, and an emulated one three times as much.
+_FORGETTING = 2.0  # How often processes that have ended are forgotten, as their ids are used again.
 
 
 def _hurry(priority: int = 2) -> None:
@@ -56,8 +58,7 @@ def _start_nudging(cpus: set[int]) -> None:
             threading.Thread(target=nudge, args=(cpu,), daemon=True).start()
 
 
-def _samplers(sites: list[SiteToPace]) -> list[Sampler]:
-    reading = min(cpu_seconds(lambda: read_small("/proc/self/schedstat")) for _ in range(5))
+def _samplers(sites: list[SiteToPace], reading: float) -> list[Sampler]:
     wanted = _SAMPLING_OF_CODE if any(site["model"] for site in sites) else _SAMPLING_OF_THREADS
     cpus = {cpu for site in sites if site["slowed"] for cpu in site["cpus"]}
     try:
@@ -69,14 +70,20 @@ def _samplers(sites: list[SiteToPace]) -> list[Sampler]:
 class Pacer:
     def __init__(self, setup: dict[str, SiteToPace]) -> None:
         self._host = HostWatch(is_needed=any(site["model"] for site in setup.values()))
+        reading = min(cpu_seconds(lambda: read_small("/proc/self/schedstat")) for _ in range(20))
+        clock = CoarseClock if reading > _SLOW_READING else BoardClock
         _hurry(1)  # The reader's thread inherits this. A busy service must not keep its own code unread.
         self._reader, now = Reader(), time.monotonic()
-        self._sites = {name: PacedSite(site, self._host, self._reader, now) for name, site in setup.items()}
+        self._sites = {
+            name: PacedSite(site, self._host, self._reader, partial(clock, 1, now))
+            for name, site in setup.items()
+        }
         self._services = [service for site in self._sites.values() for service in site.services]
-        self._samplers = _samplers(list(setup.values()))
+        self._samplers = _samplers(list(setup.values()), reading)
         self._sampled = {name for name, site in setup.items() if site["slowed"] and self._samplers}
         self._owners: dict[int, PacedService | None] = {}
-        self._least_tick, self._reviewed = 0.0, now
+        self._strangers: dict[int, tuple[float, float]] = {}
+        self._least_tick, self._reviewed, self._forgotten = 0.0, now, now
         self._costs: list[float] = []  # Of each look since then.
 
     @property
@@ -87,7 +94,7 @@ class Pacer:
         return self._sites[order["site"]].obey(order, order["site"] in self._sampled)
 
     def look(self, now: float) -> None:
-        working_cpu, began = self._deal_samples(), time.thread_time()
+        working_cpu, began = self._deal_samples(now), time.thread_time()
         for name, site in self._sites.items():
             if due := [service for service in site.services if service.next_look <= now + _TOGETHER]:
                 site.step(now, due, self._least_tick, name in self._sampled)
@@ -97,17 +104,19 @@ class Pacer:
         if now > self._reviewed + _REVIEW:
             self._review(now)
 
-    def _deal_samples(self) -> int | None:
+    def _deal_samples(self, now: float) -> int | None:
         """Gives each service its own, and drops the rest. Returns a CPU on which one of them ran."""
         cpu = None
         for sampler in self._samplers:
             for sample in sampler.take():
-                process = sample.process
-                if process not in self._owners and self._reader.ask(partial(self._find_owner, process)):
-                    self._owners.setdefault(process, None)
                 if service := self._owners.get(sample.process):
                     service.samples.append(sample)
                     cpu = sample.cpu
+                    continue
+                # A new process is seen before it joins its cgroup. So ask again, ever more seldom.
+                first_seen, ask_at = self._strangers.get(sample.process, (now, now))
+                if now >= ask_at and self._reader.ask(partial(self._find_owner, sample.process)):
+                    self._strangers[sample.process] = first_seen, now + _REVIEW + (now - first_seen) / 2
         return cpu
 
     def _find_owner(self, process: int) -> None:
@@ -121,11 +130,11 @@ class Pacer:
         longest = min(_MOST_REST * statistics.median(self._costs), _LONGEST_TICK)
         self._least_tick = min(max(1e-3, self._least_tick) * max(excess, 0.8), longest)
         self._costs, self._reviewed = [], now
-        # A new process is seen before it joins its cgroup, and a process's id is used again.
-        is_full = len(self._owners) > _MOST_PROCESSES
-        self._owners = {
-            process: owner for process, owner in self._owners.copy().items() if owner and not is_full
-        }
+        if now > self._forgotten + _FORGETTING:
+            self._forgotten = now
+            for process in [each for each in self._strangers if not os.path.exists(f"/proc/{each}")]:
+                del self._strangers[process]
+                self._owners.pop(process, None)
 
 
 def run(channel: Channel[PacerSetup, PaceOrder, Paced]) -> None:

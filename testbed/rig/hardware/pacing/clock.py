@@ -6,11 +6,10 @@ until the board would have caught up. What was really used is charged, so no err
 
 from typing import NamedTuple
 
-from testbed.rig.hardware.pacing.quota import LEAST, OPEN
+from testbed.rig.hardware.pacing.quota import LEAST, OPEN, Allowance
 
 _OVERRUN = 0.5e-3  # The kernel finds a quota spent this late, on average.
 _SHORTEST_OPENING = 0.4e-3
-_CREDIT = 0.05  # A service that the host held up may make up this much.
 _GROWTH = 0.1  # A burst may be this share of the job so far: longer ones find more in the caches.
 _SPINNING = 0.02  # A pool that has used this much CPU time only to spin has finished its job.
 _LEAST_WORK = 0.1  # A pool whose CPU time has less work in it than this is spinning.
@@ -24,25 +23,32 @@ class Burst(NamedTuple):
     spun: float  # the part in which threads only waited for each other,
     due: float  # and the seconds that the rest takes on the board.
     lanes: int  # The host's CPUs that it could use now. With none, it has nothing to do.
+    cores: float = 1  # The board's that shared the work.
 
 
 class Step(NamedTuple):
-    allow: float | None  # A new quota.
+    allow: Allowance | None
     wait: float  # Until the next look.
     busy: float = 0  # Seconds for which it had work, not counted before.
 
 
 class BoardClock:
+    _credit = 0.05  # A service that the host held up may make up this much.
+
     def __init__(self, stretch: float, now: float) -> None:
         self.stretch = stretch  # The board's seconds for each of the host's CPU time, lately.
         self.is_idle = True
         self._paid_until = self._looked = self._worked_at = now
-        self._job = self._spun = 0.0
+        self._job = self._spun = self._cores = 0.0
         self._is_open = self._is_owed = self._was_held_in_parallel = False
 
-    def allowance_at_rest(self, tick: float) -> float:
-        """What a new job may use before it is noticed."""
-        return OPEN if self.stretch <= 1 else max(LEAST, tick / self.stretch)
+    def expect(self, stretch: float) -> None:
+        self.stretch, self._cores = stretch, 1
+
+    def allowance_at_rest(self, tick: float) -> Allowance:
+        """What a new job may use before it is noticed. It begins on one thread."""
+        stretch = self.stretch * max(1, self._cores)
+        return Allowance(OPEN if stretch <= 1 else max(LEAST, tick / stretch))
 
     def step(self, now: float, burst: Burst, tick: float, longest_hold: float) -> Step:
         """`tick` is how often it can be looked at. No pause is longer than `longest_hold`, if it can be."""
@@ -64,20 +70,20 @@ class BoardClock:
         lead = expected * max(0, self.stretch - 1 / lanes) / 2 * (not self.is_idle)
         early = self._paid_until + lead - now
         if early > 0.1 * tick:
-            allow, self._is_open = LEAST if self._is_open else None, False
+            allow, self._is_open = Allowance(LEAST) if self._is_open else None, False
             self._is_owed, self._was_held_in_parallel = True, lanes > 1
             return Step(allow, early if burst.lanes else min(early, tick), busy)
         if not burst.lanes:
             allow = self.allowance_at_rest(tick) if self._is_owed else None
-            self._is_open, self._is_owed = self.stretch <= 1, False
+            self._is_open, self._is_owed = self.allowance_at_rest(tick).seconds == OPEN, False
             return Step(allow, tick, busy)
         size += max(0, -early) / self.stretch
         self._was_held_in_parallel &= -early < tick
         self._is_open, self._is_owed = lanes > 1, True
         if self._is_open:
             opening = _SHORTEST_OPENING + max(0, size - least_open) / lanes
-            return Step(OPEN, min(opening, 2 * tick), busy)
-        return Step(size, min(size + (2 * _OVERRUN if self.stretch > 1.5 else 0), 2 * tick), busy)
+            return Step(Allowance(OPEN), min(opening, 2 * tick), busy)
+        return Step(Allowance(size), min(size + (2 * _OVERRUN if self.stretch > 1.5 else 0), 2 * tick), busy)
 
     def _charge(self, now: float, burst: Burst) -> float:
         elapsed, self._looked = now - self._looked, now
@@ -93,9 +99,31 @@ class BoardClock:
             ended = now if burst.lanes else now - elapsed + ran_for
         if self._was_held_in_parallel and not burst.lanes:  # What is left may only be going to sleep.
             ended = min(ended, self._paid_until + burst.due)
-        self._paid_until = max(self._paid_until + burst.due, now - _CREDIT)
-        self._job += burst.used
+        self._paid_until = max(self._paid_until + burst.due, now - self._credit)
+        self._job, self._cores = self._job + burst.used, burst.cores
         counted = min(burst.used, (burst.used - burst.spun) * 3)  # The next burst may be all work.
         self.stretch += (burst.due / counted - self.stretch) * counted / (counted + _MEMORY)
         busy, self._worked_at = max(0, ended - self._worked_at), ended
         return busy
+
+
+class CoarseClock(BoardClock):
+    """For a host so slow that timing each burst would take much of it. The kernel then does that, at a rate."""
+
+    _credit = 0.25
+
+    def allowance_at_rest(self, tick: float) -> Allowance:
+        return _at_a_rate(1, self.stretch * max(1, self._cores))
+
+    def step(self, now: float, burst: Burst, tick: float, longest_hold: float) -> Step:
+        busy, self.is_idle = self._charge(now, burst), not burst.lanes
+        if self.is_idle:
+            return Step(self.allowance_at_rest(tick), tick, busy)
+        # It is to be level with the board by the next look but one.
+        correction = min(max(0.5, 1 + (now - self._paid_until) / (2 * tick)), 2)
+        return Step(_at_a_rate(burst.lanes, self.stretch / round(correction, 1)), tick, busy)
+
+
+def _at_a_rate(lanes: int, stretch: float) -> Allowance:
+    period = round(lanes * LEAST * stretch, 4)
+    return Allowance(lanes * LEAST, period) if period > LEAST else Allowance(OPEN)

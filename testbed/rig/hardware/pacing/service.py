@@ -1,5 +1,6 @@
 """Paces one service: looks at what it did, prices that for the board, and lets its next burst through."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from testbed.rig.hardware.pacing.clock import BoardClock, Burst
 from testbed.rig.hardware.pacing.demand import Demand, Wanted
 from testbed.rig.hardware.pacing.profile import ALL_GENERAL, Mix, Profile
 from testbed.rig.hardware.pacing.programs import Programs, Reader
-from testbed.rig.hardware.pacing.quota import OPEN, Quota
+from testbed.rig.hardware.pacing.quota import OPEN, Allowance, Quota
 from testbed.rig.hardware.pacing.sampler import Sample
 from testbed.rig.hardware.pacing.scan import Scan
 from testbed.spec.work import Code, Work
@@ -35,17 +36,17 @@ Price = Callable[[Code, str | None, float], float]
 
 
 class PacedService:
-    def __init__(self, group: Cgroup, work: Work | None, reader: Reader | None, now: float) -> None:
+    def __init__(self, group: Cgroup, work: Work | None, reader: Reader | None, clock: BoardClock) -> None:
         """With no `reader`, all of its code is general."""
         self.group, self.quota, self.scan = group, Quota(group), Scan(group)
         self.samples: list[Sample] = []
         self.wanted = Wanted(0, 0, 0)
         self.occupies: int | None = None
         self.busy = 0.0  # Seconds for which it has had work.
-        self.next_look = self._looked = self._next_search = now
+        self.next_look = self._looked = self._next_search = time.monotonic()
         self._programs = Programs(reader) if reader and work != "general" else None
         self._profile = Profile(self._programs, work) if self._programs else None
-        self._demand, self._clock = Demand(), BoardClock(1, now)
+        self._demand, self._clock = Demand(), clock
         self._mix: Mix = ALL_GENERAL
         self._cpu = self.quota.cpu_seconds()
         self._used = self._unsampled = 0.0
@@ -65,7 +66,7 @@ class PacedService:
 
     def rest_at(self, stretch: float, tick: float) -> None:
         """Sets what its next job is expected to cost."""
-        self._clock.stretch = stretch
+        self._clock.expect(stretch)
         if self._clock.is_idle and self.occupies is None:
             self.quota.allow(self._clock.allowance_at_rest(tick))
 
@@ -99,7 +100,7 @@ class PacedService:
         elapsed, self._looked, used = now - self._looked, now, self._used
         self._work["cpu"] += used
         if self.occupies is not None:
-            self.quota.allow(OPEN)
+            self.quota.allow(Allowance(OPEN))
             self._work["occupied"] += self.occupies * elapsed
             self.busy += bool(self.occupies) * elapsed
             self.next_look = now + board.tick
@@ -118,9 +119,9 @@ class PacedService:
                 self._by_runtime[runtime] += seconds
         lanes = min(board.cpus, max(self.wanted.runnable, self.wanted.pool)) if self.wanted.runnable else 0
         # A thread that is cut off before it has been sampled is unknown, and would seem to have finished.
-        lanes = lanes or int(used >= self._clock.allowance_at_rest(board.tick))
+        lanes = lanes or int(used >= self._clock.allowance_at_rest(board.tick).seconds)
         hold = _LONGEST_HOLD if self._mix == ALL_GENERAL else _LONGEST_HOLD_OF_A_MODEL
-        step = self._clock.step(now, Burst(used, spun, due, lanes), board.tick, hold)
+        step = self._clock.step(now, Burst(used, spun, due, lanes, cores), board.tick, hold)
         if step.allow is not None and board.is_slowed:
             self.quota.allow(step.allow)
         self.next_look = now + (step.wait if board.is_slowed else board.tick)

@@ -1,8 +1,10 @@
 """Shares a board's cores among a site's services, and keeps the site's totals."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from testbed.rig.hardware.cgroups import Cgroup
+from testbed.rig.hardware.pacing.clock import BoardClock
 from testbed.rig.hardware.pacing.probes import HostWatch
 from testbed.rig.hardware.pacing.programs import Reader
 from testbed.rig.hardware.pacing.service import PacedService, Sharing, Totals
@@ -19,19 +21,23 @@ _SLOWDOWN_TO_GO_FIRST, _WEIGHT = 1.25, 20
 
 
 class PacedSite:
-    def __init__(self, setup: SiteToPace, host: HostWatch, reader: Reader, now: float) -> None:
+    def __init__(
+        self, setup: SiteToPace, host: HostWatch, reader: Reader, clock: Callable[[], BoardClock]
+    ) -> None:
         self._setup, self._host, self._model = setup, host, setup["model"]
         self._group = Cgroup(setup["path"], setup["unified"])
         self._named = {
             name: PacedService(
-                Cgroup(service["path"], setup["unified"]), service["work"], self._model and reader, now
+                Cgroup(service["path"], setup["unified"]), service["work"], self._model and reader, clock()
             )
             for name, service in setup["services"].items()
         }
         self.services = list(self._named.values())
         self._other_work = None
         if setup["other_work"]:
-            self._other_work = PacedService(Cgroup(setup["other_work"], setup["unified"]), None, None, now)
+            self._other_work = PacedService(
+                Cgroup(setup["other_work"], setup["unified"]), None, None, clock()
+            )
             self.services.append(self._other_work)
         self._totals, self._reported = Totals(), Totals()
         self._starved = self._behind = 0.0
