@@ -61,7 +61,8 @@ def with_corpus(squad: Path, builder: SampleBuilder, *, in_docker: bool) -> list
         files["VECTORS"] = builder.scratch / "vectors.npz"
         builder.run_module("clinic_rag.hybrid", *files.values(), timeout=900, MODEL_DIR=builder.models)
     seen_at = {"CORPUS": Path("/corpus.json"), "VECTORS": Path("/vectors.npz")} if in_docker else files
-    settings = [f"load.dataset={squad}", "load.group_by=[]"]
+    # SQuAD's passages are twice as long as the handbook's, and so take twice as long to read.
+    settings = [f"load.dataset={squad}", "load.group_by=[]", "load.rate=2/s"]
     settings += [f"services.app.environment.{name}={seen_at[name]}" for name in files]
     volumes = json.dumps([f"{path}:{seen_at[name]}:ro" for name, path in files.items()])
     return settings + [f"services.app.volumes={volumes}"] * in_docker

@@ -22,7 +22,7 @@ load:
   url: http://app:8000/ask
   json: {question: "{{ input }}"}
   dataset: ../images/rag/questions.jsonl
-  rate: 2/s
+  rate: 4/s
   deadline: 5s
   answer: $.answer
   fallback: {json: $.degraded}
@@ -33,7 +33,7 @@ timeline:
   - {name: blackout, at: 25s, for: 15s, fault: outage, link: uplink}
 expect:
   - success_rate >= 60% during blackout
-  - reply_rate >= 90%
+  - reply_rate >= 95%
   - timeout_rate <= 2%
   - recovery_time <= 10s during blackout
 card:

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from http import HTTPStatus
 
 from clinic_rag import model
 from clinic_rag.corpus import Passage
 from clinic_rag.retrieval import TOP_PASSAGES, Hit, Index, Read
 from clinic_rag.server import RequestError, Route, serve
+
+CACHED_ANSWERS = 256
 
 
 def read_by_terms(question: str, hits: Sequence[Hit]) -> str:
@@ -19,7 +22,9 @@ def load_reader(environment: Mapping[str, str] = os.environ) -> Read:
         return read_by_terms
     from clinic_rag.spans import SpanReader
 
-    return SpanReader(passages=TOP_PASSAGES)
+    # A real cloud has cores of its own, but this one shares the host's with the device.
+    read = lru_cache(CACHED_ANSWERS)(SpanReader(passages=TOP_PASSAGES))
+    return lambda question, hits: read(question, tuple(hits))
 
 
 def routes(reader: Read) -> dict[str, Route]:
