@@ -1,7 +1,8 @@
 """Real runtimes under each board's profile, timed by their caller, beside the board's published times.
 
-Each scenario is only a `profile`, an `application` and a command. Arguments, if any, are patterns that a
-row's board, runtime and model must all match, such as `pi-4 ResNet`. It needs root.
+Times are in ms, with this host's own beside them. Each scenario is only a `profile`, an `application` and a
+command. Arguments, if any, are patterns that a row's board, runtime and model must all match, such as
+`pi-4 ResNet`. It needs root.
 """
 
 import re
@@ -39,6 +40,12 @@ class Row:
     is_fitted: bool
     group: dict
     predicted: float = 0
+    unpaced: float = 0
+
+    @property
+    def is_within_reach(self) -> bool:
+        """Pacing can only slow a host down."""
+        return self.unpaced <= self.published
 
     @property
     def error(self) -> float:
@@ -107,10 +114,10 @@ def median_ms(url: str, order: dict[str, object]) -> float:
     return 1000 * statistics.median(seconds / sound for seconds, sound in calls[1:])
 
 
-def scenario(folder: Path, board: str, application: str) -> Path:
+def scenario(folder: Path, board: str | None, application: str) -> Path:
     path = folder / "scenario.yaml"
-    keys = {
-        "profile": f"{device_presets()[board].words[0]}, 4 GB",
+    keys: dict[str, object] = {"profile": f"{device_presets()[board].words[0]}, 4 GB"} if board else {}
+    keys |= {
         "application": application,
         "services": {"model": {"command": [sys.executable, str(SUPPORT / "model_server.py")]}},
         "load": {"url": "http://model:8000/run", "rate": "1/s"},
@@ -131,6 +138,9 @@ def measure(folder: Path, rows: list[Row]) -> Iterator[Row]:
                 orders.append((row, load_order(folder, row)))
             except OSError as error:
                 print(f"{row.model} is left out, as it could not be fetched: {type(error).__name__}")
+        with api.up(scenario(folder, None, application)) as system:
+            for row, order in orders:
+                row.unpaced = median_ms(system.url(), order)
         with api.up(scenario(folder, board, application)) as system:
             for row, order in orders:
                 row.predicted = median_ms(system.url(), order)
@@ -149,18 +159,21 @@ def main(folder: Path, patterns: list[str]) -> bool:
     def is_chosen(row: Row) -> bool:
         return all(re.search(each, f"{row.board} {row.group['runtime']} {row.model}") for each in patterns)
 
-    print(f"{'board':12}{'runtime':14}{'model':19}threads  predicted, ms, and its range  published   error")
+    print(f"{'board':12}{'runtime':14}{'model':19}threads  unpaced  predicted, and its range  published   error")
     unseen = []
     for row in measure(folder, list(filter(is_chosen, published()))):
-        times = f"{row.predicted:11.0f}{'{:.0f} to {:.0f}'.format(*row.range):>20}{row.published:11.0f}"
+        times = f"{row.unpaced:9.0f}{row.predicted:9.0f}{'{:.0f} to {:.0f}'.format(*row.range):>17}"
         what = f"{row.board:12}{row.group['runtime']:14}{row.model:19}{row.threads:7}"
-        print(f"{what}{times}{row.error:+8.0%}{'  in the fit' * row.is_fitted}", flush=True)
+        marks = "  in the fit" * row.is_fitted + "  this host is slower" * (not row.is_within_reach)
+        print(f"{what}{times}{row.published:11.0f}{row.error:+8.0%}{marks}", flush=True)
         unseen += [] if row.is_fitted else [row]
     print(f"\n{'Left out of the fit':44} rows  median  worst  in range")
     on_pis = [row for row in unseen if row.group["runtime"] == "ncnn" and row.board in NCNN_BOARDS]
     median, worst, _ = summarise("ncnn on the Pi Zero 2, Pi 4 and Pi 5", on_pis)
+    summarise("  where this host is the faster", [row for row in on_pis if row.is_within_reach])
     _, worst_speech, _ = summarise("Speech", [row for row in unseen if row.group["application"] == "speech"])
     held = summarise("All", unseen)[2]
+    summarise("  where this host is the faster", [row for row in unseen if row.is_within_reach])
     print(f"Target: {NCNN_MEDIAN:.0%} and {NCNN_WORST:.0%}; {SPEECH_WORST:.0%}; {RANGES_HOLD:.0%} in range.")
     return (
         median <= NCNN_MEDIAN and worst <= NCNN_WORST and worst_speech <= SPEECH_WORST and held >= RANGES_HOLD

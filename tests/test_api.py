@@ -9,10 +9,11 @@ from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+import yaml
 
 from testbed import api
 from tests.support.host import wait_until
-from tests.support.runs import REPOSITORY, TESTBED, contained, needs_docker, write_scenario
+from tests.support.runs import BASE_IMAGE, REPOSITORY, TESTBED, contained, needs_docker, write_scenario
 
 SCENARIO = {
     "links": {"uplink": {"rtt": "100ms"}},
@@ -94,8 +95,17 @@ def test_up_switches_faults_as_it_is_told(tmp_path):
 def test_the_readmes_pytest_example(tmp_path, monkeypatch, variant, passes):
     (example,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
     (tmp_path / "test_example.py").write_text(example)
+    # The sample's own code, from a mount and with no models, so that its image need not be built.
+    sample = yaml.safe_load((REPOSITORY / "scenarios/rag.yaml").read_text())
+    sample["load"]["dataset"] = str(REPOSITORY / "images/rag/questions.jsonl")
+    for service in sample["services"].values():
+        service.pop("arm_image", None)
+        service |= {"image": BASE_IMAGE, "volumes": [f"{REPOSITORY}/images/rag:/app:ro"]}
+        service["environment"] |= {"MODELS": "none", "PYTHONPATH": "/app"}
+    (tmp_path / "scenarios").mkdir()
+    (tmp_path / "scenarios/rag.yaml").write_text(yaml.safe_dump(sample))
     monkeypatch.setenv("VARIANT", variant)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    command = [sys.executable, "-m", "pytest", tmp_path, "--rootdir", REPOSITORY, "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", tmp_path, "--rootdir", tmp_path, "-p", "no:cacheprovider"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert ("1 passed" if passes else "ReadTimeout") in done.stdout, done.stdout

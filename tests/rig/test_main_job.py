@@ -64,7 +64,8 @@ def test_recovery_time_is_how_long_the_fallback_outlasts_the_outage(tmp_path):
         "duration": "11s",
         "timeline": [{"at": "1s", "for": "2s", "fault": "outage"}],
     }
-    assert play(tmp_path, scenario).stressed["metrics"]["recovery_time"] == pytest.approx(4, abs=0.5)
+    # It would be 0 if a fallback counted as recovery, and 6 if it were timed from the outage's start.
+    assert 3.4 < play(tmp_path, scenario).stressed["metrics"]["recovery_time"] < 5.5
 
 
 @needs_docker

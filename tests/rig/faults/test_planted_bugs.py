@@ -2,6 +2,7 @@
 
 import pytest
 
+from testbed.history.calls import Call
 from tests.support.runs import REPOSITORY, local, needs_docker, needs_root, play
 
 LOAD = {"rate": "4/s", "arrivals": "even", "deadline": "2s", "answer": "$.answer"}
@@ -63,7 +64,9 @@ def test_retries_without_backoff_are_counted_and_ignore_retry_after(tmp_path):
     run = play(tmp_path, system("no_backoff", fault, "5s"))
     assert bugs(run) == {"retry_storm", "retry_after_ignored"}, run.output
     assert run.stressed["metrics"]["retry_amplification"] == pytest.approx(5, abs=0.5)
-    assert run.stressed["faults"][0]["touched"]["calls"] == pytest.approx(60, abs=5)
+    # The proxy counts what it refused, and the record of calls is read from packets.
+    endings = [Call(*call).ending for event in run.events("calls") for call in event["calls"]]
+    assert run.stressed["faults"][0]["touched"]["calls"] == endings.count(429) > 40
 
 
 @needs_root
