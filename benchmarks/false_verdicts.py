@@ -115,7 +115,7 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=100_000, help="the first seed")
     parser.add_argument("--count", type=int, default=300, help="how many systems; 0 plays only the baseline")
-    parser.add_argument("--at-once", type=int, default=4 * os.cpu_count())
+    parser.add_argument("--at-once", type=int, default=5 * os.cpu_count() // 2)
     parser.add_argument("--keep", type=Path, help="keeps the runs here; those already here are only scored")
     parser.add_argument("--baseline", type=Path, help="another checkout, to play the first systems too")
     parser.add_argument("--baseline-count", type=int, default=60)
