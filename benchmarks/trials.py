@@ -1,6 +1,7 @@
 """What it costs to get from one trial to the next, and whether the hundredth trial is like the first.
 
-Local processes are held to a second. Containers are timed beside Compose's `down` and `up --wait`, which
+Local processes are held to a second, apart from the lead-in in which a trial with faults records the calls
+that services make by themselves. Containers are timed beside Compose's `down` and `up --wait`, which
 needs a current Compose, as `docker compose` or `docker-compose`.
 """
 
@@ -66,6 +67,8 @@ class Played:
             self.marks.setdefault("first started", time.monotonic())
         elif event["type"] == "service" and event["event"] == "ready":
             self.marks["last ready"] = time.monotonic()
+        elif event["type"] == "timeline":
+            self.marks["lead-in"] = time.monotonic()
         elif event["type"] == "phase":
             self.marks[event["phase"]] = time.monotonic()
 
@@ -102,13 +105,15 @@ def processes(folder: Path) -> bool:
     alike = sum(each.outcome == played[0].outcome for each in played)
     settled, last = played[4], played[-1]
     print(f"three processes: {whole:.2f} s between trials, {own:.2f} s of it the testbed's own")
+    lead_in = statistics.median(each.marks["load"] - each.marks["lead-in"] for each in played)
+    print(f"{lead_in:.2f} s of that is the trial's quiet lead-in, which leaves {own - lead_in:.2f} s")
     print(f"{alike} of {len(played)} trials gave the first's {len(played[0].replies)} replies and its logs")
     print(
         f"the rig, from the fifth to the last: {settled.memory / 2**20:.0f} to {last.memory / 2**20:.0f} MB, "
         f"{settled.descriptors} to {last.descriptors} descriptors"
     )
     is_flat = last.memory <= settled.memory * MOST_GROWTH and last.descriptors <= settled.descriptors
-    return own <= MOST_SECONDS and last.outcome == played[0].outcome and is_flat
+    return own - lead_in <= MOST_SECONDS and last.outcome == played[0].outcome and is_flat
 
 
 def containers(folder: Path, compose: list[str]) -> bool:
