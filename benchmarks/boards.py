@@ -159,7 +159,9 @@ def main(folder: Path, patterns: list[str]) -> bool:
     def is_chosen(row: Row) -> bool:
         return all(re.search(each, f"{row.board} {row.group['runtime']} {row.model}") for each in patterns)
 
-    print(f"{'board':12}{'runtime':14}{'model':19}threads  unpaced  predicted, and its range  published   error")
+    print(
+        f"{'board':12}{'runtime':14}{'model':19}threads  unpaced  predicted, and its range  published   error"
+    )
     unseen = []
     for row in measure(folder, list(filter(is_chosen, published()))):
         times = f"{row.unpaced:9.0f}{row.predicted:9.0f}{'{:.0f} to {:.0f}'.format(*row.range):>17}"

@@ -8,13 +8,14 @@ import io
 import json
 import resource
 import socket
+import statistics
 import subprocess
 import sys
 import time
 from contextlib import closing
 from typing import Any
 
-SECONDS = 4
+SECONDS, ROUNDS = 3, 5
 STOCK_USERS = (10, 50)
 HANGING = 5000
 FIRST_CONTENT = 0.3
@@ -106,13 +107,19 @@ def rate_reached(events: list[Any]) -> float:
     return answered(events) / float(max(event["at"] + event["latency"] for event in events))
 
 
-def measure(port: int) -> list[tuple[str, str, str, bool]]:
+def highest_rates(port: int) -> tuple[float, float]:
+    """Stock Locust's, and ours."""
     from testbed.spec.arrivals import HIGHEST_RATE
 
     commands = ([sys.executable, __file__, "stock", str(port), str(users)] for users in STOCK_USERS)
     stock = max(float(subprocess.check_output(command, timeout=60)) for command in commands)
-    offered = (min(HIGHEST_RATE, round(stock * share)) for share in (0.8, 1.1, 1.5))
-    ours = max(rate_reached(play(port, "/ask", rate, SECONDS)) for rate in offered)
+    offered = (min(HIGHEST_RATE, round(stock * share)) for share in (1.2, 1.7))
+    return stock, max(rate_reached(play(port, "/ask", rate, SECONDS)) for rate in offered)
+
+
+def measure(port: int) -> list[tuple[str, str, str, bool]]:
+    # In turns, as a shared host's speed moves by more than the two differ.
+    stock, ours = map(statistics.median, zip(*(highest_rates(port) for _ in range(ROUNDS)), strict=True))
     lags = sorted(event["lag"] for event in play(port, "/ask", round(ours / 2), SECONDS))
     lag = lags[len(lags) * 99 // 100]
     kept = answered(play(port, "/hang", 1000, HANGING / 1000))
@@ -121,7 +128,7 @@ def measure(port: int) -> list[tuple[str, str, str, bool]]:
     return [
         ("stock FastHttpUser, requests/s", f"{stock:.0f}", "", True),
         ("this generator, requests/s", f"{ours:.0f}", "", True),
-        ("ratio", f"{ours / stock:.2f}", ">= 0.7", ours >= 0.7 * stock),
+        ("ratio", f"{ours / stock:.2f}", ">= 1.3", ours >= 1.3 * stock),
         ("p99 lag at half its rate", f"{lag * 1000:.1f} ms", "<= 5 ms", lag <= 0.005),
         ("answered, of those hanging at once", str(kept), str(HANGING), kept == HANGING),
         ("worst error in time to first content", f"{error * 1000:.1f} ms", "<= 20 ms", error <= 0.02),

@@ -20,7 +20,6 @@ from testbed.drivers.network import Network
 from testbed.drivers.pipes import Orders, Reports
 from testbed.drivers.sender import Sender
 from testbed.errors import ExitCode
-from testbed.history.requests import RequestEvent
 from testbed.wire.channel import Answered, Question
 from testbed.wire.load import Begin, Busy, HandedOver, HandOver, Prepare, Ready
 from testbed.workload.attachments import read_files
@@ -43,8 +42,8 @@ class ScheduledUser(locust.User):
         self._running = 0
         self._given_away: list[Share] = []
 
-    def begin(self, senders: list[Sender], zero: float, share: Share) -> None:
-        self._senders, self._zero, self._share = senders, zero, share
+    def begin(self, senders: list[Sender], zero: float, share: Share, reports: Reports) -> None:
+        self._senders, self._zero, self._share, self._reports = senders, zero, share, reports
         self._begun.set()
 
     def hand_over(self) -> Share:
@@ -77,15 +76,8 @@ class ScheduledUser(locust.User):
 
     def _play(self, sender: Sender, request: ScheduledRequest, due: float) -> None:
         try:
-            event = sender.play(request, due)
-            self.environment.events.request.fire(
-                request_type="scheduled",
-                name=event["load"],
-                response_time=event["latency"] * 1000,
-                response_length=len(event.get("body", "")),
-                exception=_problem(event),
-                context={"event": event},
-            )
+            # Not through Locust's events: its statistics are never read, and cost a tenth of the rate.
+            self._reports.write(sender.play(request, due))
         except Exception as error:
             _crash(error)
         self._one_ended()
@@ -94,12 +86,6 @@ class ScheduledUser(locust.User):
         self._running -= 1
         if not self._running:
             self.finished.set()
-
-
-def _problem(event: RequestEvent) -> str | None:
-    if event["end"] != "reply":
-        return event.get("error", "timeout")
-    return None if event["status"] < 300 else f"status {event['status']}"
 
 
 def _crash(exception: BaseException, **_: object) -> None:
@@ -128,12 +114,8 @@ def _hand_over_when_asked(user: ScheduledUser, orders: Orders, reports: Reports)
 
 
 def _play_schedules(senders: list[Sender], orders: Orders, reports: Reports) -> None:
-    def record(context: dict[str, Any], **_: object) -> None:
-        reports.write(context["event"])
-
     environment = Environment(user_classes=[ScheduledUser])
     events: Any = environment.events
-    events.request.add_listener(record)
     events.user_error.add_listener(_crash)
     runner = environment.create_local_runner()
     (user,) = runner.spawn_users({ScheduledUser.__name__: 1})
@@ -145,7 +127,7 @@ def _play_schedules(senders: list[Sender], orders: Orders, reports: Reports) -> 
     order = orders.read(Begin)
     for sender in senders:
         sender.use(order["saved"].get(sender.workload.site, {}))
-    user.begin(senders, order["zero"], Share(*order["share"]))
+    user.begin(senders, order["zero"], Share(*order["share"]), reports)
     gevent.spawn(_hand_over_when_asked, user, orders, reports)
     gevent.spawn(_say_when_busy, reports)
     user.finished.wait()

@@ -18,6 +18,7 @@ Order = TypeVar("Order")
 Report = RequestEvent | Ready | Busy | Answered[HandedOver] | Played | SetupReport
 
 _BATCH_SIZE = 2**16
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def _abandoned() -> NoReturn:
@@ -53,7 +54,7 @@ class Reports:
         self._writer = gevent.spawn(self._write_all)
 
     def write(self, message: Report) -> None:
-        self._lines.append(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+        self._lines.append(_to_json(message).encode() + b"\n")
         self._waiting.set()
 
     def close(self) -> None:

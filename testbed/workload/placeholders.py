@@ -58,8 +58,7 @@ class Values(NamedTuple):
         raise ValueError(f"cannot fill {{{{ {name} }}}}: {unknown('field', name, known)}")
 
 
-def to_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def _spread(value: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Keeps the start of a body, decoded. Past the limit, nothing is decoded or kept."""
 
 import zlib
+from functools import lru_cache
 
 from testbed.drivers.driver import LARGEST_BODY
 from testbed.workload.failures import Failure
@@ -44,18 +45,25 @@ class _Inflater:
         return _BARE_DEFLATE if self._coding == "deflate" and not has_header else _GZIP_OR_ZLIB
 
 
+@lru_cache(64)
+def _codings(headers: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those that cannot be undone, and those that can, outermost first."""
+    codings = [coding.strip() for coding in ",".join(headers).lower().split(",")]
+    unknown = tuple(coding for coding in codings if coding in ("br", "zstd"))
+    return unknown, tuple(coding for coding in reversed(codings) if coding in ("gzip", "x-gzip", "deflate"))
+
+
 class Body:
     def __init__(self, *headers: str) -> None:
         """`headers` list the codings, in the order that they were applied."""
         self.content = bytearray()
         self.truncated = False
-        codings = [coding.strip() for coding in ",".join(headers).lower().split(",")]
-        self._unknown = [coding for coding in codings if coding in ("br", "zstd")]
-        self._inflaters = [_Inflater(c) for c in reversed(codings) if c in ("gzip", "x-gzip", "deflate")]
+        self._unknown, known = _codings(headers)
+        self._inflaters = list(map(_Inflater, known))
 
     @property
     def unfinished(self) -> bool:
-        return not self.truncated and any(inflater.unfinished for inflater in self._inflaters)
+        return bool(self._inflaters) and not self.truncated and any(i.unfinished for i in self._inflaters)
 
     def add(self, data: bytes) -> None:
         if self._unknown:

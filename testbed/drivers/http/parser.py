@@ -16,7 +16,6 @@ from testbed.workload.streams.stream import Reading, Stream
 LONGEST_HEADERS = 128 * 2**10
 _READS_TO_TELL = 8
 _MOST_COOKIES = 180  # As in browsers.
-_CODINGS = ("content-encoding", "transfer-encoding")
 _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
 
 
@@ -156,7 +155,9 @@ class ReplyParser:
             if reading and (reading.is_certain or (status != 204 and is_declared_a_stream(self._headers))):
                 self._open_stream(reading)
             self._head = b""
-            self._body = Body(*(self._headers.get(key, "") for key in _CODINGS))
+            self._body = Body(
+                self._headers.get("content-encoding", ""), self._headers.get("transfer-encoding", "")
+            )
             self.reusable = self._parser.should_keep_alive()
             self.complete = self._method == "HEAD"
 

@@ -108,7 +108,7 @@ class BoardClock:
 
 
 class CoarseClock(BoardClock):
-    """For a host so slow that timing each burst would take much of it. The kernel then does that, at a rate."""
+    """For a host so slow that timing each burst would take much of it. The kernel does that, at a rate."""
 
     _credit = 0.25
 
