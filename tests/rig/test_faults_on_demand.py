@@ -48,7 +48,7 @@ def is_degraded(system):
         return "degraded" in json.load(reply)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [word for word, kind in KINDS.items() if kind.target_kind != "load"])
 def test_each_kind_is_applied_and_lifted(system, kind):
     keys, cuts_off = EXAMPLES[kind]
     if kind == "toxic" and not has_toxiproxy(elsewhere=False):
@@ -56,6 +56,11 @@ def test_each_kind_is_applied_and_lifted(system, kind):
     with system.fault(kind, **keys):
         wait_until(lambda: is_degraded(system) == cuts_off, 30)
     wait_until(lambda: not is_degraded(system), 30)
+
+
+def test_a_burst_is_refused_as_there_is_no_load(system):
+    with pytest.raises(api.InputError, match="plays none"), system.fault("burst", rate="9/s"):
+        pass
 
 
 def test_an_order_that_fails_does_not_shift_later_answers(system):
