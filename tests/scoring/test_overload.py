@@ -52,19 +52,20 @@ def found(result, condition="stressed"):
 @pytest.mark.parametrize("keys", [{"load": {"bursts": RUSH}}, {"timeline": [RUSH | {"fault": "burst"}]}])
 def test_a_queue_that_drops_nothing_never_recovers_from_a_burst(tmp_path, keys, reference):
     gates = ["recovery_time <= 5s after burst", "success_rate >= 50% after burst"]
-    result = served(tmp_path, expect=gates, reference=reference, **keys)
+    result = served(tmp_path, expect=gates, reference=reference, duration="20s", **keys)
     stressed = result.conditions["stressed"]
-    assert (stressed.during["burst"].requests, stressed.after["burst"].requests) == (24, 36)
+    assert (stressed.during["burst"].requests, stressed.after["burst"].requests) == (24, 28)
     assert [gate.verdict for gate in result.gates] == ["fail", "fail"] and not result.doubts
-    assert {condition.requests for condition in result.conditions.values()} == {68}
+    assert {condition.requests for condition in result.conditions.values()} == {60}
     assert "ever later, at 2.9/s" in found(result)["abandoned_work"]
+    assert "unless it has hung" in found(result)["abandoned_work"]
     assert "no_timeout" not in found(result)
 
 
 def test_its_recovery_is_timed_once_it_has_drained(tmp_path):
     result = served(tmp_path, load={"bursts": RUSH}, duration="40s")
     assert result.conditions["stressed"].metrics["recovery_time"] == pytest.approx(17.5, abs=0.6)
-    assert {"recovery", "abandoned_work"} <= set(found(result))
+    assert "recovery" in found(result) and "hung" not in found(result)["abandoned_work"]
 
 
 @pytest.mark.parametrize("how", [{"drops": True}, {"refuses": True}])

@@ -90,10 +90,11 @@ def _backlog(recording: Recording, own: Table, burst: Span, slow: float, calm_un
     sign = _stayed_busy(recording, calm_until, all_gone, last) or _queue_explains(
         own[own["at"] <= last], slow
     )
+    unless = ", unless it has hung, which a longer run would show" * (count == len(after))
     return sign and (
         f"all {count} requests of the next {format_duration(last - end)} waited in vain, though the burst's "
         f"users had left within {format_duration(patience)}. {sign}: "
-        "it seems to go on working for users who have left"
+        f"it seems to go on working for users who have left{unless}"
     )
 
 
