@@ -24,9 +24,9 @@ from testbed.spec.hardware import HardwareSpec
 from testbed.spec.judging import Judging
 from testbed.spec.links import LinkSpec, Queue, Shape
 from testbed.spec.load import Load
-from testbed.spec.markers import Marker
 from testbed.spec.metrics import METRICS
 from testbed.spec.requests import RequestKeys, SetupStep, Step
+from testbed.spec.rules import Rule
 from testbed.spec.sites import SiteSpec
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -44,7 +44,7 @@ _SECTIONS: dict[type[Model], str] = {
     Load: "Load",
     RequestKeys: "Request",
     Judging: "Judging",
-    Marker: "Rule",
+    Rule: "Rule",
     perturbations.Spec: "Perturbation",
     Step: "Step",
     SetupStep: "Setup step",

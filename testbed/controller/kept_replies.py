@@ -11,7 +11,7 @@ from testbed.history.requests import RequestEvent
 from testbed.spec.fields import BUILT_IN_GROUPS, key_of, plain_name
 from testbed.spec.judging import SCORES
 from testbed.spec.load import Load
-from testbed.spec.markers import Marker
+from testbed.spec.rules import Rule
 from testbed.spec.suggest import unknown
 from testbed.workload.labels import read_label
 
@@ -26,7 +26,7 @@ class KeptReplies:
         self._old = [*played.fallback, *played.declined]
         rules = [("fallback", m) for m in wanted.fallback if m not in played.fallback]
         self._new = rules + [("declined", m) for m in wanted.declined if m not in played.declined]
-        self._seen: list[Marker] = []  # New rules whose text, or whose place, was in what was kept.
+        self._seen: list[Rule] = []  # New rules whose text, or whose place, was in what was kept.
         self._answer_is_in_text = False
         self._has_streams = self._has_unkept_steps = self._has_marked_steps = self._has_kept_steps = False
         self._has_expected = self._has_unread_labels = False
@@ -105,7 +105,7 @@ class KeptReplies:
     def _was_sought(self, path: str | None) -> bool:
         return path is None or path in (self._played.answer, *(rule.json_path for rule in self._old))
 
-    def _kept_for(self, key: str, rule: Marker) -> str | None:
+    def _kept_for(self, key: str, rule: Rule) -> str | None:
         """None if that is all that the rule would read."""
         is_new_text = rule.body is not None and all(rule.body != old.body for old in self._old)
         if self._has_streams and (is_new_text or not self._was_sought(rule.json_path)):

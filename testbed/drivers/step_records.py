@@ -14,7 +14,7 @@ class StepRecorder:
     def __init__(self, load: Load, conversation: Conversation) -> None:
         self._load, self._conversation = load, conversation
         # A status says something else in each step, such as a 202 for a job that was taken.
-        self._fallback = [marker for marker in load.fallback if not (marker.status or marker.service)]
+        self._fallback = [rule for rule in load.fallback if not (rule.status or rule.service)]
         self._headers = [m.header.lower() for m in (*load.fallback, *load.declined) if m.header]
 
     def records(

@@ -227,10 +227,10 @@ def _is_pending(poll: Poll, reply: Reply, redirects: Sequence[Reply]) -> bool:
 
 
 def _sought(step: Step, load: Load | None) -> Sought:
-    markers = [*step.poll.until, *step.poll.fail] if step.poll else []
+    rules = [*step.poll.until, *step.poll.fail] if step.poll else []
     if load is None:
-        return Sought.by(markers, step.save.values())
-    return Sought.by([*markers, *load.fallback, *load.declined], [*step.save.values(), load.answer])
+        return Sought.by(rules, step.save.values())
+    return Sought.by([*rules, *load.fallback, *load.declined], [*step.save.values(), load.answer])
 
 
 def _finders(step: Step) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Reads a recorded reply: its answer, and the markers that it carries."""
+"""Reads a recorded reply: its answer, and the rules that it carries."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from testbed.grading import reasoning
 from testbed.grading.envelope import answer_in
 from testbed.history.parsing import parse_json
 from testbed.history.requests import RequestEvent
-from testbed.spec.markers import Marker
+from testbed.spec.rules import Rule
 
 _NOT_JSON = object()
 _JSON_START = re.compile(r'\s*(?:[-{["\d]|true|false|null|NaN|Infinity)').match  # Failing to parse is slow.
@@ -109,11 +109,11 @@ class Reply:
                 found = found + values_at(path, event)
         return found
 
-    def has_place_of(self, marker: Marker) -> bool:
+    def has_place_of(self, rule: Rule) -> bool:
         """Whether the JSON value or the header that it looks at is there, whatever it says."""
-        if marker.json_path is not None:
-            return bool(self.find(marker.json_path))
-        return (marker.header or "").lower() in self._headers
+        if rule.json_path is not None:
+            return bool(self.find(rule.json_path))
+        return (rule.header or "").lower() in self._headers
 
     def answer(self, path: str | None) -> str:
         """Empty where there is none, or it cannot be read."""
@@ -140,32 +140,32 @@ class Reply:
     def has_several_fields(self) -> bool:
         return isinstance(self._document, dict) and len(self._document) > 1
 
-    def carries(self, markers: list[Marker]) -> bool:
-        return bool(markers) and any(map(self._carries, markers))
+    def carries(self, rules: list[Rule]) -> bool:
+        return bool(rules) and any(map(self._carries, rules))
 
-    def may_hide(self, markers: list[Marker]) -> bool:
-        """Whether a marker could lie in the part that was not recorded."""
-        return self.truncated and any(m.json_path is not None or m.body is not None for m in markers)
+    def may_hide(self, rules: list[Rule]) -> bool:
+        """Whether a rule could lie in the part that was not recorded."""
+        return self.truncated and any(m.json_path is not None or m.body is not None for m in rules)
 
-    def _carries(self, marker: Marker) -> bool:
-        if marker.status is not None:
-            return self.status in marker.status
-        if marker.body is not None:
-            if self._raw and any(re.search(marker.body, text) for text in self._raw):
+    def _carries(self, rule: Rule) -> bool:
+        if rule.status is not None:
+            return self.status in rule.status
+        if rule.body is not None:
+            if self._raw and any(re.search(rule.body, text) for text in self._raw):
                 return True
             return bool(
-                re.search(marker.body, self._body) or re.search(marker.body, self._unwrapped(self._document))
+                re.search(rule.body, self._body) or re.search(rule.body, self._unwrapped(self._document))
             )
-        if marker.json_path is not None:
-            found = self.find(marker.json_path, in_every_event=True)
-            return bool(found) and any(_satisfies(value, marker) for value in found)
-        value = self._headers.get((marker.header or "").lower())
-        return value is not None and _satisfies(value, marker)
+        if rule.json_path is not None:
+            found = self.find(rule.json_path, in_every_event=True)
+            return bool(found) and any(_satisfies(value, rule) for value in found)
+        value = self._headers.get((rule.header or "").lower())
+        return value is not None and _satisfies(value, rule)
 
 
-def _satisfies(value: object, marker: Marker) -> bool:
-    if marker.matches is not None:
-        return re.search(marker.matches, _text(value)) is not None
-    if marker.equals is not None:
-        return value == marker.equals or _text(value).casefold() == _text(marker.equals).casefold()
+def _satisfies(value: object, rule: Rule) -> bool:
+    if rule.matches is not None:
+        return re.search(rule.matches, _text(value)) is not None
+    if rule.equals is not None:
+        return value == rule.equals or _text(value).casefold() == _text(rule.equals).casefold()
     return value.strip().lower() not in _DENIALS if isinstance(value, str) else bool(value)

@@ -148,18 +148,18 @@ class Secrets:
         hidden: Any = {**event, **named}
         real, expected = Reply(event), acceptable_answers(event)
         is_graded = 200 <= real.status < 300 and (bool(expected) or load.against == "reference")
-        markers = [*load.fallback, *load.declined]
+        rules = [*load.fallback, *load.declined]
 
         def same_marks(reply: Reply) -> bool:
-            return all(real.carries([marker]) == reply.carries([marker]) for marker in markers)
+            return all(real.carries([rule]) == reply.carries([rule]) for rule in rules)
 
         def same_answer(reply: Reply) -> bool:
             return not is_graded or real.answer(load.answer) == reply.answer(load.answer)
 
         if same_marks(reply := Reply(hidden)) and same_answer(reply):
             return hidden, True
-        rules = [str(rule) for m in markers for rule in (m.body, m.matches, m.equals) if rule is not None]
-        sought = set(_RUN.findall(" ".join([*expected, *rules]).casefold()))
+        tests = [str(test) for m in rules for test in (m.body, m.matches, m.equals) if test is not None]
+        sought = set(_RUN.findall(" ".join([*expected, *tests]).casefold()))
         hidden |= self._replace(said, self._in_text, lambda secret: _masked(secret, sought), spared)
         reply = Reply(hidden)
         return hidden, same_marks(reply) and (load.score in _SCORES_OF_WORDS or same_answer(reply))

@@ -45,7 +45,7 @@ def _origin_for(stage: Stage, name: str, site: str | None) -> Origin:
 
 def _lead_in(stage: Stage, trial: Trial) -> float:
     """A quiet time before the first request, which shows the calls that services make of their own accord."""
-    names_a_standby = any(marker.service for load in trial.loads for marker in load.fallback)
+    names_a_standby = any(rule.service for load in trial.loads for rule in load.fallback)
     return _LEAD_IN if stage.system.may_make_calls and (trial.faults or names_a_standby) else 0
 
 

@@ -108,10 +108,10 @@ def _check_load(load: Load, scenario: Scenario, sites: Collection[str], *at: str
 
 
 def check_rules(load: Judging, services: Collection[str], *at: str | int) -> None:
-    for index, marker in enumerate(load.fallback):
-        _require("service", marker.service, services, *at, "fallback", index, "service")
-    for index, marker in enumerate(load.declined):
-        if marker.service is not None:
+    for index, rule in enumerate(load.fallback):
+        _require("service", rule.service, services, *at, "fallback", index, "service")
+    for index, rule in enumerate(load.declined):
+        if rule.service is not None:
             raise Problem(
                 "is only for `fallback`; a declined request shows in the reply",
                 *at,

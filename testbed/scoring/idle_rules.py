@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from testbed.scoring.recording import Recording
 from testbed.scoring.remark import Remark
 from testbed.scoring.rule_sightings import RuleSightings
-from testbed.spec.markers import Marker
+from testbed.spec.rules import Rule
 
 _KIND = "rule_cannot_match"
 _READ_THE_MARK = ("fallback_rate", "time_to_fallback", "recovery_time", "silent_failure_rate")
@@ -16,9 +16,9 @@ def idle_rules(recordings: Sequence[Recording]) -> Iterator[tuple[bool, Remark]]
     for name in dict.fromkeys(load.name for r in recordings for load in r.condition.loads):
         played = [r for r in recordings if name in r.requests.sightings]
         sightings = [r.requests.sightings[name] for r in played]
-        for key, rule in dict.fromkeys((key, i) for s in sightings for key, i in s.rules):
-            marker = next(s.rules[key, rule] for s in sightings if (key, rule) in s.rules)
-            why, is_certain = _why_idle(key, marker, sightings)
+        for key, index in dict.fromkeys((key, i) for s in sightings for key, i in s.rules):
+            rule = next(s.rules[key, index] for s in sightings if (key, index) in s.rules)
+            why, is_certain = _why_idle(key, rule, sightings)
             if not why:
                 continue
             text = f"the `{key}` rule of {name} {why}"
@@ -33,13 +33,13 @@ def idle_rules(recordings: Sequence[Recording]) -> Iterator[tuple[bool, Remark]]
                     yield True, Remark(kind=_KIND, text=doubt, condition=condition.name, gate=gate.text)
 
 
-def _why_idle(key: str, marker: Marker, sightings: list[RuleSightings]) -> tuple[str, bool]:
+def _why_idle(key: str, rule: Rule, sightings: list[RuleSightings]) -> tuple[str, bool]:
     """Empty if it is not. Also says whether that is certain."""
-    if key == "fallback" and marker.status and not any(200 <= status < 300 for status in marker.status):
+    if key == "fallback" and rule.status and not any(200 <= status < 300 for status in rule.status):
         return "on the status can never match: only a 2xx reply is a fallback; see `declined`", True
-    place = marker.json_path or marker.header
+    place = rule.json_path or rule.header
     if place is None or not any(s.replies for s in sightings) or any(place in s.seen for s in sightings):
         return "", False
-    if marker.json_path and not any(s.has_json for s in sightings):
+    if rule.json_path and not any(s.has_json for s in sightings):
         return f"on {place} can never match: no reply was recorded as JSON; `body` looks in text", True
     return f"never matched, as no reply had {place} at all: check its spelling", False

@@ -7,10 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from testbed.spec.base import ExistingPath, Model, Problem, Text, absolute, as_list, is_resolved
 from testbed.spec.gates import parse_correct
-from testbed.spec.markers import JsonPath, Markers
 from testbed.spec.perturbations import CodeSwitch, Noise, Perturbations
 from testbed.spec.quantities import PositiveDuration
 from testbed.spec.requests import Headers
+from testbed.spec.rules import JsonPath, Rules
 from testbed.spec.suggest import unknown
 from testbed.spec.urls import Url
 
@@ -74,8 +74,8 @@ class Judging(Model):
         "expected",
         description="What answers are held to: the rows' `expected`, or the `reference` condition's answers",
     )
-    fallback: Markers = Field([], description="Rules that mark a reply as a fallback's")
-    declined: Markers = Field([], description="Rules that mark a request as declined, as a 429 or a 503 does")
+    fallback: Rules = Field([], description="Rules that mark a reply as a fallback's")
+    declined: Rules = Field([], description="Rules that mark a request as declined, as a 429 or a 503 does")
 
     @model_validator(mode="after")
     def _has_rows(self) -> Self:

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, Valida
 
 from testbed.spec.base import ExistingPath, Model, Name, Problem, Text, absolute, is_resolved
 from testbed.spec.harder import Harder
-from testbed.spec.markers import JsonPath, Marker, header_name
 from testbed.spec.quantities import Duration, PositiveDuration
+from testbed.spec.rules import JsonPath, Rule, header_name
 from testbed.spec.streams import StreamKeys
 from testbed.spec.suggest import unknown
 from testbed.spec.transports import SPEECH_PROTOCOLS, check_keys
@@ -89,7 +89,7 @@ def text_or(model: type[Model], text: Any) -> BeforeValidator:
 Method = Annotated[str, AfterValidator(_method)]
 Headers = Annotated[dict[str, Text], AfterValidator(_headers)]
 FileSource = Annotated[str, AfterValidator(_file)]  # An absolute path, or a placeholder that gives one.
-Signs = Annotated[list[Marker], BeforeValidator(_signs, json_schema_input_type=str | Marker | list[Marker])]
+Signs = Annotated[list[Rule], BeforeValidator(_signs, json_schema_input_type=str | Rule | list[Rule])]
 Protocol = Literal[
     "http",
     "openai-chat",

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from testbed.spec.base import Model, Problem, Text, as_list
-from testbed.spec.markers import JsonPath, Marker
+from testbed.spec.rules import JsonPath, Rule
 
 
 def _signs(value: object) -> object:
@@ -13,13 +13,13 @@ def _signs(value: object) -> object:
     return [{"json": sign} if isinstance(sign, str) and sign.startswith("$") else sign for sign in signs]
 
 
-def _name_or_marker(value: object) -> object:
-    return Marker.model_validate(value) if isinstance(value, dict) else value
+def _name_or_rule(value: object) -> object:
+    return Rule.model_validate(value) if isinstance(value, dict) else value
 
 
 EventSigns = Annotated[
-    list[Annotated[str | Marker, BeforeValidator(_name_or_marker)]],
-    BeforeValidator(_signs, json_schema_input_type=str | Marker | list[str | Marker]),
+    list[Annotated[str | Rule, BeforeValidator(_name_or_rule)]],
+    BeforeValidator(_signs, json_schema_input_type=str | Rule | list[str | Rule]),
 ]
 
 
@@ -42,6 +42,6 @@ class StreamKeys(Model):
     def _signs_in_an_event(self) -> Self:
         for key in ("error", "end"):
             for sign in getattr(self, key):
-                if isinstance(sign, Marker) and sign.json_path is None and sign.body is None:
+                if isinstance(sign, Rule) and sign.json_path is None and sign.body is None:
                     raise Problem("an event is told by its name, by `json` or by `body`", key)
         return self

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from testbed.spec.base import Model, Name, Problem, Text
 from testbed.spec.harder import Harder
-from testbed.spec.markers import JsonPath
 from testbed.spec.quantities import PositiveDuration
+from testbed.spec.rules import JsonPath
 from testbed.spec.transports import check_mqtt
 from testbed.spec.urls import ListingUrl, topic_of, transport_of
 

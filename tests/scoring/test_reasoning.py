@@ -5,7 +5,7 @@ import json
 import pytest
 
 from testbed.grading.replies import Reply
-from testbed.spec.markers import Marker
+from testbed.spec.rules import Rule
 
 
 def reply(body):
@@ -48,4 +48,4 @@ def test_a_field_of_reasoning_is_left_out_unless_it_is_asked_for():
 
 def test_a_rule_does_not_see_reasoning():
     whole = reply('{"cached":true,"text":"<think>I could say sorry</think>Quito"}')
-    assert [whole.carries([Marker(body=pattern)]) for pattern in ("sorry", '"cached":true')] == [False, True]
+    assert [whole.carries([Rule(body=pattern)]) for pattern in ("sorry", '"cached":true')] == [False, True]

@@ -7,7 +7,7 @@ import pytest
 
 from testbed.drivers.http.parser import ReplyParser
 from testbed.grading.replies import Reply
-from testbed.spec.markers import Marker
+from testbed.spec.rules import Rule
 from testbed.workload.failures import Failure
 from testbed.workload.streams.excerpts import Sought
 from testbed.workload.streams.pieces import LONGEST_TEXT
@@ -189,16 +189,16 @@ def recorded(reading, rule, *pieces):
 def test_a_rule_sees_the_assembled_reply(rule, matches):
     said = [chunk(content=piece) for piece in ("<think>", "Perhaps", "</think>", "I am")]
     said += [chunk(model="small", content=" offline"), chunk("length"), usage(2), DONE]
-    rule = Marker.model_validate(rule)
+    rule = Rule.model_validate(rule)
     assert Reply(recorded(OPENAI, rule, *said)).carries([rule]) is matches
 
 
 def test_a_history_holds_few_of_the_events():
-    event = recorded(OPENAI, Marker(json_path="$.model"), *[chunk(content="word ")] * 500, DONE)
+    event = recorded(OPENAI, Rule(json_path="$.model"), *[chunk(content="word ")] * 500, DONE)
     assert len(event["events"]) == 1
 
 
 def test_a_rule_sees_an_apps_other_events():
     said = [sse({"cached": True}, "meta"), sse("Quito", "token"), sse("", "done")]
-    for rule in (Marker(json_path="$.cached"), Marker(body="event: meta"), Marker(body="data: Quito")):
+    for rule in (Rule(json_path="$.cached"), Rule(body="event: meta"), Rule(body="data: Quito")):
         assert Reply(recorded(APP, rule, *said)).carries([rule])

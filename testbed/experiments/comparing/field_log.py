@@ -18,8 +18,8 @@ from testbed.scoring.outcomes import REFUSALS, Outcome
 from testbed.scoring.recording.tables import Table
 from testbed.spec.arrivals import Replay
 from testbed.spec.load import Load
-from testbed.spec.markers import Marker
 from testbed.spec.requests import PLACEHOLDER
+from testbed.spec.rules import Rule
 from testbed.workload.arrivals.replies import ReplyReader, headers_of, reply_fields
 from testbed.workload.arrivals.routes import request_of, route_of
 from testbed.workload.arrivals.trace import LEAST_DATE, read_requests
@@ -56,10 +56,10 @@ class _Kind:
         # A gateway may have put more in front of the path, unless it is bare.
         parts = "[^/?]+".join(map(re.escape, PLACEHOLDER.split(path.rstrip("/"))[::2]))
         self._pattern = re.compile(rf"(?:{method})? {'[^?]*' * bool(parts)}{parts}/?(?:\?.*)?")
-        self._markers = [*load.fallback, *load.declined]
-        self._headers = [marker.header for marker in self._markers if marker.header]
-        self._reads_json = any(marker.json_path for marker in self._markers)
-        self._unseen = [marker for marker in self._markers if marker.status is None]
+        self._rules = [*load.fallback, *load.declined]
+        self._headers = [rule.header for rule in self._rules if rule.header]
+        self._reads_json = any(rule.json_path for rule in self._rules)
+        self._unseen = [rule for rule in self._rules if rule.status is None]
 
     def takes(self, route: str) -> bool:
         return self._pattern.fullmatch(route) is not None if self._only is None else self._only in route
@@ -67,12 +67,12 @@ class _Kind:
     def judge(self, status: int, wait: float, fields: Fields) -> tuple[float, Outcome, bool]:
         """The latency, the outcome, and whether a fallback answered. Any answer passes for right."""
         is_marked = is_declined = False
-        if self._markers:
+        if self._rules:
             event: dict[str, Any] = {"status": status}
             event |= {"headers": headers_of(fields, self._headers)} if self._headers else {}
             event |= {"body": json.dumps(fields, default=str)} if self._reads_json else {}
             reply = Reply(cast(RequestEvent, event))
-            self._unseen = [marker for marker in self._unseen if not reply.has_place_of(marker)]
+            self._unseen = [rule for rule in self._unseen if not reply.has_place_of(rule)]
             is_marked, is_declined = (
                 reply.carries(_loggable(r)) for r in (self.load.fallback, self.load.declined)
             )
@@ -93,8 +93,8 @@ class _Kind:
         }
 
 
-def _loggable(markers: list[Marker]) -> list[Marker]:
-    return [marker for marker in markers if marker.body is None and marker.service is None]
+def _loggable(rules: list[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.body is None and rule.service is None]
 
 
 def read_field_log(logs: Sequence[Replay], loads: Sequence[Load], read_reply: ReplyReader) -> FieldLog:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from testbed.grading import reasoning
 from testbed.grading.replies import values_at
-from testbed.spec.markers import Marker
+from testbed.spec.rules import Rule
 from testbed.workload.streams.fields import Text
 from testbed.workload.streams.framing import Event
 
@@ -25,11 +25,11 @@ class Sought:
     patterns: tuple[str, ...] = ()
 
     @classmethod
-    def by(cls, markers: Iterable[Marker], paths: Iterable[object]) -> Self:
-        markers = list(markers)
+    def by(cls, rules: Iterable[Rule], paths: Iterable[object]) -> Self:
+        rules = list(rules)
         return cls(
-            tuple(path for path in (*paths, *(m.json_path for m in markers)) if isinstance(path, str)),
-            tuple(marker.body for marker in markers if marker.body is not None),
+            tuple(path for path in (*paths, *(m.json_path for m in rules)) if isinstance(path, str)),
+            tuple(rule.body for rule in rules if rule.body is not None),
         )
 
 

@@ -10,7 +10,7 @@ import jsonpath
 from testbed.grading.replies import Reply
 from testbed.history.causes import STREAM_ERROR
 from testbed.history.requests import Finish, RequestEvent
-from testbed.spec.markers import Marker
+from testbed.spec.rules import Rule
 from testbed.spec.streams import StreamKeys
 from testbed.workload.failures import Failure
 from testbed.workload.streams.excerpts import NOTHING, Excerpts, Sought
@@ -245,9 +245,9 @@ class Stream:
             self.whole_at = self._at
 
 
-def shows(event: Event, names: tuple[str, ...], signs: list[str | Marker]) -> bool:
+def shows(event: Event, names: tuple[str, ...], signs: list[str | Rule]) -> bool:
     if not signs:
         return False
-    markers = [sign for sign in signs if isinstance(sign, Marker)]
+    rules = [sign for sign in signs if isinstance(sign, Rule)]
     said = cast(RequestEvent, {"body": event.data, "raw": [event.raw]})
-    return any(name in signs for name in names) or (bool(markers) and Reply(said).carries(markers))
+    return any(name in signs for name in names) or (bool(rules) and Reply(said).carries(rules))

@@ -37,7 +37,7 @@ JsonPath = Annotated[str, AfterValidator(_json_path)]
 Pattern = Annotated[Text, AfterValidator(_pattern)]
 
 
-class Marker(Model):
+class Rule(Model):
     """One way to recognise a fallback or a refusal in a reply."""
 
     json_path: JsonPath | None = Field(
@@ -74,4 +74,4 @@ class Marker(Model):
         return self
 
 
-Markers = Annotated[list[Marker], BeforeValidator(as_list, json_schema_input_type=Marker | list[Marker])]
+Rules = Annotated[list[Rule], BeforeValidator(as_list, json_schema_input_type=Rule | list[Rule])]
