@@ -78,7 +78,7 @@ class LiveSystem(ExitStack):
         ports = {name: self._ports(name) for name in names}
         for name in {self.condition.copies.get(key, key) for key in self._system.given_https}:
             ports[name] = [*ports[name], HTTPS_PORT]
-        needs = Needs.of_any_fault(ports, self.condition.sites)
+        needs = Needs.of_any_fault(ports, self.condition.sites, self.condition.links)
         with suppress(RigError):  # Had the system needed the engine, its silence would be known by now.
             if has_toxiproxy(elsewhere=self._system.is_remote):
                 return needs

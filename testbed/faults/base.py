@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from testbed.faults.needs import Needs
 from testbed.faults.ranges import Ranges
 from testbed.spec.base import Model, Text
+from testbed.spec.carrier import Carrier
 from testbed.spec.harder import Harder
 from testbed.spec.hardware import Hardware
 from testbed.spec.links import Link, Shape
@@ -16,6 +18,7 @@ from testbed.spec.load import Load
 from testbed.spec.quantities import Duration, PositiveDuration
 from testbed.spec.services import Service
 from testbed.spec.sites import Site
+from testbed.spec.topology import paths_from
 
 TargetKind = Literal["link", "service", "site", "load"]
 
@@ -42,6 +45,22 @@ class Surroundings:
         group = self.sites[site].group if site in self.sites else site
         return [service for service in self.services.values() if service.site == group]
 
+    def only_services_cross(self, link: str) -> bool:
+        """Whether services talk over it and no load does, so that what it does is the system's to handle."""
+
+        def crosses(start: str, end: str) -> bool:
+            one, other = (next(k for k, s in self.sites.items() if n in (k, s.group)) for n in (start, end))
+            return any(link in (name, self.links[name].group) for name in paths_from(one, self.links)[other])
+
+        site_of = {
+            host.lower(): service.site
+            for name, service in self.services.items()
+            for host in (name, *service.host_names())
+        }
+        asked = {(load.site, site_of[str(urlsplit(u).hostname)]) for load in self.loads for u in load.urls()}
+        served = set(site_of.values())
+        return any(crosses(a, b) for a in served for b in served) and not any(crosses(*way) for way in asked)
+
 
 class Cut(NamedTuple):
     """No packet crosses a link in these directions. `mode` says what becomes of them."""
@@ -63,6 +82,14 @@ class Page(NamedTuple):
     status: int | None  # None: the service's own.
     body: str
     location: str | None = None  # Of a redirect, which leads to such a page.
+
+
+class SignIn(NamedTuple):
+    """What a link's near end answers, in place of every call that would have crossed it."""
+
+    status: int
+    headers: dict[str, str]  # By their names in title case.
+    body: str
 
 
 class FaultKind(Model):
@@ -137,6 +164,20 @@ class FaultKind(Model):
 
     @property
     def cut(self) -> Cut | None:
+        return None
+
+    @property
+    def carrier(self) -> Carrier | None:
+        """What it has the network behind its link do, beside what the link itself says."""
+        return None
+
+    @property
+    def changes_address(self) -> bool:
+        """Whether the connections that were open across its link are dead for good."""
+        return False
+
+    @property
+    def sign_in(self) -> SignIn | None:
         return None
 
     @property

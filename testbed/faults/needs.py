@@ -13,12 +13,14 @@ class Needs(Model):
 
     http_proxies: frozenset[ServicePort] = frozenset()
     toxiproxies: frozenset[ServicePort] = frozenset()
+    tracked_links: frozenset[str] = frozenset()  # Its connections are followed, and can be forgotten.
     # The rest are sites.
     volatile_disks: frozenset[str] = frozenset()  # Its disk can lose what was not synced.
     bounded_disks: frozenset[str] = frozenset()  # Its disk can be filled.
     other_work: frozenset[str] = frozenset()  # Other work can share its cores and memory.
     pacing: frozenset[str] = frozenset()  # Its cores can be slowed.
     lookups: frozenset[str] = frozenset()  # Its loads ask the resolver, and are not told the addresses.
+    clocks: frozenset[str] = frozenset()  # Its services read a wall clock that can be set back.
 
     @classmethod
     def union(cls, all_needs: Iterable["Needs"]) -> Self:
@@ -26,7 +28,9 @@ class Needs(Model):
         return cls(**{key: frozenset().union(*(getattr(n, key) for n in listed)) for key in cls.model_fields})
 
     @classmethod
-    def of_any_fault(cls, ports: Mapping[str, list[int]], sites: Iterable[str]) -> Self:
+    def of_any_fault(
+        cls, ports: Mapping[str, list[int]], sites: Iterable[str], links: Iterable[str] = ()
+    ) -> Self:
         """For a system that is held up, whose faults are not known ahead. `ports` is by service."""
         known = frozenset((service, port) for service, used in ports.items() for port in used)
         everywhere = frozenset(sites)
@@ -36,4 +40,6 @@ class Needs(Model):
             volatile_disks=everywhere,
             other_work=everywhere,
             pacing=everywhere,
+            clocks=everywhere,
+            tracked_links=frozenset(links),
         )

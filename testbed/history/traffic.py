@@ -9,7 +9,8 @@ class DirectionCounters(TypedDict):
     offered_bytes: int  # With IP headers and retransmissions.
     delivered_packets: int
     delivered_bytes: int
-    dropped: dict[str, int]  # Packets, by reason: `loss`, `queue`, `outage`, `mtu`, `overrun`.
+    # Packets, by reason: `loss`, `queue`, `outage`, `overrun`, `mtu`, `nat`, `data_cap`, `portal`.
+    dropped: dict[str, int]
     altered: NotRequired[dict[str, int]]  # Packets `corrupted`, `duplicated`, `reordered`; not under tc.
 
 
@@ -20,6 +21,9 @@ class LinkCounters(TypedDict):
     late_total: float  # The sum of such delays over all delivered packets.
     overrun: int  # Packets that the kernel dropped because the engine did not read them in time.
     radio: NotRequired[dict[str, float]]  # Seconds `waking`, `active`, `low` and `idle`.
+    # `forgotten_connections`, `oversize_packets`, `metered_bytes` and `packets_over_cap`; a portal's `calls`
+    # and `refused_connections`.
+    carrier: NotRequired[dict[str, int]]
 
 
 class TrafficEvent(LinkCounters):

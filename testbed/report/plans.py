@@ -5,8 +5,9 @@ from pathlib import Path
 from testbed.faults.occurrence import Fault
 from testbed.plan import Condition, Plan
 from testbed.spec.arrivals import Replay
+from testbed.spec.carrier import describe_carrier
 from testbed.spec.hardware import Hardware
-from testbed.spec.links import Shape
+from testbed.spec.links import Link, Shape
 from testbed.spec.load import Load
 from testbed.spec.profile import Profile
 from testbed.spec.quantities import format_bit_rate, format_duration, format_rate, format_size
@@ -31,6 +32,11 @@ def describe_shape(shape: Shape) -> str:
     parts += [f"MTU {shape.mtu}"] if shape.mtu != Shape().mtu else []
     parts += [f"{shape.radio.kind.upper()} radio states"] if shape.radio else []
     return ", ".join(parts) or "no limits"
+
+
+def describe_link(link: Link) -> str:
+    carrier = describe_carrier(link.carrier)
+    return ", ".join(carrier if carrier and link.shape == Shape() else [describe_shape(link.shape), *carrier])
 
 
 def describe_hardware(hardware: Hardware | None) -> str:
@@ -84,7 +90,7 @@ def _describe_condition(condition: Condition) -> list[str]:
     for group, link in {link.group: link for link in condition.links.values()}.items():
         title = _with_copies(group, sum(other.group == group for other in condition.links.values()))
         ends = f"{sites[link.near].group} to {sites[link.far].group}"
-        lines.append(f"link {title} ({ends}): {describe_shape(link.shape)}")
+        lines.append(f"link {title} ({ends}): {describe_link(link)}")
     lines += [f"setup {step.title(index)}, from {step.site}" for index, step in enumerate(condition.setup)]
     lines += map(_describe_load, condition.loads)
     lines += map(_describe_fault, condition.faults[:_MOST_FAULTS_LISTED])

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from testbed.rig.clocks.site_clock import SiteClock
 from testbed.rig.control import Control
 from testbed.rig.files.isolation import Files
 from testbed.rig.foundation import Foundation
@@ -31,6 +32,7 @@ class Stage:
     services: Services
     models: ModelTiming
     authority: str | None  # The run's certificate, in PEM, if a service is given HTTPS.
+    clocks: dict[str, SiteClock]  # Of the sites where a fault may set it back.
 
     def sample(self) -> None:
         self.devices.sample_all()
@@ -50,12 +52,16 @@ def build_stage(
     storage = made.enter_context(Storage(control, system, foundation.prepared, tag, api))
     storage.start(devices.by_site, needs)
     authority = foundation.authority.certificate if system.given_https else None
+    clock_sites = {site for name in needs.clocks for site in system.sites_named(name)}
+    clocks = {site: SiteClock(scratch / f"clock-{site}") for site in clock_sites}
     services = made.enter_context(Services(control, system))
     services.create(
-        Provisions(api, tag, scratch, files, storage, authority), network, devices, foundation.holders
+        Provisions(api, tag, scratch, files, storage, authority, clocks), network, devices, foundation.holders
     )
     models = made.enter_context(ModelTiming(control, devices, services))
-    stage = Stage(control, system, trial.seed, network, fronts, devices, storage, services, models, authority)
+    stage = Stage(
+        control, system, trial.seed, network, fronts, devices, storage, services, models, authority, clocks
+    )
 
     def keep_sampling() -> None:
         while True:

@@ -25,19 +25,30 @@ def _beyond_netem(shape: Shape | None, cut: Cut | None) -> Iterator[tuple[str, s
         yield "jitter", f"vary the delay by more than {_LONGEST_NETEM_JITTER:g} s"
 
 
+def _of_link(link: Link) -> Iterator[tuple[str, str]]:
+    yield from _beyond_netem(link.shape, None)
+    yield from ((key, "look into packets") for key, value in link.carrier if value is not None)
+
+
+def _of_fault(spec: FaultKind) -> Iterator[tuple[str, str]]:
+    yield from _beyond_netem(spec.shape, spec.cut)
+    if spec.carrier or spec.changes_address or spec.sign_in:
+        yield "fault", "look into packets"
+
+
 def check_link_engines(links: dict[str, Link], timeline: Sequence[FaultKind]) -> None:
     """`timeline` is the scenario's own, before repeats are resolved."""
     for name, link in links.items():
         if link.engine != "tc":
             continue
-        places: list[tuple[Shape | None, Cut | None, Location]] = [(link.shape, None, ("links", link.group))]
+        places: list[tuple[Iterator[tuple[str, str]], Location]] = [(_of_link(link), ("links", link.group))]
         places += [
-            (spec.shape, spec.cut, ("timeline", index))
+            (_of_fault(spec), ("timeline", index))
             for index, spec in enumerate(timeline)
             if spec.aims_at("link", name, link.group)
         ]
-        for shape, cut, place in places:
-            for key, asked in _beyond_netem(shape, cut):
+        for beyond, place in places:
+            for key, asked in beyond:
                 raise Problem(
                     f"the tc engine cannot {asked}; give {link.group} `engine: packet`", *place, key
                 )

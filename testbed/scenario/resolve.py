@@ -24,6 +24,7 @@ from testbed.scenario.topology import resolve_links, resolve_sites
 from testbed.scenario.unmeasurable import gate_notes
 from testbed.scenario.variables import Variables, read_dot_env
 from testbed.spec.base import Problem, resolved
+from testbed.spec.carrier import Carrier
 from testbed.spec.document import Document, read_document
 from testbed.spec.harder import Harder
 from testbed.spec.links import Shape
@@ -234,6 +235,7 @@ def _as_process(name: str, service: Service) -> Service:
 def unshaped(condition: Condition, name: str) -> Condition:
     """The same system with perfect links, no faults and no gates."""
     perfect = {"shape": Shape(), "label": "unshaped", "intermittent": False, "engine": "packet"}
+    perfect["carrier"] = Carrier()
     links = {key: link.model_copy(update=perfect) for key, link in condition.links.items()}
     changes = {"name": name, "links": links, "faults": [], "gates": [], "notes": _standing_notes(condition)}
     return condition.model_copy(update=changes)

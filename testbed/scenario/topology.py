@@ -2,6 +2,7 @@
 
 from testbed.scenario.schema import Scenario
 from testbed.spec.base import Problem
+from testbed.spec.carrier import Carrier, require_hole_below
 from testbed.spec.hardware import resolve_hardware
 from testbed.spec.links import Link, LinkSpec, link_phrase, preset_shape
 from testbed.spec.presets import link_presets
@@ -46,12 +47,15 @@ def resolve_links(scenario: Scenario, profile: Profile, sites: dict[str, Site]) 
         for site in between:
             if site not in sites:
                 raise Problem(unknown("site", site, sites), "links", name, "between")
+        shape = shape.overridden(spec.given())
+        require_hole_below(shape.mtu, spec.mtu_black_hole, "links", name, "mtu_black_hole")
         links[name] = Link(
             near=between[0],
             far=between[1],
             group=name,
             label=label,
-            shape=shape.overridden(spec.given()),
+            shape=shape,
+            carrier=Carrier(**{key: getattr(spec, key) for key in Carrier.model_fields}),
             intermittent=intermittent if spec.intermittent is None else spec.intermittent,
             congestion=spec.congestion,
             engine=spec.engine,

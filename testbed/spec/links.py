@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, model_validator
 
 from testbed.spec.base import Model, Name, Problem, Text, is_resolved
+from testbed.spec.carrier import LARGEST_MTU, SMALLEST_MTU, Carrier
 from testbed.spec.harder import Harder
 from testbed.spec.phrases import parse_phrase
 from testbed.spec.presets import link_presets
@@ -30,7 +31,6 @@ SMALLEST_DEFAULT_QUEUE = 16
 # On a fast, short link, room for TCP's 64 kB bursts, or it would never reach the rate.
 SHORTEST_DEFAULT_QUEUE = 0.04
 LARGEST_QUEUE = 100_000
-LARGEST_MTU = 1500
 
 
 class Queue(Model):
@@ -92,7 +92,10 @@ class Shape(Model):
     )
     duplicate: Annotated[Share, Harder.HIGHER] = Field(0, description="This share arrives twice")
     mtu: Annotated[ByteCount, Harder.LOWER] = Field(
-        LARGEST_MTU, ge=576, le=LARGEST_MTU, description="576 to 1500. Hosts learn it by path MTU discovery"
+        LARGEST_MTU,
+        ge=SMALLEST_MTU,
+        le=LARGEST_MTU,
+        description="576 to 1500. Hosts learn it by path MTU discovery",
     )
     radio: Radio | None = Field(
         None,
@@ -157,7 +160,7 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-class LinkSpec(Shape):
+class LinkSpec(Shape, Carrier):
     between: tuple[Name, Name] | None = Field(
         None,
         description="`[near, far]`. Sites and links form a tree. Default: `[device, cloud]` for `uplink`",
@@ -185,6 +188,7 @@ class Link(Model):
     group: str
     label: str
     shape: Shape
+    carrier: Carrier = Carrier()
     intermittent: bool = False
     congestion: str = "cubic"
     engine: str = "packet"

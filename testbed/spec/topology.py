@@ -3,6 +3,9 @@
 from testbed.spec.links import Link
 
 DEVICE, CLOUD, UPLINK = "device", "cloud", "uplink"
+# Every public name that the scenario lacks has this address. With none, a client that remembers an answer
+# would fail at once in an outage, where in the field it would hang in connecting.
+NOWHERE = "198.18.0.1"
 
 
 def paths_from(site: str, links: dict[str, Link]) -> dict[str, list[str]]:

@@ -28,6 +28,35 @@ class RadioSettings(NamedTuple):
     low_bytes: int = 0  # The shared channel carries packets up to this size without waking.
 
 
+class CapSettings(NamedTuple):
+    fault: int | None  # The id of the one that set it. None is the link's own.
+    allowance: int  # From when the engine first hears of it.
+    rate: float | None  # Once it is spent. None: nothing crosses.
+    queue: int
+
+
+class PortalSettings(NamedTuple):
+    reply: str  # A whole HTTP message, for any request but one for `page_path`.
+    page_path: str
+    page: str
+
+
+class CarrierSettings(NamedTuple):
+    nat_idle: float | None = None
+    largest_packet: int | None = None
+    address_changes: tuple[int, ...] = ()  # Faults' ids. Each new one has every connection forgotten.
+    caps: tuple[CapSettings, ...] = ()
+    portal: PortalSettings | None = None
+
+    @classmethod
+    def received(cls, sent: "CarrierSettings") -> "CarrierSettings":
+        plain = cls(*sent)
+        return plain._replace(
+            caps=tuple(CapSettings(*cap) for cap in plain.caps),
+            portal=PortalSettings(*plain.portal) if plain.portal else None,
+        )
+
+
 class EngineSetup(TypedDict):
     seed: int
     devices: dict[str, tuple[int, int]]  # Each link's TUN descriptors: near, then far.
@@ -54,6 +83,7 @@ class LinkSettings(TypedDict):
     up: ShaperSettings
     down: ShaperSettings
     radio: RadioSettings | None
+    carrier: CarrierSettings | None  # With none, no packet is looked into.
 
 
 class ChangeLinks(TypedDict):

@@ -34,6 +34,11 @@ EXAMPLES = {
     "power_cut": ({"site": "cloud"}, True),
     "pressure": ({"memory": "50MB", "cpu": "20%"}, False),
     "exec": ({"service": "app", "command": ["true"]}, False),
+    "clock": ({}, False),
+    "data_cap": ({"allowance": "1kB"}, True),
+    "mtu_black_hole": ({}, False),
+    "nat": ({"idle": "10s"}, False),
+    "portal": ({"status": 511}, True),
 }
 
 
@@ -71,3 +76,11 @@ def test_an_order_that_fails_does_not_shift_later_answers(system):
     assert touched["packets"] > 0
     assert system.url("llm") != system.url()
     wait_until(lambda: not is_degraded(system), 30)
+
+
+def test_slow_lookups_get_their_answers_late(system):
+    with system.fault("dns", delay="2s") as touched:
+        assert is_degraded(system)
+    assert touched["lookups"] >= 1
+    with system.fault("dns", delay="10ms"):
+        wait_until(lambda: not is_degraded(system), 30)

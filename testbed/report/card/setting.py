@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from testbed.plan import STRESSED, Condition
 from testbed.report import words
-from testbed.report.plans import describe_hardware, describe_shape
+from testbed.report.plans import describe_hardware, describe_link
 from testbed.report.saved_run import SavedRun
 from testbed.spec.context import tested_tags
 from testbed.spec.links import Link
@@ -34,7 +34,7 @@ def profile(run: SavedRun) -> str:
 
 def uplink(condition: Condition) -> str:
     link = _uplink(condition)
-    shape = describe_shape(link.shape)
+    shape = describe_link(link)
     return shape if link.label in ("unshaped", "custom") else f"{link.label}: {shape}"
 
 

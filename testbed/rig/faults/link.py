@@ -1,4 +1,4 @@
-"""`outage` and `link`: both change what a link does with packets."""
+"""`link`, and every other kind that changes what a link does with packets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,17 +9,23 @@ from testbed.rig.faults.injection import Injection
 
 
 @contextmanager
-def apply(injection: Injection, spec: FaultKind) -> Iterator[None]:
+def apply(injection: Injection, spec: FaultKind, counts: tuple[str, ...] = ()) -> Iterator[None]:
+    """`counts` names the carrier's counters that tell what this kind did."""
     links = injection.stage.network.links
     copies = links.named(spec.target)
     directions = spec.cut.directions if spec.cut else ("up", "down")
 
     def offered(traffic: TrafficEvent) -> int:
-        counts = {"up": traffic["up"], "down": traffic["down"]}
-        return sum(counts[direction]["offered_packets"] for direction in directions)
+        ways = {"up": traffic["up"], "down": traffic["down"]}
+        return sum(ways[direction]["offered_packets"] for direction in directions)
 
-    before = sum(map(offered, links.set_active(copies, injection.fault, True)))
+    def carried(samples: list[TrafficEvent], count: str) -> int:
+        return sum(sample.get("carrier", {}).get(count, 0) for sample in samples)
+
+    untouched = links.sample(copies) if counts else []  # A NAT forgets at the instant that it is changed.
+    first = links.set_active(copies, injection.fault, True)
     yield
-    injection.touched["packets"] = (
-        sum(map(offered, links.set_active(copies, injection.fault, False))) - before
-    )
+    last = links.set_active(copies, injection.fault, False)
+    injection.touched["packets"] = sum(map(offered, last)) - sum(map(offered, first))
+    for count in counts:
+        injection.touched[count] = carried(last, count) - carried(untouched, count)

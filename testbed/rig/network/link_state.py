@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from http.client import responses
 from statistics import median
+from urllib.parse import urlsplit
 
+from testbed.faults.base import SignIn
 from testbed.faults.occurrence import Fault
+from testbed.spec.carrier import Carrier
 from testbed.spec.links import Shape
 from testbed.spec.traces import Trace, trace_key
-from testbed.wire.links import RadioSettings, ShaperSettings
+from testbed.wire.links import CapSettings, CarrierSettings, PortalSettings, RadioSettings, ShaperSettings
 
 # Where outages overlap, the one that lets least through holds.
 _HARSHEST_FIRST = ("drop", "reject", "hold")
@@ -19,6 +23,7 @@ class LinkState:
     down: ShaperSettings
     mtu: int
     radio: RadioSettings | None
+    carrier: CarrierSettings | None
 
 
 def _trace_with_rtts(shape: Shape, traces: dict[str, Trace]) -> str | None:
@@ -29,11 +34,44 @@ def _trace_with_rtts(shape: Shape, traces: dict[str, Trace]) -> str | None:
     return next((key for key in keys if key is not None and traces[key].rtts), None)
 
 
-def link_state(shape: Shape, active: Iterable[Fault], traces: dict[str, Trace]) -> LinkState:
+def _portal(sign_in: SignIn) -> PortalSettings:
+    def message(status: int, headers: dict[str, str]) -> str:
+        framing = {"Content-Length": len(sign_in.body.encode()), "Connection": "close"}
+        lines = [f"{name}: {value}" for name, value in (headers | framing).items()]
+        return "\r\n".join([f"HTTP/1.1 {status} {responses[status]}", *lines, "", sign_in.body])
+
+    others = {name: value for name, value in sign_in.headers.items() if name != "Location"}
+    path = urlsplit(sign_in.headers.get("Location", "")).path
+    return PortalSettings(message(sign_in.status, sign_in.headers), path, message(200, others))
+
+
+def _carrier(own: Carrier | None, shape: Shape, active: list[Fault]) -> CarrierSettings | None:
+    """Of limits that overlap, the tightest holds; of portals, the later."""
+    carriers: dict[int | None, Carrier] = {None: own} if own else {}
+    carriers |= {fault.id: fault.spec.carrier for fault in active if fault.spec.carrier}
+    portals = [_portal(fault.spec.sign_in) for fault in active if fault.spec.sign_in]
+    settings = CarrierSettings(
+        nat_idle=min((c.nat_idle for c in carriers.values() if c.nat_idle), default=None),
+        largest_packet=min((c.mtu_black_hole for c in carriers.values() if c.mtu_black_hole), default=None),
+        address_changes=tuple(fault.id for fault in active if fault.spec.changes_address),
+        caps=tuple(
+            CapSettings(fault, c.data_cap, c.over_cap, shape.queue_packets(c.over_cap))
+            for fault, c in carriers.items()
+            if c.data_cap is not None
+        ),
+        portal=portals[-1] if portals else None,
+    )
+    return None if own is None and settings == CarrierSettings() else settings
+
+
+def link_state(
+    shape: Shape, active: Iterable[Fault], traces: dict[str, Trace], carrier: Carrier | None = None
+) -> LinkState:
     """Where two link faults set one field, the later to start holds."""
     cuts = []
     timed_by = _trace_with_rtts(shape, traces)
-    for fault in sorted(active, key=lambda fault: (fault.start, fault.id)):
+    in_order = sorted(active, key=lambda fault: (fault.start, fault.id))
+    for fault in in_order:
         if fault.spec.cut is not None:
             cuts.append(fault.spec.cut)
         shape = fault.reshaped(shape)
@@ -62,4 +100,4 @@ def link_state(shape: Shape, active: Iterable[Fault], traces: dict[str, Trace]) 
         )
 
     radio = RadioSettings(**shape.radio.model_dump(exclude={"kind"})) if shape.radio else None
-    return LinkState(shaper("up"), shaper("down"), shape.mtu, radio)
+    return LinkState(shaper("up"), shaper("down"), shape.mtu, radio, _carrier(carrier, shape, in_order))

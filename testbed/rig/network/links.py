@@ -1,7 +1,7 @@
 """The links of a running condition, whichever engine carries each."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from itertools import groupby
 from typing import Protocol
@@ -13,7 +13,8 @@ from testbed.rig.network.fabric import Fabric
 from testbed.rig.network.link_state import LinkState, link_state
 from testbed.rig.network.packet_links import PacketLinks
 from testbed.rig.network.tc_links import TcLinks
-from testbed.spec.links import LARGEST_MTU, Link, Shape
+from testbed.spec.carrier import LARGEST_MTU, Carrier
+from testbed.spec.links import Link, Shape
 from testbed.spec.traces import Trace
 
 
@@ -39,11 +40,19 @@ class Links(ExitStack):
     """Each engine gets one order for all the links that a call names."""
 
     def __init__(
-        self, control: Control, fabric: Fabric, links: dict[str, Link], traces: dict[str, Trace], seed: int
+        self,
+        control: Control,
+        fabric: Fabric,
+        links: dict[str, Link],
+        traces: dict[str, Trace],
+        seed: int,
+        tracked: Collection[str] = (),
     ) -> None:
+        """The connections on `tracked` links are followed from the start, for a fault to forget them."""
         super().__init__()
         self._control, self._fabric, self._links, self._seed = control, fabric, links, seed
         self._traces = dict(traces)
+        self._tracked = {key for name in tracked for key in self.named(name)}
         self._engines: dict[str, LinkEngine] = {}
         self._active: dict[str, list[Fault]] = {name: [] for name in links}
         self._mtus = dict.fromkeys(links, LARGEST_MTU)
@@ -101,12 +110,15 @@ class Links(ExitStack):
     def _states(self, names: list[str], shape: Shape | None) -> dict[str, LinkState]:
         """A run of copies that are alike is worked out once."""
 
-        def causes(name: str) -> tuple[Shape, list[Fault]]:
-            return shape or self._links[name].shape, self._active[name]
+        def causes(name: str) -> tuple[Shape, list[Fault], Carrier | None]:
+            link = self._links[name]
+            has_carrier = name in self._tracked or link.carrier != Carrier()
+            carrier = link.carrier if shape is None else Carrier()
+            return shape or link.shape, self._active[name], carrier if has_carrier else None
 
         states: dict[str, LinkState] = {}
-        for shared, alike in groupby(names, causes):
-            states |= dict.fromkeys(alike, link_state(*shared, self._traces))
+        for (own, active, carrier), alike in groupby(names, causes):
+            states |= dict.fromkeys(alike, link_state(own, active, self._traces, carrier))
         return states
 
     def _set_mtus(self, mtus: dict[str, int]) -> None:

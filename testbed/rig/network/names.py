@@ -9,10 +9,8 @@ from dnslib import QTYPE, RCODE, RR, A, DNSRecord
 from testbed.history.names import LookupEnding
 from testbed.plan import Layout
 from testbed.rig.network.fabric import Host
+from testbed.spec.topology import NOWHERE
 
-# Every public name that the scenario lacks has this address. With none, a client that remembers an answer
-# would fail at once in an outage, where in the field it would hang in connecting.
-NOWHERE = "198.18.0.1"
 NO_DOMAIN = "invalid"
 _NOT_PUBLIC = ("arpa", "home", "internal", "lan", "local", "localdomain")
 _ID_SIZE = 2

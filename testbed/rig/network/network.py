@@ -29,7 +29,9 @@ def build_network(
 ) -> Network:
     """`namespaces` are the containers'. Other services are given new ones."""
     fabric = made.enter_context(Fabric(system))
-    links = made.enter_context(Links(control, fabric, system.links, trial.traces, trial.seed))
+    links = made.enter_context(
+        Links(control, fabric, system.links, trial.traces, trial.seed, trial.needs.tracked_links)
+    )
     links.start()
     services = {name: fabric.add_host(s.site, namespaces.get(name)) for name, s in system.services.items()}
     loads = {site: fabric.add_host(site) for site in dict.fromkeys(w.site for w in trial.workloads)}

@@ -8,12 +8,14 @@ from copy import copy
 from functools import partial
 
 from testbed.history.traffic import DirectionCounters, LinkCounters
+from testbed.rig.network.carrier import CarrierState
 from testbed.rig.network.pace import Opportunities, Pace, Steps
 from testbed.rig.network.radio import Radio
 from testbed.rig.network.rejection import rejection_of
 from testbed.rig.network.shaper import Shaper
 from testbed.wire.channel import STDIN, Channel
 from testbed.wire.links import (
+    CarrierSettings,
     EngineAnswer,
     EngineOrder,
     EngineSetup,
@@ -36,8 +38,11 @@ def _pace_of(trace: TracePoints) -> Pace:
 class Direction:
     """A shaper between the device that it reads and the one that it writes."""
 
-    def __init__(self, shaper: Shaper, source: int, target: int) -> None:
-        self.shaper, self.source, self.target = shaper, source, target
+    def __init__(self, shaper: Shaper, source: int, target: int, *, upward: bool) -> None:
+        self.shaper, self.source, self.target, self._upward = shaper, source, target, upward
+        self.shaping = ShaperSettings()  # As ordered. A data cap may tighten it.
+        self.carrier: CarrierState | None = None
+        self._answer = partial(os.write, source)
         self.backlog_since = math.inf
         self.unread_max = self.unread_total = 0.0
 
@@ -45,12 +50,20 @@ class Direction:
         """`stall` is how long the engine was busy or overslept, and so how long these may have waited."""
         shaper, source, count = self.shaper, self.source, 0
         rejecting = shaper.settings.outage == "reject"
+        # What an outage loses never reaches the carrier.
+        carrier = self.carrier if shaper.settings.outage in (None, "hold") else None
         waited = max(stall, now - self.backlog_since)
         try:
             while count < _BATCH:
                 packet = os.read(source, 2048)
                 count += 1
-                shaper.offer(packet, now)
+                if carrier is None:
+                    shaper.offer(packet, now)
+                elif reason := carrier.refusal(packet, self._upward, now, self._answer):
+                    shaper.refuse(packet, reason)
+                else:
+                    shaper.offer(packet, now)
+                    carrier.settle(now)
                 if rejecting and (reply := rejection_of(packet)):
                     os.write(source, reply)
             self.backlog_since = min(self.backlog_since, now)
@@ -83,14 +96,15 @@ class Engine:
     def __init__(self, setup: EngineSetup) -> None:
         self._links = {
             name: (
-                Direction(Shaper(f"{setup['seed']}/{name}/up"), near, far),
-                Direction(Shaper(f"{setup['seed']}/{name}/down"), far, near),
+                Direction(Shaper(f"{setup['seed']}/{name}/up"), near, far, upward=True),
+                Direction(Shaper(f"{setup['seed']}/{name}/down"), far, near, upward=False),
             )
             for name, (near, far) in setup["devices"].items()
         }
         self._by_source = {way.source: way for link in self._links.values() for way in link}
         self._holding: set[Direction] = set()  # Of hundreds of copies, few hold a packet at any moment.
         self._radios: dict[str, Radio] = {}
+        self._carriers: dict[str, CarrierState] = {}  # Each stays, since what it forgot stays forgotten.
         self._origin = 0.0
 
     def run(self, channel: Channel[EngineSetup, EngineOrder, EngineAnswer]) -> None:
@@ -143,14 +157,23 @@ class Engine:
     def _change(self, settings: LinkSettings, now: float) -> None:
         both = ShaperSettings(*settings["up"]), ShaperSettings(*settings["down"])
         wanted = RadioSettings(*settings["radio"]) if settings["radio"] else None
+        carrying = CarrierSettings.received(settings["carrier"] or CarrierSettings())
         for name in settings["links"]:
+            if settings["carrier"] and name not in self._carriers:
+                self._carriers[name] = CarrierState(partial(self._reshape, name))
+            if carrier := self._carriers.get(name):
+                carrier.change(carrying, now)
             radio = None
             if wanted is not None:
                 radio = self._radios.setdefault(name, Radio(wanted, now))
                 radio.settings = wanted
             for way, shaping in zip(self._links[name], both, strict=True):
-                way.shaper.radio = radio
-                way.shaper.change(shaping, now)
+                way.shaper.radio, way.shaping, way.carrier = radio, shaping, carrier
+            self._reshape(name, now)
+
+    def _reshape(self, name: str, now: float) -> None:
+        for way in self._links[name]:
+            way.shaper.change(way.carrier.capped(way.shaping) if way.carrier else way.shaping, now)
 
     def _counters(self, name: str, now: float) -> LinkCounters:
         up, down = self._links[name]
@@ -163,6 +186,8 @@ class Engine:
         }
         if name in self._radios:
             counters["radio"] = self._radios[name].seconds(now)
+        if name in self._carriers:
+            counters["carrier"] = self._carriers[name].counters(now)
         up.shaper.late_max = up.unread_max = down.shaper.late_max = down.unread_max = 0
         return counters
 

@@ -71,7 +71,7 @@ class PacketLinks(ExitStack):
         for link, state in states.items():
             alike.setdefault(state, []).append(link)
         settings = [
-            LinkSettings(links=links, up=state.up, down=state.down, radio=state.radio)
+            LinkSettings(links=links, up=state.up, down=state.down, radio=state.radio, carrier=state.carrier)
             for state, links in alike.items()
         ]
         self._engine.ask({"do": "change", "settings": settings})

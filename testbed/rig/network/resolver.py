@@ -5,9 +5,11 @@ A load does not: it stands for users, whose lookups are no part of the system.
 """
 
 import math
+import sched
 import selectors
 import socket
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +24,7 @@ from testbed.rig.network.fabric import Fabric, Host
 from testbed.rig.network.lookup_log import LookupLog
 from testbed.rig.network.name_servers import LONGEST_MESSAGE, PORT, NameServers
 from testbed.rig.network.names import NO_DOMAIN, Answer, Names, refusal, split_id
+from testbed.spec.topology import NOWHERE
 
 ADDRESS = "127.0.0.11"
 # With no search list, clients would make one from the host's name. With no options, Docker copies the host's.
@@ -32,7 +35,8 @@ _REPORTING = 0.5
 @dataclass(eq=False)
 class Failure:
     sites: list[str]
-    ending: LookupEnding
+    ending: LookupEnding | None  # None: the true answer.
+    delay: float = 0
     lookups: int = 0
 
 
@@ -41,6 +45,12 @@ class _Query:
     listener: socket.socket
     client: tuple[str, int]
     message: bytes
+
+
+def _quietly(step: Callable[[], object]) -> None:
+    """A message that is no question, or a client that has gone, ends only that lookup."""
+    with suppress(DNSError, OSError):
+        step()
 
 
 class Resolver(ExitStack):
@@ -52,6 +62,7 @@ class Resolver(ExitStack):
         self._sites_that_ask = {site for name in needs.lookups for site in layout.sites_named(name)}
         self.failures: list[Failure] = []
         self._names, self._log = Names(layout, services), LookupLog()
+        self._delayed = sched.scheduler(control.now)
         self.find = self._names.find
         # By site, when each name and kind of record leaves its cache.
         self._cached: dict[str, dict[tuple[str, int], float]] = defaultdict(dict)
@@ -71,7 +82,8 @@ class Resolver(ExitStack):
         """The names that a load on `site` need not ask for."""
         may_fail = site in self._sites_that_ask
         hosts = self._names.seen_from(site)
-        return {name: host.address for name, host in hosts.items() if host.site == site or not may_fail}
+        known = {name: host.address for name, host in hosts.items() if host.site == site or not may_fail}
+        return known | {NOWHERE: NOWHERE}  # A captive portal redirects there.
 
     def empty_caches(self, sites: list[str]) -> None:
         for site in sites:
@@ -80,12 +92,12 @@ class Resolver(ExitStack):
     def _serve(self) -> None:
         reported, is_closing = self._control.now(), False
         while not is_closing:
-            for key, _ in self._selector.select(_REPORTING):
+            until_next = self._delayed.run(blocking=False)
+            for key, _ in self._selector.select(min(until_next or _REPORTING, _REPORTING)):
                 if key.data is None:
                     is_closing = True
                     break
-                with suppress(DNSError, OSError):
-                    key.data()
+                _quietly(key.data)
             if (now := self._control.now()) >= reported + _REPORTING or is_closing:
                 reported = now
                 for event in self._log.report(now, is_last=is_closing):
@@ -103,15 +115,21 @@ class Resolver(ExitStack):
             self._log.asked(query, caller, answer, now)
         if caller and now < self._cached[site].get((answer.name, answer.kind), -math.inf):
             self._reply(query, answer, answer.ending)
-        elif failures := [failure for failure in list(self.failures) if site in failure.sites]:
-            for failure in failures:
-                failure.lookups += answer.wants_address
-            if all(failure.ending != "unanswered" for failure in failures):
-                self._reply(query, answer, failures[-1].ending)
+            return
+        failures = [failure for failure in list(self.failures) if site in failure.sites]
+        for failure in failures:
+            failure.lookups += answer.wants_address
+        endings = [failure.ending for failure in failures if failure.ending]
+        if "unanswered" in endings:
+            return
+        if endings:
+            go_on = partial(self._reply, query, answer, endings[-1])
         elif caller:
-            self._servers.ask(site, answer.known_at, question, partial(self._heard_back, query, answer, site))
+            heard_back = partial(self._heard_back, query, answer, site)
+            go_on = partial(self._servers.ask, site, answer.known_at, question, heard_back)
         else:
-            self._reply(query, answer, answer.ending if answer.service else "nxdomain")
+            go_on = partial(self._reply, query, answer, answer.ending if answer.service else "nxdomain")
+        self._delayed.enter(sum(failure.delay for failure in failures), 0, _quietly, (go_on,))
 
     def _heard_back(self, query: _Query, answer: Answer, site: str, is_answered: bool) -> None:
         if is_answered and (lifetime := self._sites[site].dns_cache):

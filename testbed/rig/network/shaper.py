@@ -82,6 +82,12 @@ class Shaper:
             self.altered["duplicated"] += 1
             self._enqueue(packet, now)
 
+    def refuse(self, packet: bytes, reason: str) -> None:
+        """Counts a packet that was offered, and that something ahead of the shaper dropped."""
+        self.offered_packets += 1
+        self.offered_bytes += len(packet)
+        self.dropped[reason] += 1
+
     def next_event(self) -> float:
         """When `deliver` next has work to do."""
         return min(

@@ -18,7 +18,8 @@ from testbed.rig.network.link_state import LinkState
 from testbed.rig.network.namespace import Namespace
 from testbed.rig.network.tc_netem import ETHERNET_HEADER, Netem, netlink_socket, read_queues, set_netem
 from testbed.rig.network.tc_stages import Stages, drop_reasons, stages_of
-from testbed.spec.links import LARGEST_MTU, Link
+from testbed.spec.carrier import LARGEST_MTU
+from testbed.spec.links import Link
 from testbed.wire.links import ShaperSettings
 
 _OPPOSITE = {"up": "down", "down": "up"}

@@ -9,8 +9,8 @@ from ipaddress import IPv4Address
 
 from testbed.rig.control import Control
 from testbed.rig.network.fabric import OWN_ADDRESSES, Fabric, Host
-from testbed.rig.network.names import NOWHERE
 from testbed.rig.network.packet_filter import attach_filter
+from testbed.spec.topology import NOWHERE
 
 _IPV4, _IP_HEADER, _FIRST_MULTICAST = 0x0800, 20, 224 << 24
 _MOST_FOR_A_SERVICE = 100

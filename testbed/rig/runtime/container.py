@@ -12,6 +12,7 @@ import docker
 from docker.types import Mount
 
 from testbed.errors import RigError, StartError
+from testbed.rig.clocks.site_clock import CLOCK_IN_A_CONTAINER
 from testbed.rig.engine import ENGINE_ERRORS
 from testbed.rig.owner import LABEL
 from testbed.rig.runtime.instance import Placement, Provisions
@@ -94,6 +95,10 @@ class Container:
         if trust := provisions.trust_for(placement, in_image):
             mounts.append(Mount(IN_A_CONTAINER, str(trust.folder), "bind", True))
             environment = environment | trust.variables(IN_A_CONTAINER)
+        if clock := provisions.clock_for(placement):
+            mounts.append(Mount(CLOCK_IN_A_CONTAINER, str(clock.folder), "bind", True))
+            arch = system.images[self._name].arch
+            environment = environment | clock.variables(arch, CLOCK_IN_A_CONTAINER, in_image | environment)
         self._id = create_container(
             api,
             provisions.tag,

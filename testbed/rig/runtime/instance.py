@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from testbed.rig.clocks.site_clock import SiteClock
 from testbed.rig.files.isolation import Files
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.network.fabric import Host
@@ -36,6 +37,11 @@ class Provisions:
     files: Files
     storage: Storage
     authority: str | None  # A certificate that they must trust.
+    clocks: dict[str, SiteClock]  # By site.
+
+    def clock_for(self, placement: Placement) -> SiteClock | None:
+        is_ours = placement.service.builtin or placement.service.external
+        return None if is_ours else self.clocks.get(placement.host.site)
 
     def trust_for(self, placement: Placement, inherited: Mapping[str, str]) -> Trust | None:
         if self.authority is None or placement.service.builtin or placement.service.external:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from testbed.errors import RigError
+from testbed.rig.engine import arch_name
 from testbed.rig.hardware.views.files import write_views
 from testbed.rig.network.resolver import ADDRESS, OPTIONS, SEARCH
 from testbed.rig.runtime.enter import Entry
@@ -44,6 +45,9 @@ class LocalProcess:
         if trust := provisions.trust_for(placement, os.environ):
             trust.write(self._read)
             self._environment = self._environment | trust.variables(str(trust.folder))
+        if clock := provisions.clock_for(placement):
+            arch, own = arch_name(os.uname().machine), os.environ | self._environment
+            self._environment = self._environment | clock.variables(arch, str(clock.folder), own)
 
     def _read(self, path: str) -> bytes:
         found = Path(self._folder, path)

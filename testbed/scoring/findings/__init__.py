@@ -2,6 +2,7 @@
 
 from testbed.plan import REFERENCE
 from testbed.scoring.findings import abandoned_work, memory, names, retries, symptoms
+from testbed.scoring.findings.carrier import carrier_findings
 from testbed.scoring.findings.certificates import pinned_certificates
 from testbed.scoring.findings.requests import request_findings
 from testbed.scoring.findings.services import service_findings
@@ -35,6 +36,7 @@ def findings(recording: Recording, result: ConditionResult) -> list[Remark]:
     found = [*service_findings(recording), *memory.thrashing(recording.sites)]
     found += [*names.undeclared_hosts(recording.names), *names.stalled_lookups(recording)]
     found += pinned_certificates(recording.names)
+    found += carrier_findings(recording)
     if result.status == "start_failed":
         is_reference = condition.name == REFERENCE
         how = "even with no limits, shaping or faults" if is_reference else "within the profile's limits"

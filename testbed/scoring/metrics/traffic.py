@@ -1,4 +1,4 @@
-"""What requests cost on the uplink."""
+"""What the system sent and got on the uplink."""
 
 import numpy as np
 
@@ -7,22 +7,50 @@ from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.recording.tables import Table
 from testbed.spec.topology import UPLINK
 
+_NOT_SAMPLED = Measure(reason="the uplink's traffic was not sampled")
+
 
 def bytes_per_request(stretch: Stretch) -> Measure:
-    recording, window, requests = stretch.recording, stretch.window, len(stretch.requests)
-    links = recording.condition.links
-    uplinks = [name for name in recording.traffic if name in links and links[name].group == UPLINK]
-    if not requests:
+    if not len(stretch.requests):
         return NO_REQUESTS
-    if not uplinks:
-        return Measure(reason="the uplink's traffic was not sampled")
-    total = sum(
-        _offered(recording.traffic[name], end)
-        - _offered_before(recording.traffic[name], start, recording.condition.warmup)
-        for name in uplinks
-        for start, end in window.spans_on(name)
+    return Measure(_from_zero(stretch) / len(stretch.requests)) if _uplinks(stretch) else _NOT_SAMPLED
+
+
+def startup_bytes(stretch: Stretch) -> Measure:
+    if not stretch.window.is_whole_run:
+        return Measure(reason="no fault is active before time zero")
+    if not (uplinks := _uplinks(stretch)):
+        return _NOT_SAMPLED
+    if stretch.recording.timeline.status == "start_failed":
+        return Measure(at_least=_in_all(uplinks), reason="the system did not start")
+    warmup = stretch.recording.condition.warmup
+    return Measure(sum(_offered_before(traffic, 0, warmup) for traffic in uplinks.values()))
+
+
+def total_bytes(stretch: Stretch) -> Measure:
+    if not (uplinks := _uplinks(stretch)):
+        return _NOT_SAMPLED
+    total = _in_all(uplinks) if stretch.window.is_whole_run else _from_zero(stretch)
+    if stretch.recording.timeline.status != "complete":
+        return Measure(at_least=total, reason="the condition was not played to its end")
+    return Measure(total)
+
+
+def _uplinks(stretch: Stretch) -> dict[str, Table]:
+    links, traffic = stretch.recording.condition.links, stretch.recording.traffic
+    return {name: traffic[name] for name in traffic if name in links and links[name].group == UPLINK}
+
+
+def _in_all(uplinks: dict[str, Table]) -> float:
+    return float(sum(traffic["bytes"][-1] for traffic in uplinks.values()))
+
+
+def _from_zero(stretch: Stretch) -> float:
+    return sum(
+        _offered(traffic, end) - _offered_before(traffic, start, stretch.recording.condition.warmup)
+        for name, traffic in _uplinks(stretch).items()
+        for start, end in stretch.window.spans_on(name)
     )
-    return Measure(total / requests)
 
 
 def _offered(traffic: Table, at: float) -> float:

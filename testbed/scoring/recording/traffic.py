@@ -9,6 +9,7 @@ _RADIO_STATES = ("waking", "active", "low", "idle")
 _TRAFFIC = ("t", "bytes", "offered", "delivered", "late_max", "late_total", "overrun", "sent", "received")
 # Why a network drops some packets by rule, and not by chance.
 BLOCKS = ("mtu", "nat", "data_cap", "portal")
+_CARRIER = ("forgotten_connections", "oversize_packets", "packets_over_cap")
 _EACH_WAY = [f"{way}_{name}" for way in ("up", "down") for name in ("bits", "capacity", "packets", "dropped")]
 
 
@@ -20,7 +21,7 @@ def _one_way(way: DirectionCounters) -> tuple[float, ...]:
 
 class TrafficReader:
     def __init__(self) -> None:
-        self._tables = SampleTables([*_TRAFFIC, *_RADIO_STATES, *_EACH_WAY, *BLOCKS])
+        self._tables = SampleTables([*_TRAFFIC, *_RADIO_STATES, *_EACH_WAY, *BLOCKS, *_CARRIER])
 
     def add(self, event: TrafficEvent) -> None:
         up, down = event["up"], event["down"]
@@ -38,6 +39,7 @@ class TrafficReader:
             *_one_way(up),
             *_one_way(down),
             *(up["dropped"].get(why, 0) + down["dropped"].get(why, 0) for why in BLOCKS),
+            *(event.get("carrier", {}).get(count, 0) for count in _CARRIER),
         ]
         self._tables.add(event["link"], sample)
 

@@ -14,6 +14,7 @@ from testbed.scoring.recording.tables import Table
 from testbed.scoring.recovery.bursts import unharmed_requests
 from testbed.scoring.recovery.settling import Flags, Usual, chance_of
 from testbed.scoring.windows import Window
+from testbed.spec.carrier import Carrier
 from testbed.spec.links import Shape
 
 # An easier reference only makes a short calm up to this many requests: the profile may cause failures itself.
@@ -135,7 +136,7 @@ def _in_reference(condition: Condition, reference: Recording | None, load: int, 
 def _is_like_its_reference(condition: Condition, load: int) -> bool:
     """Whether only its faults set it apart."""
     is_limited = any(site.hardware for site in condition.sites.values())
-    is_shaped = any(link.shape != Shape() for link in condition.links.values())
+    is_shaped = any((link.shape, link.carrier) != (Shape(), Carrier()) for link in condition.links.values())
     return condition.name == STRESSED and not (is_limited or is_shaped or condition.loads[load].perturb)
 
 

@@ -13,9 +13,9 @@ from testbed.faults.needs import Needs
 from testbed.rig.control import Control, Interrupted
 from testbed.rig.network.fabric import Fabric
 from testbed.rig.network.links import Links
-from testbed.rig.network.names import NOWHERE
 from testbed.rig.network.resolver import ADDRESS, Resolver
 from testbed.rig.network.undeclared import UndeclaredWatch
+from testbed.spec.topology import NOWHERE
 from tests.support.runs import needs_root
 from tests.support.wires import SOCKET_DEADLINE, link_condition
 

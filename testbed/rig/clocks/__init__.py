@@ -1,0 +1,1 @@
+"""A wall clock for each site, which a fault can set back."""
