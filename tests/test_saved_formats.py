@@ -64,3 +64,11 @@ def test_a_saved_scenario_and_profile_mean_what_they_did(saved, from_profile):
     hardware, link = stressed.sites["device"].hardware, stressed.links["uplink"].shape
     assert (hardware.memory, hardware.slowdown, link.rtt, link.down) == (512 * 2**20, 2, 0.17, 9e6)
     assert [(fault.name, fault.start) for fault in stressed.faults] == [("blackout", 1.5), ("busy", 3.5)]
+
+
+def test_a_baseline_from_before_the_default_score_changed_can_still_be_used():
+    baseline, candidate = (folder / "run" for folder in FORMATS[:2])
+    compared = called("compare", baseline, candidate, "--json")
+    (comparison,) = json.loads(compared.stdout)["comparisons"]
+    assert (compared.returncode, comparison["verdict"]) == (0, "no_regression")
+    assert comparison["requests"] == 33

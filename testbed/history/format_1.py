@@ -6,6 +6,8 @@ from typing import Literal, TypedDict
 
 from testbed.history.calls import Call, CallsEvent
 
+DEFAULT_SCORE = "contains"
+
 
 class CallTimesEvent(TypedDict):
     """When calls began and when failures came back, with nothing to join the two."""

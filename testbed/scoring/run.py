@@ -39,8 +39,8 @@ class ScoredRun:
     recordings: dict[str, Recording]
 
 
-def score_run(folder: RunFolder) -> ScoredRun:
-    manifest = folder.read_manifest()
+def score_run(folder: RunFolder, manifest: Manifest | None = None) -> ScoredRun:
+    manifest = manifest or folder.read_manifest()
     plan, check = manifest.plan, manifest.arm_check
     replay, verdicts = None, read_verdicts(folder)
     if check is not None and check.condition is not None:

@@ -13,7 +13,7 @@ from testbed.experiments.comparing.changes import Change, Reading, compared_metr
 from testbed.experiments.comparing.noise import Evidence, paired_requests, paired_runs
 from testbed.experiments.comparing.obstacles import RunPair
 from testbed.experiments.comparing.pairs import PAIRED_METRICS, Pairs, Unpaired, pair_requests
-from testbed.experiments.comparing.saved import SavedRun, find_runs
+from testbed.experiments.comparing.saved import SavedRun, find_runs, scored_like
 from testbed.scoring.remark import Prose
 from testbed.spec.metrics import METRICS
 
@@ -78,6 +78,7 @@ def compare_sides(baseline: Side, candidates: Sequence[Side]) -> Comparisons:
 def gather(baseline: Side, candidate: Side, only: str | None = None) -> tuple[Comparison, Tested]:
     """The changes, and the evidence on those that can be tested, yet to be settled."""
     comparison = Comparison(baseline=baseline.label, candidate=candidate.label)
+    candidate = Side(candidate.label, [scored_like(run, baseline.runs[0]) for run in candidate.runs])
     pairs, left_out = obstacles.pair_runs(baseline.runs, candidate.runs)
     (comparison.notes if pairs else comparison.obstacles).extend(left_out)
     comparison.seeds = [ours.plan.seed for ours, _ in pairs]

@@ -3,7 +3,7 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +11,14 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from testbed.errors import InputError
+from testbed.history import format_1
 from testbed.history.folder import RunFolder
 from testbed.history.manifest import Manifest
 from testbed.plan import STRESSED, Plan
 from testbed.scoring.remark import Prose
 from testbed.scoring.result import RULES_VERSION, Result
 from testbed.scoring.run import score_run
+from testbed.spec.judging import DEFAULT_SCORE
 
 _MOST_FOLDERS = 50_000
 
@@ -86,6 +88,22 @@ def _by_todays_rules(folder: RunFolder, result: Result) -> Result:
         with suppress(InputError):  # Such as for a score of the user's own, whose file has gone.
             return score_run(folder).result
     return result
+
+
+def scored_like(run: SavedRun, baseline: SavedRun) -> SavedRun:
+    """A scenario that names no score had another one in format 1, and its baselines must stay of use."""
+    if baseline.manifest.format != 1:
+        return run
+    then = {load.name: load.score for c in baseline.plan.conditions.values() for load in c.loads}
+    plan = run.plan.model_copy(deep=True)
+    for loads in (condition.loads for condition in plan.conditions.values()):
+        for index, load in enumerate(loads):
+            if (then.get(load.name), load.score) == (format_1.DEFAULT_SCORE, DEFAULT_SCORE):
+                loads[index] = load.model_copy(update={"score": format_1.DEFAULT_SCORE})
+    if plan == run.plan:
+        return run
+    scored = score_run(RunFolder(run.path), run.manifest.model_copy(update={"plan": plan}))
+    return replace(run, manifest=scored.manifest, result=scored.result)
 
 
 def find_runs(folder: Path) -> tuple[list[SavedRun], list[LeftOut]]:
