@@ -12,6 +12,7 @@ from typing import NamedTuple
 LARGEST = 1200  # Fits any path that carries IPv6 or QUIC.
 LONGEST_TRAIN = 255
 CLOCK_WRAP = 2**32  # Of microseconds.
+IPV4_HEADERS, IPV6_HEADERS = 28, 48  # With UDP's.
 NO_TICKET = bytes(4)
 
 _SIGNATURE = 8

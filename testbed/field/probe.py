@@ -10,6 +10,8 @@ from typing import NamedTuple, Protocol
 
 from testbed.field.journal import Entry, Silence, Way
 from testbed.field.packets import (
+    IPV4_HEADERS,
+    IPV6_HEADERS,
     NO_TICKET,
     SMALL_REPLY,
     SMALL_REQUEST,
@@ -49,7 +51,7 @@ class Terms(NamedTuple):
 
 
 def headers_to(host: str) -> int:
-    return 48 if ":" in host else 28
+    return IPV6_HEADERS if ":" in host else IPV4_HEADERS
 
 
 def ping_cost(host: str) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 
 from testbed.errors import InputError
 from testbed.field.journal import read_journal
+from testbed.field.packets import IPV4_HEADERS, SMALL_REPLY, SMALL_REQUEST
 from testbed.field.survey import WAYS, Numbers, Samples, Survey, survey
 from testbed.field.trains import FASTEST
 from testbed.history.folder import RunFolder
@@ -20,6 +21,7 @@ from testbed.spec.quantities import format_bit_rate, format_duration, format_sha
 TRACE, PROFILE, TYPICAL = "trace.csv", "profile.json", "typical.json"
 _MOST_ROWS = 10_000  # But for those that outages add.
 _FEWEST_PINGS = 7  # To a row's round trip.
+_PING_BITS = (SMALL_REQUEST + SMALL_REPLY + 2 * IPV4_HEADERS) * 8 / 2  # Each way.
 _LONGEST_LISTED = 5
 _FEW_SAMPLES, _SPARSE = 10, 10.0
 _LEAD_IN = 20.0
@@ -54,7 +56,9 @@ def rows_of(found: Survey) -> Iterator[Row]:
             else:
                 rtt = float(np.median(_near(rtts, begins, ends, _FEWEST_PINGS)))
                 down_rate, up_rate = (float(_near(way, begins, ends, 1).mean()) for way in (down, up))
-                yield Row(begins, ends, down_rate, up_rate, rtt)
+                # A replay takes that time again, and on a slow link it is much of the round trip.
+                sending = _PING_BITS / down_rate + _PING_BITS / up_rate
+                yield Row(begins, ends, down_rate, up_rate, max(rtt - sending, rtt / 2))
 
 
 def _within(samples: Samples, start: float, end: float) -> Samples:

@@ -67,7 +67,7 @@ def test_loss_is_no_outage_and_takes_nothing_from_capacity(tmp_path):
     write_replayable(tmp_path)
     link = read_profile("typical.json", tmp_path).link
     assert (found.outages, link.down, link.up) == ([], 20e3, 18e3)
-    assert (link.rtt, link.loss) == (pytest.approx(1.3, rel=0.05), pytest.approx(0.03, abs=0.015))
+    assert (link.rtt, link.loss) == (pytest.approx(1.3, rel=0.01), pytest.approx(0.03, abs=0.015))
 
 
 @pytest.mark.parametrize(("budget", "seconds"), [(80_000, 30), (200_000, 1500), (600_000, 60)])
