@@ -147,6 +147,25 @@ def test_requests_stuck_behind_one_hung_call_are_put_down_to_the_outage(tmp_path
     assert "waited in app" in reason.text
 
 
+@pytest.mark.parametrize("status", [200, 511])
+def test_what_a_sign_in_page_answers_is_not_put_down_to_the_service(tmp_path, status):
+    system = System(tmp_path, ALL_SUCCEED, timeline=[DOWN | {"fault": "portal"}])
+    for at in arrivals(2):
+        is_down = 10 <= at < 20
+        end = system.call(at, "llm", 0.1, status if is_down else 200)
+        system.request(at, end, "declined" if is_down else "ok")
+    assert cause(system.why()) == ("blocked", "uplink")
+
+
+def test_a_reply_too_large_for_the_path_is_not_a_slow_service(tmp_path):
+    system = System(tmp_path, ALL_SUCCEED, profile="3G")
+    system.link(loss=0.4, why="mtu")
+    for at in arrivals(2):
+        system.request(at, system.call(at, "llm", 9, "abandoned", **FAR))
+    reason = system.why()
+    assert cause(reason) == ("blocked", "uplink") and "too large" in reason.text
+
+
 def test_a_hung_lookup_is_named(tmp_path):
     system, lookups = System(tmp_path, ALL_SUCCEED, timeline=[DOWN | {"fault": "dns"}]), []
     for at in arrivals(2):
@@ -172,6 +191,16 @@ def test_retries_are_counted(tmp_path, gate):
     reason = system.why()
     assert (reason.kind, reason.fault) == ("retries", "down") and "app retried index" in reason.text
     assert "8 tries" in reason.text or "8.0 times" in reason.text
+
+
+def test_retries_after_a_pause_stay_with_their_own_requests(tmp_path):
+    system, dice = System(tmp_path, "latency_max <= 2s"), Random(2)
+    for at in arrivals(3, 9):
+        t = at
+        for _ in range(dice.choice([0, 1, 2, 3])):
+            t = system.call(t, "index", 0.01, 503) + 0.7
+        system.request(at, system.call(t, "index", 0.01))
+    assert "first after 700 ms, 4 tries a request" in system.why().text
 
 
 def test_an_error_is_followed_to_where_it_began_past_a_call_that_always_fails(tmp_path):

@@ -57,12 +57,12 @@ class System:
         self.events.append(request(kind, self._count, at, **own))
         self._count += 1
 
-    def link(self, up=lambda t: 0.01, loss=0.0, capacity=768e3):
+    def link(self, up=lambda t: 0.01, loss=0.0, why="loss", capacity=768e3):
         """`up` gives the share of its capacity that is in use."""
         size = 0
         for step in range(2 * DURATION + 12):
             event = traffic(step / 2, packets=100 * step)
-            way = event["up"] | {"capacity": capacity, "dropped": {"loss": 100 * step * loss}}
+            way = event["up"] | {"capacity": capacity, "dropped": {why: 100 * step * loss}}
             self.events.append(event | {"up": way | {"delivered_bytes": size}, "down": way})
             size += up(step / 2) * capacity / 16
 

@@ -10,6 +10,7 @@ import numpy as np
 from testbed.faults.occurrence import Fault
 from testbed.scoring.journeys.visits import Visit
 from testbed.scoring.recording import Recording
+from testbed.scoring.recording.calls.edges import Ended
 from testbed.scoring.recording.traffic import BLOCKS
 from testbed.scoring.spans import Span, merged
 from testbed.scoring.windows import span_of
@@ -123,6 +124,20 @@ class LinkRecord:
         return next(
             (why for why in BLOCKS if 2 * gained[why] > gained["up_dropped"] + gained["down_dropped"]), None
         )
+
+    def refuser(self, failed: Visit) -> str | None:
+        """The link that failed it, or answered in its service's place."""
+        span = failed.start, failed.end + 1e-3
+        # A refusal that came back within half a round trip did not come from the other end.
+        is_early = failed.end - failed.looked_up < self.round_trip(failed) / 2
+        for link, _ in self.ways(failed):
+            faults = self.faults(link, span)
+            if any(fault.spec.sign_in for fault in faults):
+                return link
+            is_cut = self.outage_in(link, span) or self.block(link, span) or (is_early and faults)
+            if is_cut and failed.status <= Ended.RESET:
+                return link
+        return None
 
     def in_trouble(self, ways: list[Way], span: Span) -> str | None:
         """A link among these that was out, or full."""

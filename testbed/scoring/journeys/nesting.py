@@ -163,17 +163,15 @@ class _Matcher:
         self._offer(visit, self._starting.near(call.start, _TOGETHER, _TOGETHER))
 
     def _guess(self, call: Visit, visits: Iterator[Visit]) -> None:
-        """Of those with room for it, the first to end: in a queue, that is the one whose turn it is."""
-        best: tuple[float, float] = (_OVERLAPPING, -math.inf)
-        chosen = None
+        """Of those with room for it, the one longest due a retry. Or, as in a queue, the first to end."""
+        ranked = []
         for visit in islice((visit for visit in visits if visit.end > call.start), _MOST_WAITING):
             may_hold = call.end <= visit.end + _ABANDONED_LATE or _may_leave(visit)
-            if (
-                may_hold
-                and self._fits(visit, call)
-                and (rank := (self._handicap(visit, call), visit.end)) < best
-            ):
-                best, chosen = rank, visit
-        if chosen is not None:
-            self._give(chosen, call)
+            if may_hold and self._fits(visit, call) and (cost := self._handicap(visit, call)) < _OVERLAPPING:
+                earlier = (c for c in visit.calls if c.service == call.service and c.start < call.start)
+                last = max(earlier, key=lambda one: one.start, default=None)
+                failed_at = last.end if last and last.has_failed and not last.is_open_ended else math.inf
+                ranked.append(((cost, failed_at, visit.end), visit))
+        if ranked:
+            self._give(min(ranked, key=lambda each: each[0])[1], call)
             self._take_offers()

@@ -76,6 +76,10 @@ class AtService:
         if calls >= _MANY_CALLS:
             text = f"{name} was called about {calls:.0f} times a request, in turn, for {seconds(each)} each"
             return self._reason("many_calls", text + under(fault), name_of(fault))
+        if usual(visit.was_left and bool(visit.tries) for visit in self._visits):
+            return self._reason(
+                "slow_service", f"{name} did not answer in time{under(fault)}", name_of(fault)
+            )
         text = f"{name} itself was slow{self._part() or self._route()}{self._after()}{under(fault)}"
         return self._reason("slow_service", text, name_of(fault))
 
@@ -147,6 +151,12 @@ class AtService:
         did = f"{name} answered with {ending}" if is_answered else f"connections to {name} failed ({ending})"
         if fault := strain.own_fault():
             return self._reason("service_error", did + under(fault), fault.name)
+        calls = [v.calls[-1] for v in self._visits if v.calls and not v.calls[-1].has_failed]
+        if link := usual(map(self._journeys.links.refuser, calls), self._visits):
+            link = condition.links[link].group
+            return Reason(
+                kind="blocked", text=f"{did} after a sign-in page on {link} answered its call", link=link
+            )
         if suspect := self._suspect():
             service, call = suspect
             if fault := Strain(self._journeys.recording, call.service, [(call.start, call.end)]).own_fault():

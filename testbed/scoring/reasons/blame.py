@@ -122,7 +122,6 @@ class Blamer:
 
     def _for_failure(self, journey: Journey, failure: Visit) -> list[Blame]:
         span: Span = failure.start, min(failure.end, failure.parent.end if failure.parent else failure.end)
-        links, is_answered = self._journeys.links, failure.status > Ended.UNKNOWN
         if _was_given_up(failure) and span[1] - span[0] >= _HOPELESS:
             return self._for_time(journey, self._spending.inside(failure, span), failure)
         spent = self._spending.inside(failure, span)
@@ -130,12 +129,9 @@ class Blamer:
             return [
                 Blame(journey, spent[0].place if spent else Place("lookup", failure.service), failure=failure)
             ]
-        for way in () if is_answered else links.ways(failure):
-            # Only a refusal that came back sooner than a round trip is surely the link's own.
-            is_early = failure.end - failure.looked_up < links.round_trip(failure) / 2
-            if links.outage_in(way.link, span) or (is_early and links.faults(way.link, span)):
-                group = self._journeys.recording.condition.links[way.link].group
-                return [Blame(journey, Place("link", group), failure=failure)]
+        if link := self._journeys.links.refuser(failure):
+            group = self._journeys.recording.condition.links[link].group
+            return [Blame(journey, Place("link", group), failure=failure)]
         return [Blame(journey, Place("service", self._group(failure.service)), failure=failure)]
 
     def _skipped(self, journey: Journey, visit: Visit) -> list[Blame]:

@@ -50,8 +50,8 @@ def name_of(fault: Fault | None) -> str | None:
 def under(fault: Fault | None) -> str:
     if fault is None:
         return ""
-    what = ", ".join([fault.spec.noun, *fault.spec.details])
-    return f", under the fault {fault.name}" + f" ({what})" * (what != fault.name)
+    what = ", ".join([fault.spec.noun] * (fault.spec.noun != fault.name) + fault.spec.details)
+    return f", under the fault {fault.name}" + f" ({what})" * bool(what)
 
 
 def usual(values: Iterable[Value | None], among: Sequence[object] | None = None) -> Value | None:
