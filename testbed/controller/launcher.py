@@ -14,6 +14,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from testbed.controller.placement import Mode, choose_mode, python_command
+from testbed.controller.rig_forker import RigForker
 from testbed.controller.rig_inputs import opening_for
 from testbed.errors import RigError
 from testbed.history.events import Event
@@ -30,20 +31,18 @@ _TEARDOWN_DEADLINE = 120
 class Rig:
     """The rig tears down when its input closes, so it ends with this process however this process ends."""
 
-    def __init__(self, run_id: str, mode: Mode, paths: Collection[str] = (), folder: str = "") -> None:
+    def __init__(
+        self,
+        run_id: str,
+        mode: Mode,
+        paths: Collection[str] = (),
+        folder: str = "",
+        forker: RigForker | None = None,
+    ) -> None:
         """`paths` are the user's files that it must be able to read, and `folder` is the scenario's."""
         self.mode, self._paths, self._renamed = mode, paths, RigPaths([*paths, folder])
-        command = [*python_command(mode, run_id, paths), "-m", "testbed.rig", run_id]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
-        # Its own session keeps the terminal's Ctrl-C from reaching it and its services directly.
-        self._process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
-            bufsize=0,
-            **OWN_SESSION,
-        )
+        self._process = self._start(run_id) if forker is None else forker.fork(self._errors)
         self._ids = count(1)
         self._sending, self._noting = threading.Lock(), threading.Lock()
         self._unanswered: dict[int, tuple[type[BaseModel], Future[Any]]] = {}
@@ -52,6 +51,17 @@ class Rig:
         self._heard: queue.SimpleQueue[bytes | Future[Any] | None] = queue.SimpleQueue()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
+
+    def _start(self, run_id: str) -> subprocess.Popen[bytes]:
+        """Its own session keeps the terminal's Ctrl-C from reaching it and its services directly."""
+        return subprocess.Popen(
+            [*python_command(self.mode, run_id, self._paths), "-m", "testbed.rig", run_id],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            bufsize=0,
+            **OWN_SESSION,
+        )
 
     def __enter__(self) -> Self:
         try:
@@ -67,7 +77,7 @@ class Rig:
         self._reader.join(10)
         self._errors.close()
 
-    def _await_exit(self) -> int:
+    def _await_exit(self) -> int | None:
         with suppress(subprocess.TimeoutExpired):
             return self._process.wait(_TEARDOWN_DEADLINE)
         self._process.kill()
@@ -152,7 +162,8 @@ class Rig:
         self._errors.seek(0)
         lines = self._errors.read().decode(errors="replace").strip().splitlines()
         last = "".join([line for line in lines if line.strip() and "--help" not in line][-1:])
-        return f"the rig died ({f'signal {-code}' if code < 0 else f'exit code {code}'}) {last}".strip()
+        how = "" if code is None else f" (signal {-code})" if code < 0 else f" (exit code {code})"
+        return f"the rig died{how} {last}".strip()
 
 
 class _Addressed(BaseModel):

@@ -1,7 +1,7 @@
 """All that comes before the first trial: reading inputs, images, calibration, the rig, and `prepare`."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 
 from testbed.controller.images import Images
@@ -9,6 +9,7 @@ from testbed.controller.launcher import Rig
 from testbed.controller.placement import Mode, choose_mode
 from testbed.controller.programs import require_toxiproxy
 from testbed.controller.ready_condition import ReadyCondition, make_ready
+from testbed.controller.rig_forker import RigForker
 from testbed.controller.rig_inputs import files_needed
 from testbed.controller.scripts import read_scripts
 from testbed.controller.speed import with_slowdowns
@@ -27,9 +28,9 @@ from testbed.workload.prepare import prepare_workloads
 class Preparation(ExitStack):
     """What it makes, such as the rig and prepared volumes, lasts until it is closed."""
 
-    def __init__(self, plan: Plan, say: Callable[[str], None]) -> None:
+    def __init__(self, plan: Plan, say: Callable[[str], None], *, wants_many_rigs: bool = False) -> None:
         super().__init__()
-        self.plan, self._say = plan, say
+        self.plan, self._say, self._wants_many_rigs = plan, say, wants_many_rigs
         self.run_id = new_run_id()
         self.secrets = Secrets.of_plan(plan)
         self.images = Images(self.emulate, say)
@@ -48,7 +49,7 @@ class Preparation(ExitStack):
     @cached_property
     def rig(self) -> Rig:
         """Started when it is first needed, since its start would disturb a calibration."""
-        return self.enter_context(Rig(self.run_id, self.mode, self._paths, self.plan.folder))
+        return self.enter_context(self.another_rig())
 
     def emulate(self, arches: list[str]) -> None:
         self.rig.ask(Emulate(arches=arches))
@@ -86,7 +87,12 @@ class Preparation(ExitStack):
 
     def another_rig(self) -> Rig:
         """For the same conditions, side by side. The caller enters it, and fills its volumes."""
-        return Rig(self.run_id, self.mode, self._paths)
+        return Rig(self.run_id, self.mode, self._paths, self.plan.folder, self._forker)
+
+    @cached_property
+    def _forker(self) -> RigForker | None:
+        is_worth_it = self._wants_many_rigs and self.mode is Mode.PROCESS
+        return self.enter_context(closing(RigForker(self.run_id))) if is_worth_it else None
 
     def fill_volumes(self, rig: Rig, system: System, say: Callable[[str], None]) -> None:
         filled = rig.send(Prepare(system=system, steps=self.plan.prepare))

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 
 class Foundation:
-    def __init__(self, tag: str) -> None:
-        self.tag = tag
+    def __init__(self, tag: str, shared_workers: Workers | None = None) -> None:
+        self.tag, self._shared_workers = tag, shared_workers
         self.api: Any = None  # Until there is a container to run.
         self.uses_slices = False
         self.holders = Holders(tag)
@@ -53,7 +53,7 @@ class Foundation:
 
     @cached_property
     def workers(self) -> Workers:
-        return self._made.enter_context(closing(Workers()))
+        return self._shared_workers or self._made.enter_context(closing(Workers()))
 
     @cached_property
     def authority(self) -> "Authority":

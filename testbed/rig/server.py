@@ -12,6 +12,7 @@ from testbed.rig.checks import check_host
 from testbed.rig.control import Control, Interrupted
 from testbed.rig.foundation import Foundation
 from testbed.rig.leftovers import remove_what_the_dead_left
+from testbed.rig.load.workers import Workers
 from testbed.rig.preparing import fill_volumes
 from testbed.rig.trial import RunningTrial, failure_of
 from testbed.wire import orders
@@ -23,9 +24,9 @@ _SHORT_ORDER = 64  # Bytes. A longer one is read only in its turn.
 
 
 class Server:
-    def __init__(self, tag: str, output: BinaryIO) -> None:
+    def __init__(self, tag: str, output: BinaryIO, workers: Workers | None = None) -> None:
         self._tag, self._output = tag, output
-        self._foundation = Foundation(tag)
+        self._foundation = Foundation(tag, workers)
         self._waiting: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._control = Control(output)
         self._trial: RunningTrial | None = None

@@ -172,3 +172,4 @@ class Answer(BaseModel, Generic[Value]):
 
 
 ANSWER_OPENING = b'{"answers":'
+FORKING = "forking"  # A rig's last argument, if it is only to fork others.

@@ -43,7 +43,7 @@ class Player:
         check_judges([condition])
         # A rig in a container is given only the files of the rows that are played.
         keys = trial_keys(plan, [], _LONGEST_TRIAL * condition.duration, Criteria(condition).gates)
-        self.preparation = Preparation(subject.plan_of_trial(plan, keys), say)
+        self.preparation = Preparation(subject.plan_of_trial(plan, keys), say, wants_many_rigs=True)
         self._prepared: dict[str, ReadyCondition] = {}
         self._workloads: dict[object, list[Workload]] = {}
 
