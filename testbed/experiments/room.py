@@ -38,7 +38,7 @@ class Room:
         self._cores = own_cores()
         self._most = jobs or min(_EACH_CORE * len(self._cores), MOST_JOBS)
         self._limit = float(self._most)
-        self._busiest, self._assured = busiest, assured
+        self._busiest, self.assured = busiest, assured
         self._backed_off = -math.inf
         self._free_at_first = psutil.virtual_memory().available
         self._looked, self._times, self._busy = time.monotonic(), self._cpu_times(), 0.0
@@ -54,7 +54,7 @@ class Room:
         each = (self._free_at_first - memory.available) / max(1, running - starting)
         if memory.available - each * (starting + 1) < _SPARE_MEMORY * memory.total:
             return False
-        return running < self._assured or self._busy < self._busiest
+        return running < self.assured or self._busy < self._busiest
 
     def hear(self, doubts: Iterable[str], began: float, running: int) -> None:
         """Of a trial that has ended, and that is still among the `running`."""

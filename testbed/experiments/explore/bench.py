@@ -15,11 +15,13 @@ from testbed.errors import RigError
 from testbed.experiments.explore.player import Player
 from testbed.experiments.explore.subject import Subject
 from testbed.experiments.explore.trials import Ruling, Trial
-from testbed.experiments.room import MOST_JOBS, Room
+from testbed.experiments.room import MOST_JOBS, Room, own_cores
 from testbed.plan import Plan
 from testbed.rig.engine import ENGINE_ERRORS, explain
 
 _BUSIEST, _ASSURED = 0.85, 4
+# A host that is busy with other work can still vouch for as many as need this share of it.
+_OWN_SHARE, _RIGS_OWN = 0.6, 0.06
 _MOST_BREAKDOWNS = 3  # In a row.
 
 
@@ -117,6 +119,9 @@ class Bench:
                 ended.append(one := lane.playing.result())
                 self._room.hear(one.ruling.doubts, lane.began, len(self._busy))
                 self._note_breakdown(lane, one.ruling.doubts.get("broken"))
+                if not one.trial.timeline and one.ruling.played:
+                    each = one.ruling.behaviour.cores + _RIGS_OWN
+                    self._room.assured = int(_OWN_SHARE * len(own_cores()) / each)
                 lane.playing = None
         return ended
 

@@ -119,7 +119,11 @@ class Case:
         trail = [steps]
         while True:
             fewer = _with_fewer(steps)
-            yield {fitted(each): 2 for each in (*fewer, steps)} | {fitted(()): 1 if steps else 2}
+            # What fails here must be fit to report, should the budget allow no further round.
+            enough = 1 if is_firm(self.gate) else 2
+            yield {fitted(steps): 2} | {
+                fitted(each): enough if each else 1 for each in (*fewer, ()) if each != steps
+            }
             if (smaller := next(filter(self._fails, [(), *fewer]), steps)) == steps:
                 break
             trail.append(steps := smaller)
@@ -193,7 +197,8 @@ def _with_fewer(steps: Steps) -> list[Steps]:
     """Each alone; each alone for as long as all lasted, since two may only be a longer one; all but one."""
     if len(steps) < 2:
         return []
-    stretched = [(step.between(steps[0].at, max(each.end for each in steps)),) for step in steps]
+    start, end = steps[0].at, max(step.end for step in steps)
+    stretched = [(step.between(start, end),) for step in steps if step.lasts < 0.6 * (end - start)]
     return list(dict.fromkeys([*combinations(steps, 1), *stretched, *combinations(steps, len(steps) - 1)]))
 
 

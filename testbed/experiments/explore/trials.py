@@ -82,6 +82,7 @@ class Behaviour(BaseModel):
     signs: list[int] = []  # A checksum of each distinct thing that was seen.
     moments: list[Moment] = []
     resumed: float = 0  # How long after the last fault a service that had failed was called with success.
+    cores: float = 0  # That its services kept busy under the load.
     touched: list[bool] = []  # Whether each fault met anything.
 
 

@@ -51,6 +51,9 @@ class Watcher:
         self._times: dict[tuple[str, str | None, str], list[float]] = defaultdict(list)
         self._kinds_of_line: Counter[str] = Counter()
         self._answered_again: dict[str, float] = {}
+        self._cpu: dict[str, list[tuple[float, float]]] = defaultdict(
+            list
+        )  # Totals by site, with their times.
         self._touched: dict[int, bool] = {}
 
     def hear(self, event: Event) -> None:
@@ -68,6 +71,8 @@ class Watcher:
             self._hear_calls(event, self.zero)
         elif event["type"] == "log" and at >= 0:
             self._hear_line(self._reach.name(event["service"]), event["line"], at)
+        elif event["type"] == "usage" and 0 <= at <= self._condition.duration:
+            self._cpu[event["site"]].append((at, event["cpu"]))
         elif event["type"] == "lookups":
             self._signs |= {("lookup", event["service"], how) for *_, how in event["lookups"]}
         elif event["type"] == "fault" and event["event"] == "end":
@@ -140,6 +145,9 @@ class Watcher:
             signs=sorted(zlib.crc32(repr(sign).encode(errors="replace")) for sign in signs),
             moments=[] if self._drawn else self._moments(times),
             resumed=round(max((self._answered_again.get(name, 0) for name in hit), default=0), 2),
+            cores=round(
+                sum((c[-1][1] - c[0][1]) / max(0.5, c[-1][0] - c[0][0]) for c in self._cpu.values()), 3
+            ),
             touched=[self._touched.get(fault.id, True) for fault in self._drawn],
         )
 
