@@ -45,7 +45,7 @@ bench: images
 		echo; echo "== $$file"; $(BIN)/python $$file || status=1; done; exit $$status
 
 test-vm: base-images
-	@tools/install-packages qemu-system-x86 mmdebstrap e2fsprogs
+	@tools/install-packages qemu-system-x86 mmdebstrap e2fsprogs openssh-client
 	$(BIN)/python -m tests.vm $(ARGS)
 
 # The tests need only the base, and so no model.

@@ -2,12 +2,13 @@
 
 import platform
 
+from testbed.controller.image_programs import marked_for_qemu
 from testbed.controller.images import NoImage
 from testbed.controller.preparation import Preparation
 from testbed.controller.ready_condition import ReadyCondition, make_ready
 from testbed.errors import RigError
 from testbed.history.manifest import ARM_CHECK, ArmCheck
-from testbed.rig.engine import arch_name
+from testbed.rig.engine import ENGINE_ERRORS, arch_name, explain
 from testbed.scenario.resolve import unshaped
 from testbed.workload.prepare import first_requests
 
@@ -25,10 +26,12 @@ def plan_arm_check(
     condition, system, trial = stressed
     wanted = {}
     for name, service in condition.services.items():
-        hardware = condition.sites[service.site].hardware
-        if hardware is not None and hardware.is_arm and hardware.arm == "check":
-            running_on = system.images[name].arch if name in system.images else arch_name(platform.machine())
-            if running_on != hardware.arch:
+        hardware, image = condition.sites[service.site].hardware, system.images.get(name)
+        if hardware is not None and hardware.is_arm and hardware.arm != "off":
+            running_on = image.arch if image else arch_name(platform.machine())
+            # An arm64 host's own cores prove nothing: they may have instructions that the board's lack.
+            is_on_host = running_on == "arm64" and not (image and image.emulated)
+            if running_on != hardware.arch or is_on_host:
                 wanted[name] = str(hardware.arch)
     if not wanted:
         return None, None
@@ -45,9 +48,15 @@ def plan_arm_check(
                 found[name] = preparation.images.for_arch(name, condition.services[name], wanted[name])
             except NoImage as error:
                 missing[name] = str(error)
-        preparation.emulate([image.arch for image in found.values() if image.emulated])
+        native = [
+            name for name, image in found.items() if image.arch == preparation.images.host_arch == "arm64"
+        ]
+        preparation.emulate([image.arch for name, image in found.items() if image.emulated or name in native])
+        found |= {name: marked_for_qemu(preparation.images.api, found[name]) for name in native}
     except RigError as error:
         return ArmCheck(arch=arch, missing=missing, skipped=str(error)), None
+    except ENGINE_ERRORS as error:
+        return ArmCheck(arch=arch, missing=missing, skipped=explain(error)), None
     if not found:
         return ArmCheck(arch=arch, missing=missing), None
 

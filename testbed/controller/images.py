@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+import re
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +11,20 @@ from typing import Any
 
 import docker
 
-from testbed.controller.docker_command import DockerFailed, docker_command
+from testbed.controller.docker_command import DockerFailed, docker_build, docker_command
+from testbed.controller.image_programs import Program, first_program, holds_platform
 from testbed.errors import InputError, RigError
 from testbed.plan import Condition
 from testbed.rig.engine import arch_name, connect
+from testbed.rig.engine_kinds import has_containerd_store
 from testbed.spec.services import Build, Service
 from testbed.wire.trials import Image
 
-_PLATFORMS = {"amd64": "linux/amd64", "arm64": "linux/arm64", "armv7": "linux/arm/v7"}
+_PLATFORMS = {"arm64": "linux/arm64", "armv7": "linux/arm/v7"}
+_ALSO_RUNS = {"arm64": "armv7", "amd64": "386"}
+# The variants that a board runs, the best first.
+_VARIANTS = {"arm64": ("v8", None), "armv7": ("v7", None, "v6", "v5")}
+_NOT_IN_THE_REGISTRY = re.compile(r"denied|unauthorized|no such manifest|manifest unknown|name unknown", re.I)
 
 
 class NoImage(Exception):
@@ -27,7 +34,8 @@ class NoImage(Exception):
 class Images:
     def __init__(self, emulate: Callable[[list[str]], None], say: Callable[[str], None]) -> None:
         self._emulate, self._say = emulate, say
-        self._built: dict[tuple[str, str], Image] = {}
+        self._built: set[str] = set()
+        self._programs: dict[str, Program | None] = {}
 
     @cached_property
     def api(self) -> Any:
@@ -54,33 +62,66 @@ class Images:
         return images
 
     def native(self, name: str, service: Service) -> Image:
-        if service.build is not None:
-            return self._build(name, service.build, self.host_arch)
-        image = self._find(str(service.image))
-        if image.emulated and not image.arch.startswith("arm"):
-            raise NoImage(
-                f"{service.image} is built for {image.arch}, which this {self.host_arch} host cannot run"
-            )
+        reference = self._build(name, service.build, self.host_arch) if service.build else str(service.image)
+        found = self._find(reference)
+        arch = arch_name(found["Architecture"])
+        # Only where ARM comes into it is a look inside worth its time.
+        if {arch, self.host_arch} != {"amd64"} and (program := self._program(found, None, service)):
+            arch = program.arch
+        image = self._image(found, arch, None)
+        if image.emulated and arch not in _PLATFORMS:
+            what = "what was built" if service.build else service.image
+            raise NoImage(f"{what} is for {arch}, which this {self.host_arch} host cannot run")
         return image
 
     def for_arch(self, name: str, service: Service, arch: str) -> Image:
         if service.arm_image is not None:
-            image = self._find(service.arm_image)
+            what, found = service.arm_image, self._find(service.arm_image, arch)
         elif service.build is not None:
-            image = self._build(name, service.build, arch)
-        elif (image := self._find(str(service.image))).arch != arch:
-            image = self._find(self._published_variant(str(service.image), arch))
-        if image.arch != arch:
-            raise NoImage(f"{service.arm_image or 'what was built'} is for {image.arch}, not {arch}")
-        return image
+            what, found = "what was built", self._find(self._build(name, service.build, arch))
+        else:
+            what, found = str(service.image), self._find(str(service.image))
+        label, variant = arch_name(found["Architecture"]), None
+        if label != arch:
+            # With that store one image may hold several platforms, and describes only the host's.
+            if has_containerd_store(self.api) and holds_platform(self.api, found["Id"], _PLATFORMS[arch]):
+                label, variant = arch, _PLATFORMS[arch]
+            elif service.arm_image is None and service.build is None:
+                found = self._find(self._published_variant(what, found, arch), arch)
+                label = arch_name(found["Architecture"])
+        program = self._program(found, variant, service)
+        if label != arch and (program is None or program.arch != arch):
+            raise NoImage(f"{what} is for {label}, not {arch}")
+        if program is not None and program.arch != arch:
+            raise NoImage(
+                f"{what} is labelled {arch}, but its {program.path} is a program for {program.arch}"
+            )
+        return self._image(found, arch, variant)
 
-    def _find(self, reference: str) -> Image:
+    def _image(self, found: dict[str, Any], arch: str, variant: str | None) -> Image:
+        content = found["Id"]
+        # That store's id also covers a record of when the image was built, however little had changed.
+        if variant is None and has_containerd_store(self.api):
+            facts = json.dumps([found["RootFS"], found["Config"], found["Architecture"]], sort_keys=True)
+            content = f"content:{hashlib.sha256(facts.encode()).hexdigest()}"
+        emulated = arch not in (self.host_arch, _ALSO_RUNS.get(self.host_arch))
+        return Image(id=found["Id"], content=content, arch=arch, platform=variant, emulated=emulated)
+
+    def _program(self, found: dict[str, Any], variant: str | None, service: Service) -> Program | None:
+        starting = {"command", "entrypoint", "working_dir", "environment", "volumes", "files"}
+        key = f"{found['Id']} {variant} {service.model_dump_json(include=starting)}"
+        if key not in self._programs:
+            self._programs[key] = first_program(self.api, found["Id"], variant, service)
+        return self._programs[key]
+
+    def _find(self, reference: str, arch_to_pull: str | None = None) -> dict[str, Any]:
         try:
-            found = self.api.inspect_image(reference)
+            found: dict[str, Any] = self.api.inspect_image(reference)
         except docker.errors.NotFound:
             self._say(f"Pulling {reference}")
+            options = [f"--platform={_PLATFORMS[arch_to_pull]}"] if arch_to_pull else []
             try:
-                docker_command("pull", "--quiet", "--", reference)
+                docker_command("pull", "--quiet", *options, "--", reference)
             except DockerFailed as error:
                 raise NoImage(
                     f"the image {reference} is not here, and could not be pulled:\n  {error}"
@@ -88,47 +129,65 @@ class Images:
             found = self.api.inspect_image(reference)
         except (docker.errors.APIError, docker.errors.NullResource) as error:
             raise NoImage(f"{reference!r} is not an image's name") from error
-        arch = arch_name(found["Architecture"])
-        runs_natively = arch == self.host_arch or (arch, self.host_arch) == ("armv7", "arm64")
-        return Image(id=found["Id"], arch=arch, emulated=not runs_natively)
+        return found
 
-    def _published_variant(self, reference: str, arch: str) -> str:
-        """Named by its own digest, since pulling by tag would replace the user's native image."""
-        digests = self.api.inspect_image(reference).get("RepoDigests")
-        if not digests:
-            raise NoImage(
-                f"{reference} is a local image for {self.host_arch} only; name its ARM build in `arm_image`"
-            )
-        try:
-            index = json.loads(docker_command("manifest", "inspect", "--", digests[0], seconds=120))
-        except DockerFailed as error:
+    def _published_variant(self, reference: str, found: dict[str, Any], arch: str) -> str:
+        """Named by its own digest, since pulling by tag would replace the user's native image.
+
+        Podman and the containerd store give a local image digests too, so only a registry can tell it apart.
+        """
+        digests = [digest for digest in found.get("RepoDigests") or [] if not digest.startswith("localhost/")]
+        is_published, unanswered = False, None
+        for digest in digests:
+            try:
+                index = json.loads(docker_command("manifest", "inspect", "--", digest, seconds=120))
+            except DockerFailed as error:
+                unanswered = unanswered if _NOT_IN_THE_REGISTRY.search(str(error)) else error
+                continue
+            is_published = True
+            if variant := _variant_in(index, arch):
+                return f"{digest.partition('@')[0]}@{variant}"
+        if is_published:
+            raise NoImage(f"{reference} is not published for {arch}")
+        if unanswered is not None:
             raise RigError(
-                f"the registry could not be asked for an ARM build of {reference}: {error}"
-            ) from error
-        for entry in index.get("manifests", []):
-            target = entry.get("platform", {})
-            if target.get("os") == "linux" and arch_name(target.get("architecture", "")) == arch:
-                return f"{digests[0].partition('@')[0]}@{entry['digest']}"
-        raise NoImage(f"{reference} is not published for {arch}")
+                f"`arm_image` names no ARM build of {reference}, and no registry could be asked for one: "
+                f"{unanswered}"
+            ) from unanswered
+        label = arch_name(found["Architecture"])
+        where = ", and no registry offers you another" if digests else ""
+        raise NoImage(
+            f"{reference} is a local image for {label} only{where}; name its ARM build in `arm_image`"
+        )
 
-    def _build(self, name: str, build: Build, arch: str) -> Image:
-        key = (build.model_dump_json(), arch)
-        if key in self._built:
-            return self._built[key]
+    def _build(self, name: str, build: Build, arch: str) -> str:
+        # A steady tag keeps the layers for the next run, and leaves the user's own tags alone.
+        tag = f"testbed-build:{hashlib.sha256(build.model_dump_json().encode()).hexdigest()[:12]}-{arch}"
+        if tag in self._built:
+            return tag
         self._say(f"Building {name} for {arch}")
+        target, options = _PLATFORMS.get(arch, f"linux/{arch}"), []
         if arch != self.host_arch:
             self._emulate([arch])
-        # A steady tag keeps the layers for the next run, and leaves the user's own tags alone.
-        tag = f"testbed-build:{hashlib.sha256(key[0].encode()).hexdigest()[:12]}-{arch}"
-        options = [f"--platform={_PLATFORMS[arch]}"] if arch != self.host_arch else []
-        options += [f"--file={Path(build.context, build.dockerfile)}"] if build.dockerfile else []
+            options.append(f"--platform={target}")
         options += [f"--target={build.target}"] if build.target else []
-        options += [
-            f"--build-arg={key}={value}" for key, value in ({"TARGETARCH": arch} | build.args).items()
-        ]
+        # BuildKit sets these itself, but the older builder does not.
+        parts = dict(zip(("TARGETOS", "TARGETARCH", "TARGETVARIANT"), target.split("/"), strict=False))
+        arguments = parts | {"TARGETPLATFORM": target} | build.args
+        options += [f"--build-arg={key}={value}" for key, value in arguments.items()]
         try:
-            docker_command("build", "--force-rm", f"--tag={tag}", *options, build.context)
+            docker_build(tag, Path(build.context), *options, dockerfile=build.dockerfile)
         except DockerFailed as error:
             raise NoImage(f"the build for {arch} failed:\n  {error}") from error
-        self._built[key] = self._find(tag)
-        return self._built[key]
+        self._built.add(tag)
+        return tag
+
+
+def _variant_in(index: dict[str, Any], arch: str) -> str | None:
+    digests = {
+        target.get("variant"): str(entry["digest"])
+        for entry in index.get("manifests") or []
+        if (target := entry.get("platform", {})).get("os") == "linux"
+        and arch_name(target.get("architecture", "")) == arch
+    }
+    return next((digests[variant] for variant in _VARIANTS[arch] if variant in digests), None)

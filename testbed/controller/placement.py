@@ -14,13 +14,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from testbed.controller.docker_command import docker_program
 from testbed.controller.rig_image import rig_image
 from testbed.errors import RigError
-from testbed.rig.engine import NoEngine, connect, engine_address
+from testbed.rig.engine import USE_ROOTFUL_PODMAN, NoEngine, connect, engine_address
+from testbed.rig.engine_kinds import is_podman
 from testbed.rig.owner import LAUNCHER_LABEL, SCRATCH_ROOT
 
 _CAPABILITIES = ("NET_ADMIN", "NET_RAW", "SYS_ADMIN", "SYS_PTRACE", "SYS_NICE")
 _SOCKET = "/run/docker.sock"
+_USE_ROOTFUL_DOCKER = "run `sudo systemctl start docker` and `docker context use default`"
 # The kernel's own, and those that hold the engine's mounts, which a copy would keep busy.
 _NOT_LENT = {"proc", "sys", "dev", "run", "var", "boot", "lost+found"}
 _LENT_READ_ONLY = ("usr", "etc", "bin", "sbin", "lib")
@@ -52,10 +55,11 @@ class Engine:
 def _engine(*settings: str | None) -> Engine:
     api = connect()
     info = api.info()
-    if info["OSType"] != "linux" or any("rootless" in option for option in info.get("SecurityOptions") or []):
-        raise RigError(
-            "a rootless or Windows engine cannot shape links or set limits; use Docker's usual one"
-        )
+    if info["OSType"] != "linux":
+        raise RigError("an engine for Windows containers cannot shape links; switch it to Linux containers")
+    if "name=rootless" in (info.get("SecurityOptions") or []):
+        remedy = USE_ROOTFUL_PODMAN if is_podman(api) else _USE_ROOTFUL_DOCKER
+        raise RigError(f"a rootless engine cannot shape links or set limits: unset DOCKER_HOST, {remedy}")
     return Engine(api, info)
 
 
@@ -96,7 +100,8 @@ def python_command(mode: Mode, run_id: str, paths: Iterable[str] = ()) -> list[s
     """Starts Python where the rig runs. `paths` are files and folders that it must be able to read."""
     if mode is Mode.PROCESS:
         return [sys.executable, "-P"]
-    if shutil.which("docker") is None:
+    program = docker_program(engine().api)
+    if shutil.which(program[0]) is None:
         raise RigError("the rig runs in a container here, which takes the `docker` command; install it")
     socket = engine().socket or _socket_on_its_host()
     binds = [f"{socket}:{_SOCKET}", *(f"{path}:{path}" for path in ("/sys/fs/cgroup", SCRATCH_ROOT))]
@@ -122,7 +127,7 @@ def python_command(mode: Mode, run_id: str, paths: Iterable[str] = ()) -> list[s
     python = sys.executable if mode is Mode.BORROWED else "python3"
     image = rig_image(engine().api, engine().info, empty=mode is Mode.BORROWED)
     return [
-        "docker",
+        *program,
         "run",
         *options,
         *(f"--volume={bind}" for bind in binds),

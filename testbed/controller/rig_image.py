@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import testbed
-from testbed.controller.docker_command import DockerFailed, docker_command
+from testbed.controller.docker_command import DockerFailed, docker_build
 from testbed.errors import RigError
 from testbed.extras import OF_DRIVERS
 from testbed.rig.engine import arch_name
@@ -24,6 +24,9 @@ RUN python3 -c 'import sys; sys.exit(sys.maxsize < 2**32)' || { \
     apt-get update && apt-get install -y --no-install-recommends \
         g++ make libffi-dev libzmq3-dev libsndfile1 libopenblas0-pthread python3-numpy \
     && ln -s /usr/lib/python3/dist-packages/numpy* /usr/local/lib/python3.11/site-packages/; }
+# The ARM check takes a qemu for arm64 itself, which the VM of an Apple laptop lacks. A run can do without.
+RUN test "$(uname -m)" != aarch64 || { cd /tmp && apt-get update && apt-get download qemu-user-static \
+    && dpkg --fsys-tarfile qemu*.deb | tar -x -C / ./usr/bin/qemu-aarch64-static; rm -f qemu*.deb; }
 COPY requirements.txt /
 RUN PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir --prefer-binary -r /requirements.txt
 # systemd and qemu are the host's, which its first process leads to.
@@ -89,7 +92,7 @@ def _build(name: str) -> None:
         Path(folder, "requirements.txt").write_bytes(_requirements().encode())
         shutil.copytree(_PACKAGE, Path(folder, "testbed"), ignore=shutil.ignore_patterns("__pycache__"))
         try:
-            docker_command("build", "--force-rm", f"--tag={name}", folder)
+            docker_build(name, Path(folder))
         except DockerFailed as error:
             raise RigError(
                 "the engine is on another machine, and could not build the rig's image; "

@@ -110,7 +110,7 @@ def _describe(preparation: Preparation, scenario: Path) -> tuple[Manifest, list[
         plan=hide(plan),
         arm_check=arm_check and hide(arm_check),
         images={
-            f"{each.trial.name}/{service}": image.id
+            f"{each.trial.name}/{service}": image.content
             for each in conditions
             for service, image in each.system.images.items()
         },

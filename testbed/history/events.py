@@ -90,6 +90,7 @@ class RemarkEvent(TypedDict):
     t: float
     kind: str
     detail: str
+    service: NotRequired[str]
 
 
 class EndEvent(TypedDict):

@@ -45,7 +45,7 @@ class Manifest(BaseModel):
     plan: Plan  # Holds only the conditions that were asked for.
     arm_check: ArmCheck | None = None
     rescored: Rescored | None = None
-    images: dict[str, str] = {}  # "CONDITION/SERVICE" to image id.
+    images: dict[str, str] = {}  # "CONDITION/SERVICE" to what tells one build of its image from another.
     inputs: dict[str, str] = {}  # Each dataset's or trace's path to its SHA-256.
     files_left: list[str] = []  # The user's own that the services made, changed or removed.
     versions: dict[str, str] = {}

@@ -89,8 +89,6 @@ def _files(tag: str) -> str:
 
 
 def _arm(tag: str) -> str:
-    if os.uname().machine == "aarch64":
-        return "this is an ARM host, so nothing is emulated"
     enable_emulation("arm64", tag, scratch_root() / tag)
     return "an arm64 program ran under qemu"
 

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import sys
 from typing import Any, NamedTuple
 
 import docker
@@ -11,6 +13,12 @@ from testbed.errors import RigError
 from testbed.rig.engine_over_ssh import SshFailed, client_over_ssh
 
 ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException)
+PODMAN_SOCKET = "/run/podman/podman.sock"
+USE_ROOTFUL_PODMAN = (
+    "run `sudo systemctl enable --now podman.socket`, and then testbed under sudo"
+    if sys.platform == "linux"
+    else "run `podman machine set --rootful`, and start the machine again"
+)
 _DEADLINE = 120
 _ARCHES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "armv7", "arm": "armv7"}
 
@@ -45,6 +53,11 @@ def engine_address() -> Address:
     if context is None:
         raise RigError(f"the Docker context {name} does not exist; see `docker context ls`")
     named_by = None if context.name == "default" else f"the Docker context {name}"
+    is_absent = context.Host.startswith("unix://") and not os.path.exists(
+        context.Host.removeprefix("unix://")
+    )
+    if named_by is None and is_absent and os.path.exists(PODMAN_SOCKET):
+        return Address(f"unix://{PODMAN_SOCKET}", False, None)
     return Address(context.Host, context.TLSConfig or False, named_by)
 
 
@@ -66,7 +79,9 @@ def _unanswered(address: Address, error: BaseException) -> RigError:
     kind = RigError if address.named_by else NoEngine
     if isinstance(error, PermissionError):
         return kind(f"you may not use the Docker engine{where}: join the `docker` group, or use sudo")
-    if address.named_by is None:
+    if address.named_by is None and shutil.which("podman"):
+        cause = f"for Podman, {USE_ROOTFUL_PODMAN}"
+    elif address.named_by is None:
         cause = "start one, or run the services' commands with `--runtime process`"
     else:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:300]

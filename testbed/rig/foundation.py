@@ -12,13 +12,14 @@ from testbed.errors import RigError
 from testbed.rig.control import Control
 from testbed.rig.engine import ENGINE_ERRORS, arch_name, connect
 from testbed.rig.files.areas import Areas, find_areas
+from testbed.rig.hardware.image_layers import find_layers
 from testbed.rig.hardware.qemu import enable_emulation
 from testbed.rig.leftovers import remove_leftovers, scratch_root
 from testbed.rig.load.workers import Workers
 from testbed.rig.owner import is_dead, made_by
 from testbed.rig.runtime.holders import Holders
 from testbed.rig.tiny_programs import ensure_holder_image
-from testbed.wire.trials import System
+from testbed.wire.trials import Image, System
 
 if TYPE_CHECKING:
     from testbed.rig.tls.authority import Authority
@@ -35,6 +36,7 @@ class Foundation:
         self.files_left: dict[str, None] = {}  # The user's own, that trials have changed so far.
         self._system: System | None = None
         self._emulated: set[str] = set()
+        self._layers: dict[tuple[str, str | None], list[str]] = {}
         self._trial_numbers = count(1)
         self._made = ExitStack()
         self._made.callback(lambda: remove_leftovers(self.api, made_by(tag)))
@@ -70,6 +72,11 @@ class Foundation:
             engine = self.api.info()
             self.uses_slices = engine["CgroupDriver"] == "systemd"
             ensure_holder_image(self.api, arch_name(engine["Architecture"]))
+
+    def layers_of(self, image: Image) -> list[str]:
+        if (image.id, image.platform) not in self._layers:
+            self._layers[image.id, image.platform] = find_layers(self.api, self.tag, image)
+        return self._layers[image.id, image.platform]
 
     def emulate(self, arches: Iterable[str]) -> None:
         for arch in sorted(set(arches) - self._emulated):

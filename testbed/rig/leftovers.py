@@ -17,6 +17,7 @@ from testbed.rig.hardware.cgroups import hierarchies, kill_members, lift_quotas,
 from testbed.rig.hardware.qemu import BINFMT
 from testbed.rig.hardware.systemd import systemctl
 from testbed.rig.owner import LABEL, LAUNCHER_LABEL, SCRATCH_ROOT, is_dead
+from testbed.rig.tiny_programs import HOLD
 from testbed.syscalls import unmount
 
 _SYSTEMD_SETTINGS = Path("/run/systemd/system.control")
@@ -70,9 +71,13 @@ def _remove_from_engine(api: Any, chosen: Chooser, stale: bool) -> list[str]:
     unstarted = (
         api.containers(all=True, filters={"label": LAUNCHER_LABEL, "status": "created"}) if stale else []
     )
-    containers += [c for c in unstarted if time.time() - c["Created"] > _LONGEST_LAUNCH]
+    containers += [
+        c for c in unstarted if LABEL not in c["Labels"] and time.time() - c["Created"] > _LONGEST_LAUNCH
+    ]
     with ThreadPoolExecutor(8) as pool:
-        removed = list(pool.map(remove, containers))
+        # Podman removes no holder while a service is in its network.
+        removed = list(pool.map(remove, [c for c in containers if c["Command"] != HOLD]))
+        removed += pool.map(remove, [c for c in containers if c["Command"] == HOLD])
     for volume in api.volumes(filters=labelled)["Volumes"] or []:
         if chosen(volume["Labels"][LABEL]):
             with suppress(docker.errors.NotFound):

@@ -37,7 +37,7 @@ def _run(control: Control, foundation: Foundation, system: System, files: Files,
     entrypoint = service.entrypoint if step.entrypoint is None else step.entrypoint
     service = service.model_copy(update={"command": step.command, "entrypoint": entrypoint})
     mounts = mounts_for(api, system, name, partial(_volume, foundation), files, foundation.scratch)
-    image = system.images[name].id
+    image = system.images[name]
     container = create_container(api, foundation.tag, name, service, image, mounts, role="prepare")
     output = Output(control, name)
     chunks = start_container(api, container, name)

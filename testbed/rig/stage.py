@@ -48,7 +48,7 @@ def build_stage(
     fronts = made.enter_context(Fronts(control, foundation, network, tag, scratch))
     fronts.start(needs)
     devices = made.enter_context(Devices(control, system, needs, tag, as_slices=foundation.uses_slices))
-    devices.start(api)
+    devices.start(foundation.layers_of)
     storage = made.enter_context(Storage(control, system, foundation.prepared, tag, api))
     storage.start(devices.by_site, needs)
     authority = foundation.authority.certificate if system.given_https else None

@@ -11,10 +11,11 @@ from typing import Any
 import docker
 
 from testbed.errors import RigError
+from testbed.rig import elf
+from testbed.rig.owner import LABEL
 
-HOLDER_IMAGE = "testbed-holder:2"
+HOLDER_IMAGE, HOLD = "testbed-holder:2", "/hold"
 _ADDRESS = 0x400000
-_ELF_MACHINES = {"amd64": 62, "arm64": 183, "armv7": 40}
 _CODE = {
     ("amd64", "hold"): bytes.fromhex(
         "31c0 31ff 4889e6 ba01000000 0f05"  # read(0, the stack, 1)
@@ -56,7 +57,7 @@ def tiny_program(arch: str, action: str) -> bytes:
     flags = 0 if wide else 0x05000000  # ARM's EABI version.
     fields = (
         2,
-        _ELF_MACHINES[arch],
+        elf.MACHINES[arch],
         1,
         _ADDRESS + start,
         header_size,
@@ -74,13 +75,31 @@ def tiny_program(arch: str, action: str) -> bytes:
     return identity + header + segment + code
 
 
+def holder_archive(arch: str) -> bytes:
+    program, archive = tiny_program(arch, "hold"), io.BytesIO()
+    member = tarfile.TarInfo(HOLD.lstrip("/"))
+    member.size, member.mode = len(program), 0o755
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.addfile(member, io.BytesIO(program))
+    return archive.getvalue()
+
+
 def ensure_holder_image(api: Any, arch: str) -> None:
     try:
         api.inspect_image(HOLDER_IMAGE)
     except docker.errors.NotFound:
-        program, archive = tiny_program(arch, "hold"), io.BytesIO()
-        member = tarfile.TarInfo("hold")
-        member.size, member.mode = len(program), 0o755
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            tar.addfile(member, io.BytesIO(program))
-        api.import_image_from_data(archive.getvalue(), *HOLDER_IMAGE.split(":"))
+        api.import_image_from_data(holder_archive(arch), *HOLDER_IMAGE.split(":"))
+
+
+def create_holder(api: Any, tag: str, host: dict[str, Any], **settings: Any) -> str:
+    """A container that does nothing, with no network. `host` is for `create_host_config`."""
+    own = {"network_mode": "none", "log_config": {"type": "none"}, "security_opt": ["label=disable"]}
+    container: str = api.create_container(
+        HOLDER_IMAGE,
+        [HOLD],
+        labels={LABEL: tag},
+        stop_signal="SIGKILL",  # Podman, told to remove it, would wait ten seconds for it to heed another.
+        host_config=api.create_host_config(**own, **host),
+        **settings,
+    )["Id"]
+    return container

@@ -58,11 +58,22 @@ def _replayed(
         ),
     )
     detail = f": {replay.timeline.detail}" if replay.timeline.detail else ""
-    culprits = _proved_broken(replay, mishaps, excused=bool(crashed))
+    not_arm, not_emulated = _caught(replay, "not_arm"), _caught(replay, "not_emulated")
+    for service, why in not_arm.items():
+        text = f"{service} has no {check.arch} build: {why}"
+        found.append(Remark(kind="arm_missing", text=text, service=service))
+    culprits = [
+        name for name in _proved_broken(replay, mishaps, excused=bool(crashed)) if name not in not_arm
+    ]
     if culprits:
         result.status = "failed"
         summary = f"{build} of {', '.join(culprits)} does not run on the device"
         found.append(Remark(kind="arm_failed", text=summary + detail))
+    elif not_arm:
+        result.status, summary = "missing", f"no {check.arch} build of {', '.join(check.missing | not_arm)}"
+    elif not_emulated:
+        summary = f"{build} was not kept to the device's instructions"
+        found.append(Remark(kind="arm_unproven", text=f"{summary}: {'; '.join(not_emulated.values())}"))
     elif crashed:
         summary = f"qemu crashed, which says nothing of {build}"
     elif replay.timeline.status != "complete" or not replay.requests.answers:
@@ -83,6 +94,13 @@ def _replayed(
             found.append(Remark(kind="arm_differs", text=text))
     result.summary = summary
     return result
+
+
+def _caught(replay: Recording, kind: str) -> dict[str, str]:
+    """By service, the last program that it ran on the host's processor."""
+    return {
+        r["service"]: r["detail"] for r in replay.timeline.remarks if r["kind"] == kind and "service" in r
+    }
 
 
 def _proved_broken(replay: Recording, mishaps: list[Remark], excused: bool) -> list[str]:

@@ -16,7 +16,9 @@ from testbed.workload.workload import Workload
 
 class Image(BaseModel):
     id: str
+    content: str  # The same for as long as its files and settings are.
     arch: str
+    platform: str | None = None  # Where the image holds several, and this is not the host's.
     emulated: bool = False
 
 

@@ -41,3 +41,11 @@ def test_a_check_that_was_not_played_is_only_a_finding(tmp_path, check, status):
     result = run.score()
     assert (result.arm_check.status, kinds(result.findings)) == (status, [f"arm_{status}"])
     assert result.verdict == "pass"
+
+
+@pytest.mark.parametrize(("kind", "status"), [("not_arm", "missing"), ("not_emulated", "unproven")])
+def test_answers_from_a_program_that_ran_on_the_hosts_processor_prove_nothing(tmp_path, kind, status):
+    caught = {"type": "doubt", "t": 1, "kind": kind, "detail": "app ran /serve", "service": "app"}
+    result = Run(tmp_path, profile="pi 4").play().play_arm_check(extra=[caught]).score()
+    assert (result.arm_check.status, kinds(result.findings)) == (status, [f"arm_{status}"])
+    assert "app ran /serve" in result.findings[0].text

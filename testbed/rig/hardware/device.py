@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Final, cast
 
@@ -14,6 +15,7 @@ from testbed.rig.hardware import methods, other_work
 from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.limits import Limits
 from testbed.rig.hardware.oom import OomWatch
+from testbed.rig.hardware.unemulated import watch_programs
 from testbed.rig.hardware.usage import UsageMeter, cpu_seconds, service_usage
 from testbed.rig.hardware.views.proc import ARMV7_CPU, DEFAULT_CPU
 from testbed.rig.hardware.views.site import SiteViews
@@ -78,6 +80,9 @@ class Device:
         for group in filter(None, [*self.services.values(), self._other_work]):
             group.create()
         self.oom.start()
+        for name in self.emulated:
+            watch = partial(watch_programs, self._control, name, self.services[name], self._images[name].arch)
+            self._control.spawn(watch)
         self._keep_limits()
         if self.limited:
             self._record_limits()

@@ -1,8 +1,8 @@
 """The sites that have services, and what they share: the host's cores and the pacer."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
 
 from testbed.faults.needs import Needs
 from testbed.rig.child import Child, start_module
@@ -11,7 +11,7 @@ from testbed.rig.hardware.cgroups import Cgroup
 from testbed.rig.hardware.device import Device
 from testbed.rig.hardware.page_cache import evict, readable_by
 from testbed.wire.pacer import Paced, PaceOrder, PacerSetup
-from testbed.wire.trials import System
+from testbed.wire.trials import Image, System
 
 
 class Devices(ExitStack):
@@ -29,7 +29,7 @@ class Devices(ExitStack):
             self.by_site[site] = Device(control, system, needs, site, group, cpus)
             first += count
 
-    def start(self, api: Any) -> None:
+    def start(self, layers_of: Callable[[Image], list[str]]) -> None:
         system = self._system
         for device in self.by_site.values():
             self.callback(device.oom.close)
@@ -39,7 +39,7 @@ class Devices(ExitStack):
             for name, service in system.services.items()
             if self.by_site[service.site].hardware.memory
             for path in readable_by(
-                service, system.images[name].id if name in system.images else None, system.folder, api
+                service, layers_of(system.images[name]) if name in system.images else None, system.folder
             )
         )
         watched = [device for device in self.by_site.values() if device.limited or device.is_ever_slowed]

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # The pacer imports this file, and has no other use for the schema.
     from testbed.spec.services import Service
@@ -21,15 +21,13 @@ _MOST_ENTRIES = 20_000  # Under each folder, the shallowest first.
 _RSS_FILE = re.compile(r"RssFile:\s+(\d+) kB")
 
 
-def readable_by(service: "Service", image: str | None, folder: str, api: Any) -> list[str]:
+def readable_by(service: "Service", layers: list[str] | None, folder: str) -> list[str]:
     """The host's files and folders from which a service is likely to load a model."""
-    if image is None:
+    if layers is None:  # A local process.
         words = [*(service.command or []), *service.environment.values()]
         here = os.path.join(folder, service.working_dir or "")
         return [here, *(os.path.join(here, word.rpartition("=")[2]) for word in words)]
-    layers = (api.inspect_image(image).get("GraphDriver") or {}).get("Data") or {}
-    paths = [*layers.get("LowerDir", "").split(":"), layers.get("UpperDir")]
-    paths += [volume.source for volume in service.volumes if volume.type == "bind"]
+    paths = [*layers, *(volume.source for volume in service.volumes if volume.type == "bind")]
     # A rig that is itself in a container reaches the host's files through its first process.
     return [path if os.path.exists(path) else f"/proc/1/root{path}" for path in paths if path]
 

@@ -27,8 +27,8 @@ from testbed.rig.network.names import NO_DOMAIN, Answer, Names, refusal, split_i
 from testbed.spec.topology import NOWHERE
 
 ADDRESS = "127.0.0.11"
-# With no search list, clients would make one from the host's name. With no options, Docker copies the host's.
-SEARCH, OPTIONS = NO_DOMAIN, "ndots:0"
+# With no search list, clients would make one from the host's name.
+RESOLV_CONF = f"nameserver {ADDRESS}\nsearch {NO_DOMAIN}\noptions ndots:0\n"
 _REPORTING = 0.5
 
 

@@ -16,14 +16,11 @@ import psutil
 from testbed.errors import RigError
 from testbed.rig.control import Control
 from testbed.rig.network.namespace import Namespace
-from testbed.rig.network.resolver import ADDRESS, OPTIONS, SEARCH
-from testbed.rig.owner import LABEL
-from testbed.rig.runtime.options import NO_LOGS, holder_config
-from testbed.rig.tiny_programs import HOLDER_IMAGE
+from testbed.rig.runtime.options import holder_config
+from testbed.rig.tiny_programs import create_holder
 from testbed.spec.services import Service
 
 _SET_BY_THE_ENGINE = ("net.ipv4.ip_unprivileged_port_start", "net.ipv4.ping_group_range")
-_SHARED_WITH_THE_SERVICE = ("hosts", "resolv.conf", "hostname")
 _MOVING_DEADLINE = 30
 
 
@@ -31,26 +28,16 @@ class Holder:
     def __init__(self, api: Any, tag: str, name: str, service: Service) -> None:
         self.service = service
         config = holder_config(service)
-        settings = api.create_host_config(
-            network_mode="none",
-            dns=[ADDRESS],
-            dns_search=[SEARCH],
-            dns_opt=[OPTIONS],
-            log_config=NO_LOGS,
-            cap_drop=["ALL"],
-            cap_add=["SYS_ADMIN"],  # To make a namespace.
-            **config,
-        )
-        self.id: str = api.create_container(
-            HOLDER_IMAGE,
-            ["/hold"],
+        self.hostname = service.hostname or name
+        self.id = create_holder(
+            api,
+            tag,
+            {"cap_drop": ["ALL"], "cap_add": ["SYS_ADMIN"]} | config,  # To make a namespace.
             name=f"{tag}_net_{name}_{secrets.token_hex(2)}",
-            hostname=service.hostname or name,
-            labels={LABEL: tag},
-            host_config=settings,
+            hostname=self.hostname,
             stdin_open=True,
             detach=True,
-        )["Id"]
+        )
         api.start(self.id)
         self.pid: int = api.inspect_container(self.id)["State"]["Pid"]
         if not self._is_running():
@@ -61,8 +48,6 @@ class Holder:
             self._sysctls = first.settings(
                 name.removeprefix("net.") for name in (*_SET_BY_THE_ENGINE, *config.get("sysctls", ()))
             )
-        files = [Path(f"/proc/{self.pid}/root/etc", file) for file in _SHARED_WITH_THE_SERVICE]
-        self._name_files = {path: path.read_bytes() for path in files if path.exists()}
 
     def _is_running(self) -> bool:
         with suppress(OSError):
@@ -85,8 +70,6 @@ class Holder:
                 lambda: os.stat(f"/proc/{self.pid}/ns/net").st_ino != before, _MOVING_DEADLINE, step=0.001
             ):
                 raise RigError("this Docker engine does not let a container make a network namespace")
-        for path, content in self._name_files.items():
-            path.write_bytes(content)
         namespace = Namespace.of_process(self.pid)
         namespace.configure(self._sysctls)
         return namespace
@@ -111,8 +94,8 @@ class Holders:
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(start, services.keys() - self._by_service.keys()))
 
-    def container_of(self, service: str) -> str:
-        return self._by_service[service].id
+    def of(self, service: str) -> Holder:
+        return self._by_service[service]
 
     def new_namespaces(self, made: ExitStack, control: Control) -> dict[str, Namespace]:
         holders = self._by_service.items()

@@ -8,8 +8,13 @@ from typing import Any
 from docker.types import Mount
 
 from testbed.rig.files.isolation import Files
+from testbed.rig.hardware.views.files import write_views
+from testbed.rig.network.resolver import RESOLV_CONF
 from testbed.rig.storage.volumes import volumes_of
+from testbed.spec.services import Service
 from testbed.wire.trials import System
+
+_LOCAL_HOSTS = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
 
 
 def mounts_for(
@@ -31,3 +36,12 @@ def mounts_for(
         path.chmod(0o444)
         mounts[target] = Mount(target, str(path), "bind", True)
     return list(mounts.values())
+
+
+def name_files(service: Service, hostname: str, folder: Path) -> list[Mount]:
+    """The rig's own, since Podman writes no resolv.conf for a holder, and puts the host name on loopback."""
+    hosts = _LOCAL_HOSTS + "".join(f"{address}\t{name}\n" for name, address in service.extra_hosts.items())
+    files = {"/etc/resolv.conf": RESOLV_CONF, "/etc/hosts": hosts, "/etc/hostname": f"{hostname}\n"}
+    return [
+        Mount(at, str(path), "bind", service.read_only) for at, path in write_views(folder, files).items()
+    ]

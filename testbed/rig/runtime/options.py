@@ -30,7 +30,8 @@ def host_config(service: ContainerOptions) -> dict[str, Any]:
         cap_add=service.cap_add,
         cap_drop=service.cap_drop,
         group_add=service.group_add,
-        security_opt=service.security_opt,
+        # In place of `:z` on each mount: SELinux would also keep it from the files that the rig adds.
+        security_opt=[*service.security_opt, "label=disable"],
         read_only=service.read_only,
         sysctls=_sysctls(service, of_network=False),
     )
@@ -43,4 +44,4 @@ def container_config(service: ContainerOptions) -> dict[str, Any]:
 
 def holder_config(service: ContainerOptions) -> dict[str, Any]:
     """For the holder's `create_host_config`. The holder also takes `service.hostname`, where there is one."""
-    return _given(extra_hosts=service.extra_hosts, sysctls=_sysctls(service, of_network=True))
+    return _given(sysctls=_sysctls(service, of_network=True))

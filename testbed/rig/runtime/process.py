@@ -14,13 +14,13 @@ from typing import IO
 from testbed.errors import RigError
 from testbed.rig.engine import arch_name
 from testbed.rig.hardware.views.files import write_views
-from testbed.rig.network.resolver import ADDRESS, OPTIONS, SEARCH
+from testbed.rig.network.resolver import RESOLV_CONF
 from testbed.rig.runtime.enter import Entry
 from testbed.rig.runtime.instance import Placement, Provisions
 from testbed.wire.trials import System
 
 _NAME_FILES = {
-    "/etc/resolv.conf": f"nameserver {ADDRESS}\nsearch {SEARCH}\noptions {OPTIONS}\n",
+    "/etc/resolv.conf": RESOLV_CONF,
     # systemd-resolved would otherwise answer from the host's network, over a Unix socket.
     "/etc/nsswitch.conf": "passwd: files systemd\ngroup: files systemd\nhosts: files dns\n",
     "/var/run/nscd/socket": "",  # So would nscd, which glibc asks first.

@@ -54,7 +54,7 @@ class Services(ExitStack):
             )
             instance: Instance
             if name in system.images:
-                instance = Container(placement, system, provisions, holders.container_of(name))
+                instance = Container(placement, system, provisions, holders.of(name))
             elif service.builtin or service.external:
                 own = StandIn if service.builtin else ExternalRelay
                 instance = own(self._control, placement, system, provisions)

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from docker.types import LogConfig, Mount
+from docker.types import Mount
 
 from testbed.rig.owner import LABEL
 from testbed.rig.storage.loop import LoopDevice
-from testbed.rig.tiny_programs import HOLDER_IMAGE
+from testbed.rig.tiny_programs import create_holder
 from testbed.syscalls import sync_file_system
 
 _SHUT_DOWN, _WITHOUT_FLUSHING = 0x8004587D, struct.pack("I", 2)
@@ -27,12 +27,7 @@ class SiteDisk:
         name, labels = f"{tag}_disk_{site}", {LABEL: tag}
         options = {"type": "ext4", "device": device.path, "o": "noinit_itable"}
         self._mountpoint = api.create_volume(name, driver_opts=options, labels=labels)["Mountpoint"]
-        settings = api.create_host_config(
-            network_mode="none", mounts=[Mount("/disk", name)], log_config=LogConfig(type="none")
-        )
-        self._holder = api.create_container(
-            HOLDER_IMAGE, ["/hold"], name=name, labels=labels, host_config=settings
-        )
+        self._holder = create_holder(api, tag, {"mounts": [Mount("/disk", name)]}, name=name)
         self.mount()
 
     def mount(self) -> None:

@@ -3,20 +3,18 @@
 import subprocess
 from typing import Any
 
-from docker.types import LogConfig, Mount
+from docker.types import Mount
 
 from testbed.errors import RigError
 from testbed.rig.hardware.page_cache import evict
-from testbed.rig.owner import LABEL
-from testbed.rig.tiny_programs import HOLDER_IMAGE
+from testbed.rig.tiny_programs import create_holder
 
 _COPYING_DEADLINE = 3600
 
 
 def copy_volume(api: Any, tag: str, source: str, target: str) -> None:
     mounts = [Mount("/from", source, read_only=True), Mount("/to", target)]
-    settings = api.create_host_config(network_mode="none", mounts=mounts, log_config=LogConfig(type="none"))
-    holder = api.create_container(HOLDER_IMAGE, ["/hold"], labels={LABEL: tag}, host_config=settings)
+    holder = create_holder(api, tag, {"mounts": mounts})
     api.start(holder)
     root = f"/proc/{api.inspect_container(holder)['State']['Pid']}/root"
     command = ["cp", "--archive", "--reflink=auto", f"{root}/from/.", f"{root}/to"]

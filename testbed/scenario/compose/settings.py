@@ -84,3 +84,6 @@ def resolve_limits(spec: Spec, findings: Findings) -> None:
         if str(option).startswith("seccomp") and not str(option).endswith("unconfined"):
             data["security_opt"].remove(option)
             findings.note("Ignored: the seccomp profile of {}. The engine's own applies.", spec.name)
+        elif str(option).startswith("label") and not str(option).endswith("disable"):
+            data["security_opt"].remove(option)
+            findings.note("Ignored: the SELinux label of {}. Services run with none.", spec.name)

@@ -1,12 +1,16 @@
 import json
 import platform
+import shlex
+from uuid import uuid4
 
 import pytest
 
+from testbed.controller.docker_command import docker_build
 from testbed.controller.launcher import ask_rig
 from testbed.rig.engine import connect
 from testbed.rig.hardware.qemu import find_qemu
 from testbed.rig.owner import new_run_id
+from testbed.rig.tiny_programs import tiny_program
 from testbed.wire.orders import Done, Emulate
 from tests.support.runs import BASE_IMAGE, contained, needs_docker, needs_root, play, why_no_docker
 
@@ -57,6 +61,27 @@ def test_a_missing_build_is_a_finding_of_its_own(tmp_path):
     run = play(tmp_path, on_arm("pi 4 armv7", "check"))
     assert run.result["arm_check"]["status"] == "missing"
     assert "app has no armv7 build" in run.findings("arm_missing")[0]["text"]
+
+
+def test_an_x86_program_is_no_arm_build_whether_it_starts_the_service_or_is_started_by_it(tmp_path):
+    (tmp_path / "helper").write_bytes(tiny_program("amd64", "hold"))
+    (tmp_path / "helper").chmod(0o755)
+    (tmp_path / "Dockerfile").write_text(f"FROM {ARM_IMAGE}\nCOPY helper /\n")
+    tag = f"testbed-test-mixed:{uuid4().hex[:8]}"
+    docker_build(tag, tmp_path, "--platform=linux/arm64")
+    scenario = on_arm("pi 4", "check", arm_image=tag)
+    app = scenario["services"]["app"]
+    app["command"] = ["sh", "-c", f"/helper & exec {shlex.join(app['command'])}"]
+    scenario["services"]["side"] = {"image": tag, "command": "/helper"}
+    try:
+        run = play(tmp_path, scenario)
+    finally:
+        connect().remove_image(tag)
+    assert run.result["arm_check"]["status"] == "missing", run.output
+    assert [finding["text"] for finding in run.findings("arm_missing")] == [
+        f"side has no arm64 build: {tag} is labelled arm64, but its /helper is a program for amd64",
+        "app has no arm64 build: app ran /helper, which is a program for amd64",
+    ]
 
 
 def test_a_32_bit_program_runs():
