@@ -9,7 +9,11 @@ from tests.support.runs import REPOSITORY
 from tools import reference
 
 AS_IN_COMPOSE_OR_ONE_VALUE = ("Build", "Volume", "Dependency", "Healthcheck", "Ulimit", "Queue")
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [
+    REPOSITORY / "README.md",
+    REPOSITORY / "CONTRIBUTING.md",
+    *sorted((REPOSITORY / "docs").glob("*.md")),
+]
 
 
 def prose(page):

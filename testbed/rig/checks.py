@@ -1,13 +1,18 @@
 """What this host can enforce, each proved by trying it."""
 
+import io
 import os
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 
+from docker.types import Mount
 from pyroute2 import NetlinkError
 
 from testbed.errors import RigError
+from testbed.rig.control import Control
+from testbed.rig.engine import ENGINE_ERRORS, NoEngine, arch_name, connect
 from testbed.rig.files.isolation import LARGEST_COPY
 from testbed.rig.files.layers import Overlay
 from testbed.rig.hardware.cgroups import Cgroup
@@ -16,7 +21,11 @@ from testbed.rig.hardware.qemu import INSTALL_HINT, enable_emulation
 from testbed.rig.leftovers import remove_leftovers, scratch_root
 from testbed.rig.network.fabric import raise_interface
 from testbed.rig.network.namespace import Namespace
-from testbed.rig.owner import made_by
+from testbed.rig.owner import LABEL, made_by
+from testbed.rig.proxies.toxiproxy import start_server
+from testbed.rig.proxies.toxiproxy_program import HOW_TO_GET, find_server, toxics_lacking
+from testbed.rig.storage.loop import LoopDevice
+from testbed.rig.tiny_programs import create_holder, ensure_holder_image
 from testbed.spec.quantities import format_size
 from testbed.wire.orders import Check
 
@@ -93,6 +102,41 @@ def _arm(tag: str) -> str:
     return "an arm64 program ran under qemu"
 
 
+def _mounts(tag: str) -> str:
+    api, shared = connect(), scratch_root() / tag / "shared"
+    shared.mkdir()
+    (shared / "proof").touch()
+    try:
+        ensure_holder_image(api, arch_name(api.info()["Architecture"]))
+        api.start(holder := create_holder(api, tag, {"mounts": [Mount("/shared", str(shared), "bind")]}))
+        if not os.path.exists(f"/proc/{api.inspect_container(holder)['State']['Pid']}/root/shared/proof"):
+            raise RigError("the rig does not see the engine's containers, or they do not see its files")
+    finally:
+        for container in api.containers(all=True, filters={"label": f"{LABEL}={tag}"}):
+            api.remove_container(container["Id"], force=True)
+    return "a container started, and saw a folder of the rig's"
+
+
+def _disks(tag: str) -> str:
+    LoopDevice(_SMALL).close()
+    return "loop devices and mkfs.ext4 work, for disks and power cuts"
+
+
+def _toxiproxy(tag: str) -> str:
+    try:
+        program = find_server(connect, tag, scratch_root() / tag)
+    except RigError as error:
+        raise RigError("it is not here, and only a `toxic` fault needs it") from error
+    with ExitStack() as stack:
+        namespace = stack.enter_context(closing(Namespace.new()))
+        with namespace.netlink() as route:
+            route.link("set", index=1, state="up")
+        control = Control(io.BytesIO())
+        version = start_server(stack, control, program, namespace, _group(tag, "toxiproxy"), 0).version
+    lacking = toxics_lacking(version)
+    return f"Toxiproxy {version}" + (f", which is too old for {', '.join(lacking)}" if lacking else "")
+
+
 _CHECKS: dict[str, tuple[Callable[[str], str], str]] = {
     "links": (_links, "load the kernel modules: `modprobe -a tun veth tcp_cubic`"),
     "memory": (_memory, "boot with `cgroup_enable=memory swapaccount=1` on the kernel's command line"),
@@ -103,7 +147,10 @@ _CHECKS: dict[str, tuple[Callable[[str], str], str]] = {
         f"`modprobe overlay`, with {scratch_root()} on a local disk; "
         f"until then, folders of up to {format_size(LARGEST_COPY)} are copied",
     ),
+    "mounts": (_mounts, f"use an engine whose containers can mount its host's {scratch_root()}"),
+    "disks": (_disks, "`modprobe loop`, and install e2fsprogs"),
     "arm": (_arm, INSTALL_HINT),
+    "toxiproxy": (_toxiproxy, HOW_TO_GET),
 }
 
 
@@ -114,7 +161,9 @@ def check_host(tag: str) -> list[Check]:
         for name, (check, remedy) in _CHECKS.items():
             try:
                 results.append(Check(name=name, ok=True, detail=check(tag)))
-            except (RigError, OSError, NetlinkError, subprocess.TimeoutExpired) as error:
+            except NoEngine:
+                continue  # The user's side has said so.
+            except (RigError, OSError, NetlinkError, subprocess.TimeoutExpired, *ENGINE_ERRORS) as error:
                 results.append(Check(name=name, ok=False, detail=str(error), remedy=remedy))
     finally:
         remove_leftovers(None, made_by(tag))

@@ -14,6 +14,12 @@ from testbed.scenario.resolve import load_plan
 from testbed.starter.drafts import DUMMY_KEY, Draft
 
 _PLAIN = re.compile(r"(?!(null|true|false)$)[a-z][\w./-]*(:[\w./@-]+)*", re.IGNORECASE | re.ASCII)
+_LOCAL_APP = re.compile(r"  app: .*\n    command: .*\n")
+_CONTAINED_APP = """  app:
+    image: python:3.11-slim-bookworm
+    volumes: [./example_service.py:/example_service.py:ro]
+    command: python3 /example_service.py
+"""
 
 
 def _packaged(name: str) -> str:
@@ -37,9 +43,15 @@ def drafted(draft: Draft, out: Path) -> dict[Path, str]:
     return {out: environment.from_string(_packaged("scenario.yaml.j2")).render(vars(draft), key=DUMMY_KEY)}
 
 
-def example(out: Path) -> dict[Path, str]:
+def example(out: Path, *, as_container: bool = False) -> dict[Path, str]:
+    """An engine elsewhere can run no local process."""
     beside = {out.with_name(name): name for name in ("example_service.py", "example_questions.jsonl")}
-    return {path: _packaged(f"example/{name}") for path, name in (beside | {out: "scenario.yaml"}).items()}
+    texts = {path: _packaged(f"example/{name}") for path, name in (beside | {out: "scenario.yaml"}).items()}
+    if as_container:
+        texts[out] = _LOCAL_APP.sub(_CONTAINED_APP, texts[out]).replace(
+            " It needs no image and no network.", ""
+        )
+    return texts
 
 
 def write_checked(texts: dict[Path, str], scenario: Path) -> Plan:

@@ -9,9 +9,12 @@ from uuid import uuid4
 
 import pytest
 
+from testbed.controller import placement
+from testbed.controller.rig_inputs import files_needed
 from testbed.errors import RigError
 from testbed.rig.engine import connect
 from testbed.rig.engine_over_ssh import ssh_command
+from testbed.scenario.resolve import load_plan
 from tests.support.runs import called, write_scenario
 
 # Answers each request as an engine would, and notes each login.
@@ -109,6 +112,22 @@ def test_an_engine_that_was_named_and_does_not_answer_is_one_line(tmp_path, monk
     said = f"error: no Docker engine answers at {url}, which {namer} names: No such file or directory\n"
     assert (done.returncode, done.stdout) == (4, said)
     assert not os.path.exists(tmp_path / "runs")
+
+
+def test_doctor_does_not_pass_this_host_off_as_the_engine_that_was_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+    done = called("doctor")
+    assert done.returncode == 4
+    assert [line[:13].split() for line in done.stdout.splitlines()[2:]] == [["NO", "docker"], ["NO", "rig"]]
+    assert done.stdout.count("none.sock") == 1
+
+
+def test_the_example_is_a_container_where_no_local_process_can_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(placement, "engine_is_elsewhere", lambda: True)
+    assert called("init", cwd=tmp_path).returncode == 0
+    plan = load_plan(tmp_path / "scenario.yaml")
+    files = files_needed(plan, {name: [] for name in plan.conditions}, placement.Mode.IMAGE)
+    assert str(tmp_path / "example_service.py") in files
 
 
 def test_a_port_that_refuses_is_named(monkeypatch):

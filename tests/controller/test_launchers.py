@@ -13,13 +13,15 @@ import tomllib
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 from uuid import uuid4
 
 import pytest
 
+from testbed import api
 from testbed.controller.placement import engine
 from testbed.extras import OF_DRIVERS
-from tests.support.host import run_id_of, traces_of
+from tests.support.host import run_id_of, traces_of, wait_until
 from tests.support.runs import (
     BASE_IMAGE,
     NOBODY,
@@ -27,6 +29,7 @@ from tests.support.runs import (
     SERVICES,
     TESTBED,
     as_docker_group_member,
+    command,
     contained,
     local,
     needs_docker,
@@ -116,7 +119,7 @@ def rig_image():
     """What the rig's Dockerfile makes, but from the packages that are installed here."""
     if sysconfig.get_python_version() != "3.11":
         pytest.skip("the base image has Python 3.11")
-    api, name, archive = engine().api, f"testbed-test-rig:{uuid4().hex[:8]}", io.BytesIO()
+    client, name, archive = engine().api, f"testbed-test-rig:{uuid4().hex[:8]}", io.BytesIO()
     needed, packages = ["lowres-testbed"], {d.name.lower().replace("_", "-"): d for d in distributions()}
     extras = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     for package in needed:
@@ -135,14 +138,14 @@ def rig_image():
         tar.add(REPOSITORY / "testbed", "rig/testbed")
         for top in tops:
             tar.add(Path(sysconfig.get_path("purelib"), top), f"rig/{top}", filter=unless_unused)
-    container = api.create_container(BASE_IMAGE)
+    container = client.create_container(BASE_IMAGE)
     try:
-        api.put_archive(container, "/", archive.getvalue())
-        api.commit(container, *name.split(":"), changes="ENV PYTHONPATH=/rig")
+        client.put_archive(container, "/", archive.getvalue())
+        client.commit(container, *name.split(":"), changes="ENV PYTHONPATH=/rig")
     finally:
-        api.remove_container(container)
+        client.remove_container(container)
     yield name
-    api.remove_image(name, force=True)
+    client.remove_image(name, force=True)
 
 
 def with_other_protocols(image):
@@ -159,10 +162,26 @@ def with_other_protocols(image):
     }
 
 
-def test_an_engine_elsewhere_gets_the_files(tmp_path, far_engine, rig_image):
+def assert_it_can_be_held(scenario):
+    def is_normal():
+        with build_opener(ProxyHandler({})).open(system.url(), timeout=30) as reply:
+            return "degraded" not in json.load(reply)
+
+    with api.up(scenario) as system:
+        wait_until(is_normal)
+        with system.outage():
+            assert not is_normal()
+
+
+def test_an_engine_elsewhere_gets_the_files(tmp_path, far_engine, rig_image, monkeypatch):
     (tmp_path / "question.json").write_text(json.dumps({"padding": "x" * 2**21}))
     elsewhere = os.environ | {"DOCKER_HOST": far_engine, "TESTBED_RIG_IMAGE": rig_image}
     assert_it_played(play(tmp_path, SCENARIO, env=elsewhere))
+
+    with monkeypatch.context() as patch:
+        for name in ("DOCKER_HOST", "TESTBED_RIG_IMAGE"):
+            patch.setenv(name, elsewhere[name])
+        assert_it_can_be_held(tmp_path / "scenario.yaml")
 
     drivers = play(tmp_path, with_other_protocols(rig_image), env=elsewhere, out="drivers")
     assert [event.get("status") for event in drivers.events("request")] == [200, 200], drivers.output
@@ -176,3 +195,10 @@ def test_an_engine_elsewhere_gets_the_files(tmp_path, far_engine, rig_image):
     assert refused.code == 2
     assert "services.here: a local process cannot run on an engine elsewhere" in refused.output
     assert not refused.folder.exists()
+
+
+def test_doctor_tries_the_host():
+    done = command("doctor")
+    found = {line[3:13].strip(): line[:2] for line in done.stdout.splitlines()}
+    assert done.returncode == 0, done.stdout
+    assert {found[name] for name in ("testbed", "docker", "host", "rig", "links", "mounts")} == {"ok"}

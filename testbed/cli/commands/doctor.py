@@ -1,32 +1,22 @@
 import typer
 
 from testbed.cli.console import say
-from testbed.errors import ExitCode, RigError
+from testbed.errors import ExitCode
 
 _NEEDED_BY_EVERY_RUN = ("rig", "links", "pause")
 
 
 def doctor() -> None:
-    """Say what this host can enforce, by trying each thing, and how to mend the rest."""
-    from testbed.controller.launcher import ask_rig
-    from testbed.rig.engine import connect
-    from testbed.rig.owner import new_run_id
-    from testbed.wire.orders import Check, Doctor
+    """Say what this host can enforce, by trying each thing, and how to mend the rest. Paste it into a bug."""
+    from testbed.controller.diagnosis import diagnose
 
-    checks = []
-    try:
-        engine = connect().info()
-        detail = f"Docker {engine['ServerVersion']}, with the {engine['CgroupDriver']} cgroup driver"
-        checks.append(Check(name="docker", ok=True, detail=detail))
-    except RigError as error:
-        checks.append(Check(name="docker", ok=False, detail=str(error)))
-    try:
-        checks += ask_rig(Doctor(), new_run_id()).checks
-    except RigError as error:
-        checks.append(Check(name="rig", ok=False, detail=str(error)))
-    for check in checks:
-        say(f"{'ok' if check.ok else 'NO':3}{check.name:10}{check.detail}")
+    can_run, failures = True, dict[str, str]()
+    for check in diagnose():
+        first = check.name if check.ok else failures.setdefault(check.detail, check.name)
+        detail = check.detail if first == check.name else f"it needs {first}"
+        say(f"{'ok' if check.ok else 'NO':3}{check.name:10}{detail}")
         if check.remedy:
             say(f"{'':13}To mend it, {check.remedy}.")
-    if any(not check.ok and check.name in _NEEDED_BY_EVERY_RUN for check in checks):
+        can_run &= check.ok or check.name not in _NEEDED_BY_EVERY_RUN
+    if not can_run:
         raise typer.Exit(ExitCode.BROKEN)

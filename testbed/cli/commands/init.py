@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,10 +23,23 @@ def init(
 
     out = out / "scenario.yaml" if out.is_dir() else out
     folder = out.resolve().parent
-    texts = example(out) if source is None else drafted(draft_for(source, folder, _declared_ports), out)
+    if source is None:
+        texts = example(out, as_container=_runs_elsewhere())
+    else:
+        texts = drafted(draft_for(source, folder, _declared_ports), out)
     for note in write_checked(texts, out).conditions[STRESSED].notes:
         say(f"note: {note}")
     say(f"Wrote {', '.join(map(str, texts))}. Read it over, then: testbed run {shlex.quote(str(out))}")
+
+
+def _runs_elsewhere() -> bool:
+    from testbed.controller.placement import engine_is_elsewhere
+
+    try:
+        return sys.platform != "linux" or engine_is_elsewhere()
+    except RigError as error:
+        say(f"note: the example is for this machine, as {error}")
+        return False
 
 
 def _declared_ports(image: str) -> list[int]:

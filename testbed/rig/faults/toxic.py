@@ -16,6 +16,7 @@ def settings_of(spec: Toxic) -> ToxicSettings:
 def rehearse(stage: Stage, spec: Toxic) -> None:
     """An older server lacks some toxics. The copies' servers are all the same program."""
     server = stage.fronts.with_toxiproxy(spec)[0].toxiproxy
+    server.require(settings_of(spec))
     set_toxic([server], "rehearsal", settings_of(spec))
     set_toxic([server], "rehearsal", None)
 
@@ -24,6 +25,7 @@ def rehearse(stage: Stage, spec: Toxic) -> None:
 def apply(injection: Injection, spec: Toxic) -> Iterator[None]:
     fronts, name = injection.stage.fronts.with_toxiproxy(spec), f"fault{injection.fault.id}"
     servers = [front.toxiproxy for front in fronts]
+    servers[0].require(settings_of(spec))  # A held system's faults have no rehearsal.
     before = sum(front.packets() for front in fronts)
     set_toxic(servers, name, settings_of(spec))
     yield

@@ -4,11 +4,12 @@ The library keeps one host and port for the whole process, sets no timeout, and 
 It sends everything through the name `requests` in one of its modules, so that is where this steps in.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import partial
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -18,6 +19,7 @@ import toxiproxy
 from toxiproxy.exceptions import ProxyExists
 
 from testbed.errors import RigError
+from testbed.rig.proxies.toxiproxy_program import HOW_TO_GET, toxics_lacking
 
 DEADLINE = 10
 _PROXY = "service"
@@ -86,6 +88,18 @@ class ToxiproxyClient:
         except RigError:
             return False
         return True
+
+    @cached_property
+    def version(self) -> str:
+        """Plain text up to 2.5, then JSON, which 2.6 gets wrong."""
+        text = self.send("GET", "/version", None).text.strip()
+        quoted = re.search(r'"version":\s*"(.*?)"', text)
+        return quoted[1] if quoted else text[:40]
+
+    def require(self, toxic: ToxicSettings) -> None:
+        varies = toxic.type == "slicer" and toxic.attributes.get("size_variation")
+        if toxic.type in toxics_lacking(self.version) and not varies:
+            raise RigError(f"Toxiproxy {self.version} is too old for this {toxic.type} toxic: {HOW_TO_GET}")
 
     def create_proxy(self, listen: str, upstream: str) -> None:
         with self._addressed():

@@ -1,6 +1,7 @@
 """Finds Toxiproxy's server. The user's side asks too, on any OS, so this imports nothing of the kernel's."""
 
 import io
+import re
 import shutil
 import tarfile
 from collections.abc import Callable
@@ -11,10 +12,25 @@ from testbed.errors import RigError
 from testbed.rig.owner import LABEL
 
 PROGRAM = "toxiproxy-server"
-MISSING = (
-    f"a `toxic` fault needs Toxiproxy: put {PROGRAM} on the PATH, or pull its official image, "
-    "shopify/toxiproxy, as its README says"
+HOW_TO_GET = (
+    f"put {PROGRAM} on the PATH, or pull shopify/toxiproxy from GitHub's container registry, "
+    "as its README says (Docker Hub's stopped at 2.1.4)"
 )
+MISSING = f"a `toxic` fault needs Toxiproxy: {HOW_TO_GET}"
+# The first release in which each works, from its changelog. An older slicer crashes if sizes do not vary.
+_SINCE = {
+    "limit_data": (2, 1, 0),
+    "timeout": (2, 1, 1),
+    "reset_peer": (2, 2, 0),
+    "slicer": (2, 4, 0),
+    "packet_loss": (2, 12, 1),
+}
+
+
+def toxics_lacking(version: str) -> list[str]:
+    """A build from source has no release's number, and is taken to have them all."""
+    number = re.fullmatch(r"v?(\d+)\.(\d+)\.(\d+)", version)
+    return [name for name, since in _SINCE.items() if number and tuple(map(int, number.groups())) < since]
 
 
 def official_image(api: Any) -> str | None:

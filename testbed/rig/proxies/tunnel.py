@@ -52,7 +52,9 @@ class Tunnel:
     def run(self) -> None:
         """Until the pipe closes. That resets every connection."""
         try:
-            asyncio.run(self._serve())
+            # Windows' usual loop says goodbye before it closes a socket, which would hide a reset.
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                runner.run(self._serve())
         finally:
             self.has_ended = True
             self.settled.set()

@@ -3,7 +3,7 @@ import os
 import shutil
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -113,6 +113,27 @@ def test_a_toxic_that_is_refused_or_reads_back_wrong_is_an_error(start_mock, man
     with pytest.raises(RigError, match=said):
         set_toxic([mock.client], "fault1", toxic())
         set_toxic([mock.client], "fault1", None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "keys", "refused"),
+    [
+        (b"2.1.4", {}, None),
+        (b"2.1.4", {"type": "reset_peer", "attributes": {}}, "2.1.4"),
+        (b"2.3.0", {"type": "slicer", "attributes": {"average_size": 9}}, "2.3.0"),
+        (b"2.3.0", {"type": "slicer", "attributes": {"average_size": 9, "size_variation": 2}}, None),
+        (rb'{"version": "2.6.0"}\n', {"type": "packet_loss", "attributes": {"loss_rate": 0.1}}, "2.6.0"),
+        (b'{"version": "2.10.0"}\n', {"type": "reset_peer", "attributes": {}}, None),
+        (b'{"version": "2.12.0"}\n', {"type": "packet_loss", "attributes": {"loss_rate": 0.1}}, "2.12.0"),
+        (b'{"version": "git"}\n', {"type": "packet_loss", "attributes": {"loss_rate": 0.1}}, None),
+    ],
+)
+def test_a_server_is_refused_only_for_a_toxic_that_it_is_too_old_for(start_mock, reply, keys, refused):
+    mock = start_mock()
+    mock.reply = reply
+    with pytest.raises(RigError, match=f"Toxiproxy {refused} is too old") if refused else nullcontext():
+        mock.client.require(toxic(**keys))
+    assert mock.seen[-1] == ("GET", "/version", None)
 
 
 def test_a_silent_server_has_a_deadline(monkeypatch):
