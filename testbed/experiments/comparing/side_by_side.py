@@ -13,6 +13,8 @@ from testbed.scoring.remark import Prose
 from testbed.scoring.result import Result, Verdict
 from testbed.spec.metrics import METRICS
 
+_PLACES = {None: Text(), True: Text("inside", "green"), False: Text("OUTSIDE", "bold red")}
+
 
 class Row(BaseModel):
     metric: str
@@ -86,7 +88,7 @@ def print_side_by_side(both: SideBySide, console: Console) -> None:
             likely,
             show(row.metric, row.board),
             "" if row.ratio is None else f"{row.ratio:.2f}",
-            {None: "", True: Text("inside", "green"), False: Text("OUTSIDE", "bold red")}[row.is_in_range],
+            _PLACES[row.is_in_range],
         )
     gates = new_table([""], ["emulated", "board"])
     for gate in (*both.gates, GateRow(text="the run", emulated=both.emulated, board=both.board)):
