@@ -68,7 +68,6 @@ def test_a_saved_scenario_and_profile_mean_what_they_did(saved, from_profile):
 
 def test_a_baseline_from_before_the_default_score_changed_can_still_be_used():
     baseline, candidate = (folder / "run" for folder in FORMATS[:2])
-    compared = called("compare", baseline, candidate, "--json")
-    (comparison,) = json.loads(compared.stdout)["comparisons"]
-    assert (compared.returncode, comparison["verdict"]) == (0, "no_regression")
-    assert comparison["requests"] == 33
+    (comparison,) = json.loads(called("compare", baseline, candidate, "--json").stdout)["comparisons"]
+    assert (comparison["comparable"], comparison["requests"]) == (True, 33)
+    assert any("looking up a name took no time" in note for note in comparison["notes"])

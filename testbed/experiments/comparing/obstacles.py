@@ -59,6 +59,11 @@ def cautions(pairs: Sequence[RunPair]) -> list[str]:
     hosts = {(run.manifest.host.get("cpu"), run.manifest.host.get("cores")) for pair in pairs for run in pair}
     if len(hosts) > 1:
         found.append("they ran on hosts with different processors, which may explain a change in timing")
+    if any((ours.manifest.format == 1) != (theirs.manifest.format == 1) for ours, theirs in pairs):
+        found.append(
+            "one side is from a release in which looking up a name took no time and never failed,"
+            " which may explain a change; play that side again"
+        )
     if any(
         (ours.manifest.run_id, ours.started) == (theirs.manifest.run_id, theirs.started)
         for ours, theirs in pairs
