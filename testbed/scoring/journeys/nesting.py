@@ -1,7 +1,8 @@
 """Gives each call that a service made to the visit that was waiting for it.
 
 A call lies inside its visit. Most are tied to it: they begin as it or another of its calls ends or begins,
-or end so. The closest ties are the least likely to be chance, so those are taken first, and each brings more.
+or end so, or begin a fixed pause after one that failed. The closest ties are the least likely to be chance,
+so those are taken first, and each brings more.
 """
 
 import math
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from itertools import accumulate, count, islice
 
+from testbed.scoring.journeys.pauses import usual_pause
 from testbed.scoring.journeys.visits import Visit, mark_retries
 from testbed.scoring.recording.calls.in_flight import AT_ONCE, SLACK
 
@@ -84,6 +86,7 @@ class _Matcher:
         self._numbers = count()
         made = Counter(map(_kind, calls))
         self._made_once = {kind for kind, times in made.items() if times <= _ABOUT_ONCE * len(visits)}
+        self._pause = usual_pause(visits, calls)
         self.is_tied: set[Visit] = set()
         self.outliving: set[Visit] = set()  # They began with a visit that went well, and did not wait.
 
@@ -161,6 +164,8 @@ class _Matcher:
         self._offer(visit, self._starting.near(call.end, _TOGETHER / 3, max(late, AT_ONCE)))
         self._offer(visit, self._ending.near(call.start, AT_ONCE, _TOGETHER / 3))
         self._offer(visit, self._starting.near(call.start, _TOGETHER, _TOGETHER))
+        if self._pause and call.has_failed:
+            self._offer(visit, self._starting.near(call.end + self._pause, _TOGETHER / 3, _TOGETHER / 3))
 
     def _guess(self, call: Visit, visits: Iterator[Visit]) -> None:
         """Of those with room for it, the one longest due a retry. Or, as in a queue, the first to end."""
