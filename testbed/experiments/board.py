@@ -11,7 +11,6 @@ from testbed.errors import ExitCode, InputError
 from testbed.experiments.comparing.repeats import overall
 from testbed.experiments.comparing.side_by_side import SideBySide, side_by_side
 from testbed.experiments.series import series_folder
-from testbed.faults.pressure import Pressure
 from testbed.history.folder import RunFolder
 from testbed.plan import SEVERE, STRESSED, Condition, Plan
 from testbed.rig.engine import arch_name, engine_address
@@ -77,12 +76,12 @@ def unemulated(plan: Plan, machine: str) -> Plan:
     """With the device's speed, cores and memory left to the engine's host, whose processor is `machine`."""
     stressed = plan.conditions[STRESSED]
     (site,), device = stressed.sites_named(DEVICE), _device_of(stressed)
-    presses = (fault.spec for fault in stressed.faults if isinstance(fault.spec, Pressure))
+    is_pressed = any(site in fault.spec.needs().bounded_memory for fault in stressed.faults)
     own = Hardware(
         preset=HOST,
         label="the real board",
         # A fault that takes a share of the memory or the disk needs them to have a size.
-        memory=device.budget if any(spec.memory and spec.site == site for spec in presses) else None,
+        memory=device.budget if is_pressed else None,
         disk=Disk(size=device.disk.size) if device.disk and device.disk.size else None,
         power=device.power,
         battery=device.battery,

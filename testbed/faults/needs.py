@@ -18,6 +18,7 @@ class Needs(Model):
     volatile_disks: frozenset[str] = frozenset()  # Its disk can lose what was not synced.
     bounded_disks: frozenset[str] = frozenset()  # Its disk can be filled.
     other_work: frozenset[str] = frozenset()  # Other work can share its cores and memory.
+    bounded_memory: frozenset[str] = frozenset()  # Its memory has a size, of which a part can be taken.
     pacing: frozenset[str] = frozenset()  # Its cores can be slowed.
     lookups: frozenset[str] = frozenset()  # Its loads ask the resolver, and are not told the addresses.
     clocks: frozenset[str] = frozenset()  # Its services read a wall clock that can be set back.

@@ -101,6 +101,7 @@ class Pressure(FaultKind):
 
         return Needs(
             other_work=here_if(self.cpu or self.memory),
+            bounded_memory=here_if(self.memory),
             pacing=here_if(self.slowdown),
             bounded_disks=here_if(self.disk),
         )

@@ -7,7 +7,7 @@ from testbed.controller import calibration
 from testbed.controller.calibration import cache_path, host_speed
 from testbed.controller.host_preset import preset_of
 from testbed.controller.speed import with_slowdowns
-from testbed.spec.board import slowdown, speedup
+from testbed.spec.board import RUNTIMES, slowdown, speedup
 from testbed.spec.work import Code
 from tests.support.histories import Run
 from tests.support.hosts import HOST
@@ -47,7 +47,8 @@ def test_only_a_runtime_that_uses_16_bit_floats_gains_from_them(tmp_path, measur
         ratios = device(tmp_path, profile=board).calibration.ratios
         return slowdown(Code.FLOAT_512, None, ratios) / slowdown(Code.FLOAT_512, "ncnn", ratios)
 
-    assert (gain("pi 4"), gain("pi 5")) == pytest.approx((1, 2))
+    assert gain("pi 4") == pytest.approx(1 / RUNTIMES["ncnn"].factor)
+    assert gain("pi 5") == pytest.approx(2 * gain("pi 4"))
 
 
 def test_code_that_is_slow_on_this_host_is_slowed_less(tmp_path, measurements):
