@@ -87,10 +87,11 @@ def test_a_user_who_is_not_root(open_folder):
 @pytest.fixture
 def far_engine():
     """This host's engine on a loopback port, which is all that can be seen of an engine elsewhere."""
+    own_socket = engine().socket  # Now, as DOCKER_HOST will name the port.
 
     def pass_on(near):
         with near, socket.socket(socket.AF_UNIX) as far, suppress(OSError):
-            far.connect(engine().socket)
+            far.connect(own_socket)
             other = {near: far, far: near}
             while other and (ready := select.select(list(other), [], [], 300)[0]):
                 if data := ready[0].recv(2**16):

@@ -63,11 +63,12 @@ def test_each_service_is_paced_by_its_own_kind_of_work(tmp_path):
 
 
 def test_a_board_may_have_more_cores_than_the_host(tmp_path):
-    keys = {"sites": {"device": {"hardware": {"cores": 64, "slowdown": 10}}}, "duration": "3s"}
-    load = {"url": "http://app:8000/four", "rate": "1/s", "arrivals": "even"}
+    keys = {"sites": {"device": {"hardware": {"cores": 64, "slowdown": 20}}}, "duration": "6s"}
+    load = {"url": "http://app:8000/four", "rate": "0.5/s", "arrivals": "even"}
     run = play(tmp_path, on_device(local("two_kinds.py"), load=load, **keys))
-    # On two of the board's cores it would be 20.
-    assert (7 < slowdown(run) < 16, run.stressed["sites"]["device"]["cores"]) == (True, 64)
+    # On two of the board's cores it would be 40. A busy host can only add to it.
+    assert 14 < min(reply["slowdown"] for reply in replies(run)) < 35
+    assert run.stressed["sites"]["device"]["cores"] == 64
 
 
 def test_pressure_slows_the_cores_and_takes_memory_while_it_lasts(tmp_path):

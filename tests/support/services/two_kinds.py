@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from statistics import mean
 
 from tiny import serve
 
@@ -13,11 +14,18 @@ import numpy as np
 MATRIX, POOL = np.ones((256, 256), np.float32), ThreadPoolExecutor(4)
 
 
-def slowdown(work):
-    wall, cpu = time.monotonic(), time.thread_time()
-    while time.thread_time() < cpu + 0.03:
+def cpu_spent_on(work):
+    began = time.thread_time()
+    while time.thread_time() < began + 0.03:
         work()
-    return (time.monotonic() - wall) / (time.thread_time() - cpu)
+    return time.thread_time() - began
+
+
+def slowdown(work, threads=0):
+    """Of the whole job, as the kernel may let one thread finish before another has begun."""
+    began = time.monotonic()
+    cpu = mean(POOL.map(cpu_spent_on, [work] * threads)) if threads else cpu_spent_on(work)
+    return (time.monotonic() - began) / cpu
 
 
 def hash_once():
@@ -27,6 +35,6 @@ def hash_once():
 ROUTES = {
     "/multiply": lambda: slowdown(lambda: MATRIX @ MATRIX),
     "/count": lambda: slowdown(lambda: sum(range(1000))),
-    "/four": lambda: min(POOL.map(slowdown, [hash_once] * 4)),
+    "/four": lambda: slowdown(hash_once, threads=4),
 }
 serve(lambda path, body: {"slowdown": ROUTES[path]()})
