@@ -18,6 +18,7 @@ Order = TypeVar("Order")
 Report = RequestEvent | Ready | Busy | Answered[HandedOver] | Played | SetupReport
 
 _BATCH_SIZE = 2**16
+_GATHERING = 0.01  # Each write wakes the rig, which then takes a core from a fast load.
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -70,9 +71,10 @@ class Reports:
             batch = bytearray()
             while self._lines and len(batch) < _BATCH_SIZE:
                 batch += self._lines.popleft()
+            is_behind = bool(self._lines)
             try:
                 while batch:
                     del batch[: nb_write(self._descriptor, batch)]
             except OSError:
                 _abandoned()
-            gevent.sleep(0)
+            gevent.sleep(0 if is_behind else _GATHERING)
