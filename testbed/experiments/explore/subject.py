@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from testbed.errors import InputError
 from testbed.experiments.sweep.fingerprint import digest
 from testbed.plan import SEVERE, STRESSED, Plan
 from testbed.scenario.profile_flag import anchored
@@ -33,19 +34,30 @@ class Subject(BaseModel):
         path, phrase = str(scenario.resolve()), profile and anchored(profile)
         return cls(scenario=path, profile=phrase, seed=seed, settings=list(settings), runtime=runtime)
 
-    def plan(self, more: Sequence[str] = ()) -> Plan:
+    def plan(self) -> Plan:
+        """Its own timeline is not played, and so need not fit in a `duration` that was set for the trials."""
+        try:
+            return self._plan_with(self.settings)
+        except InputError:
+            bare = self._plan_with([*self.settings, "timeline=[]", "expect=[]"]).conditions[STRESSED]
+            whole = self._plan_with([each for each in self.settings if not each.startswith("duration=")])
+        stressed = whole.conditions[STRESSED].model_copy(update={"duration": bare.duration})
+        return whole.model_copy(update={"conditions": whole.conditions | {STRESSED: stressed}})
+
+    def _plan_with(self, settings: list[str]) -> Plan:
         return load_plan(
             Path(self.scenario),
             profile=self.profile,
             seed=self.seed,
-            settings=[*self.settings, *more],
+            settings=settings,
             as_processes=self.runtime == "process",
         )
 
     def plan_of_trial(self, whole: Plan, keys: dict[str, Any]) -> Plan:
         """`keys` are `trial_keys`. It is the plan that a file with them gives."""
         typed = Variables(whole.variables).substitute(keys)
-        return self.plan([*steadying(whole), *(f"{key}={json.dumps(typed[key])}" for key in typed)])
+        own = (f"{key}={json.dumps(typed[key])}" for key in typed)
+        return self._plan_with([*self.settings, *steadying(whole), *own])
 
 
 def fingerprint_of(plan: Plan) -> str:

@@ -69,7 +69,8 @@ def test_it_resumes_past_a_line_that_was_cut_off_but_not_with_another_scenario(t
         assert list(folder.earlier_trials()) == explorer.played[:2]
         folder.add(explorer.played[2], None)
         assert list(folder.earlier_trials()) == explorer.played
-    with pytest.raises(InputError, match="has changed"), Folder.open(out, subject, subject.plan(["seed=1"])):
+    reseeded = subject.model_copy(update={"seed": 1}).plan()
+    with pytest.raises(InputError, match="has changed"), Folder.open(out, subject, reseeded):
         pass
     with pytest.raises(InputError, match="is not an exploration"), Folder.open(tmp_path, subject, plan):
         pass
@@ -98,3 +99,18 @@ def test_a_mistake_in_a_scenario_that_extends_another_is_located(tmp_path, text,
     (tmp_path / "other.yaml").write_text(text)
     with pytest.raises(InputError, match=said):
         load_plan(tmp_path / "other.yaml")
+
+
+def test_trials_may_be_set_shorter_than_the_scenarios_own_timeline(tmp_path):
+    timeline = [{"name": "late", "at": "20s", "for": "5s", "fault": "outage"}]
+    expect = ["success_rate >= 80% during late", "crashes == 0"]
+    scenario = gateway(tmp_path, duration="30s", timeline=timeline, expect=expect)
+    subject = Subject.of(scenario, None, None, ["duration=10s"], "docker")
+    plan, out = subject.plan(), tmp_path / "out"
+    explorer = drive(Explorer(plan, Moves(plan, False)), lambda steps: ["crashes"] * len(steps), 4)
+    assert (explorer.criteria.duration, explorer.criteria.left_out) == (10, expect[:1])
+    with Folder.open(out, subject, plan) as folder:
+        folder.save(found := summarise(explorer, 20), is_last=True)
+    assert load_plan(out / found.failures[0].file).conditions["stressed"].duration < 20
+    with pytest.raises(InputError, match="after the run has ended"):
+        Subject.of(scenario, None, None, ["timeline.0.at=40s"], "docker").plan()
