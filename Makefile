@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 FAST_TIER := $(BIN)/pytest -m "not rig" --numprocesses auto --maxprocesses 8 --dist worksteal
 RAG_NEEDS := images/rag/requirements.txt images/rag/tools.txt
-RIG_TIER := $(BIN)/pytest -m rig --numprocesses 3 --dist worksteal
+RIG_TIER := $(BIN)/pytest -m "rig and not alone" --numprocesses 3 --dist worksteal
 
 .PHONY: demo boards check test lint bench test-vm images base-images constraints
 
@@ -30,7 +30,7 @@ test: lint base-images
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	status=0; $(FAST_TIER) || status=1; $(RIG_TIER) || status=1; exit $$status
+	status=0; $(FAST_TIER) || status=1; $(RIG_TIER) || status=1; $(BIN)/pytest -m alone || status=1; exit $$status
 endif
 
 lint: .venv/installed

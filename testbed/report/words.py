@@ -125,7 +125,7 @@ def _site(site: SiteResult) -> str:
         site.hardware,
         site.memory and format_size(site.memory),
         site.cores and counted(site.cores, "core"),
-        site.slowdown and f"{site.slowdown:.3g} times slower than the host",
+        (site.slowdown or 1) > 1 and f"{site.slowdown:.3g} times slower than the host",
     ]
     how = "".join(f"\n{name.replace('_', ' ')}: {words}" for name, words in site.methods.items())
     return f"{site.group} is {', '.join(str(fact) for fact in facts if fact)}{how}"
