@@ -1,6 +1,7 @@
 """Errors that assign responsibility, and the exit codes that they become."""
 
 from enum import IntEnum
+from pathlib import Path
 
 
 class ExitCode(IntEnum):
@@ -22,3 +23,9 @@ class RigError(Exception):
 
 class StartError(Exception):
     """The user's system could not start within the profile's limits."""
+
+
+def require_unused(out: Path | None, what: str) -> None:
+    """Refuses an `--out` that is a file, or a folder with anything in it."""
+    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} already exists, and {what} is never overwritten; choose another --out")

@@ -10,7 +10,7 @@ from pathlib import Path
 from testbed.controller.judging import check_judges, save_verdicts
 from testbed.controller.kept_replies import KeptReplies
 from testbed.controller.provenance import input_hashes
-from testbed.errors import InputError
+from testbed.errors import InputError, require_unused
 from testbed.hiding.secrets import Secrets
 from testbed.history import verdicts
 from testbed.history.folder import RunFolder
@@ -111,8 +111,7 @@ def _account(
 @contextmanager
 def _new_folder(first: RunFolder, out: Path | None) -> Iterator[RunFolder]:
     """Nothing is left of it if the scoring fails."""
-    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists, and a result is never overwritten; choose another --out")
+    require_unused(out, "a result")
     path = out or next(path for n in count(1) if not (path := first.path / f"rescored-{n}").exists())
     if any(
         path.resolve().is_relative_to(each.parent.resolve()) for each in first.path.glob("*/history.jsonl")

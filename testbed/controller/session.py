@@ -20,7 +20,7 @@ from testbed.controller.provenance import host_facts, input_hashes, versions
 from testbed.controller.ready_condition import ReadyCondition
 from testbed.controller.recorder import Recorder
 from testbed.controller.written_files import own_output
-from testbed.errors import InputError, RigError
+from testbed.errors import InputError, RigError, require_unused
 from testbed.history.events import Event
 from testbed.history.folder import RunFolder
 from testbed.history.manifest import Manifest
@@ -55,8 +55,7 @@ def run_plan(
     discard_writes: bool = False,
     lane: int = 0,
 ) -> tuple[RunFolder, Result]:
-    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists, and a run is never overwritten; choose another --out")
+    require_unused(out, "a run")
     check_judges(plan.conditions.values())
     with Preparation(plan, observer.say) as preparation, ExitStack() as afterwards:
         try:

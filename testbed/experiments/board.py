@@ -7,7 +7,7 @@ from pathlib import Path
 
 from testbed.controller.placement import engine
 from testbed.controller.session import Observer, run_plan
-from testbed.errors import ExitCode, InputError
+from testbed.errors import ExitCode, InputError, require_unused
 from testbed.experiments.comparing.repeats import overall
 from testbed.experiments.comparing.side_by_side import SideBySide, side_by_side
 from testbed.experiments.series import series_folder
@@ -29,8 +29,7 @@ def play_both(
     # `severe` is another device, or a worse day, and no test of the emulation.
     plan = plan.model_copy(update={"conditions": {n: c for n, c in plan.conditions.items() if n != SEVERE}})
     device = _device_of(plan.conditions[STRESSED])
-    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists, and a run is never overwritten; choose another --out")
+    require_unused(out, "a run")
     if engine_address().url == board:
         raise InputError(f"the board cannot also emulate itself; unset {engine_address().named_by}")
     with _engine_at(board):  # Both must answer before either plays.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from testbed.controller.session import Observer, run_plan
-from testbed.errors import ExitCode, InputError
+from testbed.errors import ExitCode, require_unused
 from testbed.experiments.comparing.repeats import Repeats, overall, summarise
 from testbed.experiments.host_lock import host_lock
 from testbed.experiments.series import series_folder
@@ -24,8 +24,7 @@ def run_repeats(
     discard_writes: bool = False,
 ) -> tuple[Path, Repeats, ExitCode]:
     """All start from the same files, since only the last may write to the user's."""
-    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists, and a run is never overwritten; choose another --out")
+    require_unused(out, "a run")
     folder = series_folder(out, f"{plans[0].name[:40]}-repeat")
     played: list[tuple[str, Result]] = []
     codes: list[ExitCode] = []

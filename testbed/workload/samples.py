@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from testbed.errors import InputError
+from testbed.errors import InputError, require_unused
 from testbed.plan import REFERENCE, Plan
 from testbed.spec.fields import ORIGINAL, PERTURBED
 from testbed.workload.datasets.media import locate, medium_of
@@ -16,8 +16,7 @@ from testbed.workload.workload import Fields, Workload
 
 def write_samples(plan: Plan, out: Path, count: int) -> int:
     """The first `count` perturbed rows of each load in each condition. Returns how many that came to."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists, and is never overwritten; choose another --out")
+    require_unused(out, "it")
     chosen = [
         (name, workload, row)
         for name, condition in plan.conditions.items()

@@ -51,9 +51,8 @@ class Watcher:
         self._times: dict[tuple[str, str | None, str], list[float]] = defaultdict(list)
         self._kinds_of_line: Counter[str] = Counter()
         self._answered_again: dict[str, float] = {}
-        self._cpu: dict[str, list[tuple[float, float]]] = defaultdict(
-            list
-        )  # Totals by site, with their times.
+        # Totals by site, with their times.
+        self._cpu: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self._touched: dict[int, bool] = {}
 
     def hear(self, event: Event) -> None:
