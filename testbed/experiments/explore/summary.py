@@ -127,6 +127,8 @@ def _coverage(explorer: Explorer, names: dict[Case, str]) -> Iterator[Cell]:
                 "in doubt" if not is_clear else "held" if has_touched else "met nothing"
             )
             tried |= {step.move} if _is_judged(each) else set()
+    for lead in _unconfirmed(explorer):  # Whatever else held there.
+        states |= {moves[step].cell: {"in doubt"} for step in lead.trial.schedule.steps}
     order: list[CellState] = ["held", "met nothing", "in doubt"]
     cells = dict.fromkeys(move.cell for move in moves.by_name.values())
     for cell in sorted(cells, key=lambda cell: list(KINDS).index(cell[0])):
@@ -158,7 +160,8 @@ def _verdict(explorer: Explorer, failures: list[Failure]) -> tuple[Verdict, str]
     if (doubted := sum(each.ruling.is_in_doubt for each in played)) > _MOST_IN_DOUBT * len(played):
         return "inconclusive", f"{doubted} of {len(played)} trials raised doubts, such as{why[1:]}"
     if unconfirmed := _unconfirmed(explorer):
-        return "inconclusive", f"the budget ended before this could be replayed: {unconfirmed[0]}"
+        lead = _lead(explorer, unconfirmed[0])
+        return "inconclusive", f"the budget ended before this could be replayed: {lead}"
     if (never := _never_judged(explorer)) and not explorer.criteria.are_default:
         return "inconclusive", never[0]
     return "pass", "found nothing"
@@ -169,12 +172,10 @@ def _lead(explorer: Explorer, lead: Played) -> str:
     return f"with {story(explorer.moves, lead.trial.schedule.steps)}, `{gate}` failed"
 
 
-def _unconfirmed(explorer: Explorer) -> list[str]:
+def _unconfirmed(explorer: Explorer) -> list[Played]:
     """Leads that were neither proven nor replayed without failing."""
     unproven = [case for case in explorer.cases if case.best is None and case.is_open and not case.is_fading]
-    return [
-        _lead(explorer, lead) for lead in (*(c.lead for c in unproven), *explorer.leads) if lead.ruling.broken
-    ]
+    return [lead for lead in (*(case.lead for case in unproven), *explorer.leads) if lead.ruling.broken]
 
 
 def _never_judged(explorer: Explorer) -> list[str]:
@@ -190,7 +191,7 @@ def _notes(explorer: Explorer) -> Iterator[str]:
         if case.best is None and case.lead.ruling.broken and case.is_fading:
             luck = "It did happen" if is_firm(case.gate) else "The host may have been busy"
             yield f"Once, {_lead(explorer, case.lead)}; replays did not bear it out. {luck}."
-    yield from (f"Not yet replayed: {lead}." for lead in _unconfirmed(explorer))
+    yield from (f"Not yet replayed: {_lead(explorer, lead)}." for lead in _unconfirmed(explorer))
     yield from (f"{text}." for text in _never_judged(explorer))
     yield from (note for each in explorer.played for note in each.ruling.notes)
     if criteria.left_out:

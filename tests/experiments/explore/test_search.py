@@ -6,9 +6,9 @@ import pytest
 
 from testbed.errors import InputError
 from testbed.experiments.explore.summary import summarise
-from testbed.experiments.explore.trials import STARTS, Ruling
+from testbed.experiments.explore.trials import STARTS, Played, Ruling
 from tests.support.breakable import gateway
-from tests.support.made_up_trials import drive, explorer_of
+from tests.support.made_up_trials import drive, explorer_of, ruling_of
 
 STUCK, WRONG, CRASH = ["recovery_time"], ["silent_failure_rate"], ["crashes", "recovery_time"]
 
@@ -135,6 +135,19 @@ def test_a_failure_that_does_not_recur_is_only_a_note(tmp_path, metrics):
     found = explored(tmp_path, lambda steps: metrics * (next(trials) == 5), trials=30)
     assert (found.exit_code, found.failures) == (0, [])
     assert any("did not bear it out" in note for note in found.notes)
+
+
+def test_a_cell_whose_failure_is_not_yet_replayed_has_not_held(tmp_path):
+    def on_a_503(steps):
+        return WRONG * any(getattr(s.spec, "status", 0) == 503 and s.fails("llm") for s in steps)
+
+    explorer = explorer_of(gateway(tmp_path))
+    while not explorer.cases:
+        trial = explorer.next(lambda *_: True)
+        explorer.learn(Played(trial=trial, ruling=ruling_of(explorer, trial, on_a_503)))
+    found = summarise(explorer, 0)
+    (cell,) = [cell for cell in found.coverage if (cell.fault, cell.target) == ("http", "llm")]
+    assert (found.exit_code, cell.state) == (3, "in doubt") and cell.trials > 1
 
 
 def test_a_system_that_is_only_slow_to_recover_is_given_longer_and_holds(tmp_path):
