@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from testbed.scoring.journeys import journeys
+from testbed.scoring.reasons.of_totals import OF_TOTALS
 from testbed.scoring.reasons.server_timing import timed_parts
 from testbed.spec.metrics import METRICS
 from tests.support.histories import BLACKOUT, ZERO, Run, between, service, traffic, usage
@@ -302,6 +303,34 @@ def test_a_long_run_is_explained_from_a_sample(tmp_path, monkeypatch, room, expe
     system = System(tmp_path, "latency_max <= 1s")
     for number, at in enumerate(arrivals(110, 7)):
         system.request(at, system.call(at, "index", 1.2 if number % 400 == 0 else 0.02))
+    assert cause(system.why()) == expected
+
+
+def test_every_metric_that_no_request_has_is_explained_from_the_whole_record():
+    of_no_request = {name for name, m in METRICS.items() if not (m.is_of_requests or m.timed_from)}
+    assert of_no_request <= OF_TOTALS.keys()
+
+
+def test_a_crash_that_no_request_felt_is_named_with_its_fault(tmp_path):
+    system = System(tmp_path, "crashes == 0", timeline=[DOWN | {"fault": "outage"}], profile="3G")
+    for at in arrivals(2):
+        system.request(at, at + 0.1)
+    system.events.append(service("exited", 12, cause="itself", exit_code=3) | {"service": "rank"})
+    reason = system.why()
+    assert (*cause(reason), reason.fault, reason.since) == ("service_down", "rank", "down", 12)
+    assert reason.text.startswith("rank exited with code 3 once at 12.0 s")
+
+
+@pytest.mark.parametrize("metric", ["startup_bytes", "total_bytes"])
+@pytest.mark.parametrize(("fetched", "expected"), [(2e6, ("traffic", "index")), (2e3, ("unknown", None))])
+def test_bytes_before_the_load_are_put_down_to_the_calls_that_carried_them(
+    tmp_path, metric, fetched, expected
+):
+    system = System(tmp_path, f"{metric} <= 1MB", profile="3G")
+    system.call(-2, "llm", 1, caller="index", sent=100, received=fetched)
+    for at in arrivals(2):
+        system.request(at, system.call(at, "llm", 1, **FAR))
+    system.events += [traffic(-0.5, 2_100_000), traffic(30, 2_200_000)]
     assert cause(system.why()) == expected
 
 

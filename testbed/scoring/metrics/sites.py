@@ -37,15 +37,18 @@ def restarts(stretch: Stretch) -> Measure:
 
 
 def crashes(stretch: Stretch) -> Measure:
+    return Measure(len(crashes_inside(stretch)))
+
+
+def crashes_inside(stretch: Stretch) -> list[ServiceEvent]:
     recording, zero = stretch.recording, stretch.recording.timeline.zero
-    return Measure(
-        sum(
-            is_crash(event, recording.condition, zero)
-            and stretch.site in (None, event["site"])
-            and any(a <= event["t"] - zero < b for a, b in stretch.window.spans_at(event["site"]))
-            for event in recording.sites.services
-        )
-    )
+    return [
+        event
+        for event in recording.sites.services
+        if is_crash(event, recording.condition, zero)
+        and stretch.site in (None, event["site"])
+        and any(a <= event["t"] - zero < b for a, b in stretch.window.spans_at(event["site"]))
+    ]
 
 
 def is_crash(event: ServiceEvent, condition: Condition, zero: float) -> bool:

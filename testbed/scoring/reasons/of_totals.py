@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from testbed.history.events import ServiceEvent
 from testbed.scoring.dependencies import CallCounts, dependencies
 from testbed.scoring.metrics.retries import amplification
-from testbed.scoring.metrics.sites import events_inside
+from testbed.scoring.metrics.sites import crashes_inside, events_inside
 from testbed.scoring.metrics.stretch import Stretch
 from testbed.scoring.metrics.writes import writes_sent
+from testbed.scoring.reasons import of_traffic
 from testbed.scoring.reasons.phrases import name_of, seconds, under, unknown
 from testbed.scoring.reasons.strain import fault_over, rate_in
 from testbed.scoring.recording.calls.edges import has_failed
@@ -19,7 +21,7 @@ from testbed.scoring.recording.writes import lost
 from testbed.scoring.result import Reason
 from testbed.scoring.spans import Span, during
 from testbed.spec.quantities import format_share, format_size
-from testbed.spec.topology import DEVICE, UPLINK
+from testbed.spec.topology import DEVICE
 
 _JUST_BEFORE = 5.0  # Seconds before a fault, in which a write may still have been on its way.
 
@@ -69,16 +71,24 @@ def peak_memory(stretch: Stretch) -> Iterator[Reason]:
         yield Reason(kind="memory", text=text, service=_name(stretch, name), since=round(since, 3))
 
 
-def _mishaps(stretch: Stretch, kind: str) -> Iterator[Reason]:
-    recording, zero = stretch.recording, stretch.recording.timeline.zero
+def _unplanned(stretch: Stretch, kind: str) -> Iterator[Reason]:
     events = [e for e in events_inside(stretch) if e["event"] == kind and e.get("cause") != "fault"]
+    return _mishaps(stretch, events)
+
+
+def _mishaps(stretch: Stretch, events: list[ServiceEvent]) -> Iterator[Reason]:
+    recording, zero = stretch.recording, stretch.recording.timeline.zero
     for name, count in Counter(_name(stretch, event["service"]) for event in events).most_common(3):
         first = next(event for event in events if _name(stretch, event["service"]) == name)
         at = first["t"] - zero
         when = "once " if count == 1 else f"{count} times, first "
         when += f"at {at:.1f} s" if at >= 0 else "before the load"
-        if kind == "oom_killed":
+        fault = None
+        if first["event"] == "oom_killed" or first.get("cause") == "oom":
             text = f"{name} was OOM-killed {when}{_largest(stretch, at)}"
+        elif first["event"] == "exited":
+            fault = fault_over(recording.condition.faults, [(at, at)])
+            text = f"{name} exited with code {first.get('exit_code', 'unknown')} {when}{under(fault)}"
         else:
             ends = [
                 e
@@ -89,7 +99,8 @@ def _mishaps(stretch: Stretch, kind: str) -> Iterator[Reason]:
             causes = {"oom": "an OOM kill", "fault": "a fault killed it"}
             how = causes.get(end.get("cause", ""), f"it exited with code {end.get('exit_code', 'unknown')}")
             text = f"{name} was restarted {when}, after {how}"
-        yield Reason(kind="service_down", text=text, service=name, since=round(max(0, at), 3))
+        since = round(max(0, at), 3)
+        yield Reason(kind="service_down", text=text, service=name, fault=name_of(fault), since=since)
 
 
 def _largest(stretch: Stretch, at: float) -> str:
@@ -121,38 +132,6 @@ def startup_time(stretch: Stretch) -> Iterator[Reason]:
         yield Reason(
             kind="slow_start", text=text, service=_name(stretch, name), since=round(max(0, start), 3)
         )
-
-
-def bytes_per_request(stretch: Stretch) -> Iterator[Reason]:
-    recording, condition, count = stretch.recording, stretch.recording.condition, len(stretch.requests)
-    ways: Counter[str] = Counter()
-    for link, samples in recording.traffic.items():
-        if link in condition.links and condition.links[link].group == UPLINK:
-            spans = [(max(0, a), min(b, samples["t"][-1])) for a, b in stretch.window.spans_on(link)]
-            for way in ("up", "down"):
-                ways[way] += np.diff(np.interp(spans, samples["t"], samples[f"{way}_bits"])).sum() / 8
-    carried: Counter[tuple[str, str]] = Counter()
-    made: Counter[tuple[str, str]] = Counter()
-    for edge in recording.calls.seen:
-        sites = [condition.services[name].site for name in (edge.caller, edge.service)]
-        if sum(condition.sites[site].group == DEVICE for site in sites) == 1:
-            calls = edge.calls[during(edge.calls["start"], stretch.window.spans_at(sites[0]))]
-            calls, names = (
-                calls[calls["start"] >= 0],
-                (_name(stretch, edge.caller), _name(stretch, edge.service)),
-            )
-            carried[names] += np.nansum(calls["sent"] + calls["received"])
-            made[names] += len(calls)
-    if not ways.total():
-        return
-    up, down = (format_size(ways[way] / count) for way in ("up", "down"))
-    text, service = f"{UPLINK} delivered {up} up and {down} down for each request", None
-    for (service, called), size in (+carried).most_common(1):
-        text += (
-            f"; {format_size(size / count)} of it was what {service} and {called} said to each other,"
-            f" in {made[service, called] / count:.2g} calls a request"
-        )
-    yield Reason(kind="traffic", text=text, link=UPLINK, service=service, since=0)
 
 
 def energy_per_request(stretch: Stretch) -> Iterator[Reason]:
@@ -215,10 +194,13 @@ def _duplicates(stretch: Stretch) -> Iterator[Reason]:
 OF_TOTALS: dict[str, Callable[[Stretch], Iterable[Reason]]] = {
     "retry_amplification": retry_amplification,
     "peak_memory": peak_memory,
-    "oom_kills": lambda stretch: _mishaps(stretch, "oom_killed"),
-    "restarts": lambda stretch: _mishaps(stretch, "restarted"),
+    "oom_kills": lambda stretch: _unplanned(stretch, "oom_killed"),
+    "restarts": lambda stretch: _unplanned(stretch, "restarted"),
+    "crashes": lambda stretch: _mishaps(stretch, crashes_inside(stretch)),
     "startup_time": startup_time,
-    "bytes_per_request": bytes_per_request,
+    "bytes_per_request": of_traffic.bytes_per_request,
+    "startup_bytes": of_traffic.startup_bytes,
+    "total_bytes": of_traffic.total_bytes,
     "energy_per_request": energy_per_request,
     "lost_writes": lambda stretch: _writes(stretch, lost(writes_sent(stretch)), "were lost", "lost_writes"),
     "duplicate_writes": _duplicates,
