@@ -101,6 +101,13 @@ class Reply:
     def has_json(self) -> bool:
         return self._document is not _NOT_JSON or self._events is not None
 
+    @property
+    def fields(self) -> list[str]:
+        return list(self._document) if isinstance(self._document, dict) else []
+
+    def holds(self, text: str) -> bool:
+        return text.casefold() in self.answer("$").casefold()
+
     def find(self, path: str, in_every_event: bool = False) -> list[object]:
         """In the body; failing that, in the first of a stream's events that has it."""
         found = [] if self._document is _NOT_JSON else values_at(path, self._document)

@@ -30,7 +30,12 @@ def because(result: Result) -> str:
         return "; ".join(reasons) + ", and that rests on nothing in doubt" * bool(result.doubts)
     if "inconclusive" in verdicts:
         return f"{verdicts.count('inconclusive')} of {gates} could not be judged"
-    return f"{len(verdicts)} of {gates} passed" if verdicts else "the run finished, and had no gates to meet"
+    passed = (
+        f"{len(verdicts)} of {gates} passed" if verdicts else "the run finished, and had no gates to meet"
+    )
+    faults = [fault for condition in result.conditions.values() for fault in condition.faults]
+    is_untested = bool(faults) and not any(fault.met_traffic for fault in faults)
+    return passed + ", but no fault met any traffic" * is_untested
 
 
 def remark_lines(remarks: Iterable[Remark]) -> list[str]:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from testbed.errors import InputError
 from testbed.plan import REFERENCE, SEVERE, STRESSED, Condition, Plan
 from testbed.scenario.compose import import_compose
+from testbed.scenario.compose.project import FILE_NAMES
 from testbed.scenario.copies import Copies
 from testbed.scenario.exploring import check_exploring
 from testbed.scenario.keys import harder_at
@@ -115,6 +116,8 @@ def _read_extended(path: Path, extended_by: tuple[Path, ...]) -> tuple[Document,
     document = read_document(path)
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: a scenario is keys and values, such as `duration: 60s`")
+    if path.name in FILE_NAMES and not {"load", "extends"} & document.data.keys():
+        raise InputError(f"{path} is a Compose file, not a scenario; `testbed init {path}` writes one for it")
     folder = path.resolve().parent
     if (typed := document.data.pop("extends", None)) is None:
         variables = Variables(read_dot_env(folder, Variables(os.environ)) | dict(os.environ))

@@ -1,4 +1,4 @@
-"""Says when a `fallback` or `declined` rule had no chance to match, since its 0% would pass for a result."""
+"""Says when a rule or an `answer` path had no chance to match, since its 0% would pass for a result."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ from testbed.scoring.remark import Remark
 from testbed.scoring.rule_sightings import RuleSightings
 from testbed.spec.rules import Rule
 
-_KIND = "rule_cannot_match"
+_KIND, _NO_ANSWER = "rule_cannot_match", "answer_unseen"
 _READ_THE_MARK = ("fallback_rate", "time_to_fallback", "recovery_time", "silent_failure_rate")
 
 
@@ -16,6 +16,7 @@ def idle_rules(recordings: Sequence[Recording]) -> Iterator[tuple[bool, Remark]]
     for name in dict.fromkeys(load.name for r in recordings for load in r.condition.loads):
         played = [r for r in recordings if name in r.requests.sightings]
         sightings = [r.requests.sightings[name] for r in played]
+        yield from _idle_answer(name, played, sightings)
         for key, index in dict.fromkeys((key, i) for s in sightings for key, i in s.rules):
             rule = next(s.rules[key, index] for s in sightings if (key, index) in s.rules)
             why, is_certain = _why_idle(key, rule, sightings)
@@ -31,6 +32,24 @@ def idle_rules(recordings: Sequence[Recording]) -> Iterator[tuple[bool, Remark]]
                 for gate in (gate for gate in condition.gates if gate.metric in _READ_THE_MARK):
                     doubt = f"`{gate.text}` rests on a `fallback` rule that cannot match"
                     yield True, Remark(kind=_KIND, text=doubt, condition=condition.name, gate=gate.text)
+
+
+def _idle_answer(
+    load: str, played: list[Recording], sightings: list[RuleSightings]
+) -> Iterator[tuple[bool, Remark]]:
+    """A doubt only if the answers were seen elsewhere, as a broken system may never give one."""
+    if not any(s.replies for s in sightings) or any(s.has_answer for s in sightings):
+        return
+    text = (
+        f"no reply to {load} had anything at {sightings[0].answer_path}, its `answer`, so all count as wrong"
+    )
+    if fields := [name for s in sightings for name in s.fields if name.isidentifier() and len(name) < 30]:
+        text += f"; they have {', '.join(list(dict.fromkeys(fields))[:6])}"
+    text += ". Correct it with `testbed score RUN --set load.answer=PATH`"
+    if any(s.is_answered_elsewhere for s in sightings):
+        yield from ((True, Remark(kind=_NO_ANSWER, text=text, condition=r.condition.name)) for r in played)
+    else:
+        yield False, Remark(kind=_NO_ANSWER, text=text)
 
 
 def _why_idle(key: str, rule: Rule, sightings: list[RuleSightings]) -> tuple[str, bool]:

@@ -21,13 +21,15 @@ NO_FAULT = Measure(reason="the condition has no fault")
 
 
 def worst(measures: Sequence[Measure]) -> Measure:
-    """The greatest of some measures. If one is unknown then so is the greatest, but for a lower bound."""
+    """The greatest of some measures. If one is unknown then so is the greatest, but for its bounds."""
     unknown = [measure for measure in measures if measure.value is None]
     floor = max(map(_floor, measures))
     if not unknown:
         highest = max(measures, key=lambda measure: measure.value or 0)
         return replace(highest, low=floor if floor < (highest.value or 0) else None)
-    return Measure(None, floor if floor > 0 else None, max(unknown, key=_floor).reason)
+    ceilings = [measure.at_most if measure.value is None else measure.value for measure in measures]
+    ceiling = None if None in ceilings else max(each or 0.0 for each in ceilings)
+    return Measure(None, floor if floor > 0 else None, max(unknown, key=_floor).reason, at_most=ceiling)
 
 
 def _floor(measure: Measure) -> float:

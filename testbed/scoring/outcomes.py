@@ -145,6 +145,7 @@ class Judge:
         if not 200 <= reply.status < 300:
             return self._unanswered(Outcome.ERROR, expected)
 
+        self.sightings.add_answer(reply, expected)
         marked = reply.carries(load.fallback)
         unjudged = reply.truncated and (
             reply.may_hide(load.declined) or (not marked and reply.may_hide(load.fallback))

@@ -1,4 +1,4 @@
-"""Whether the places that a load's rules look in were ever there."""
+"""Whether the places that a load's rules and its `answer` look in were ever there."""
 
 from testbed.grading.replies import Reply
 from testbed.spec.load import Load
@@ -15,6 +15,17 @@ class RuleSightings:
         self.has_json = False
         self.seen: set[str] = set()  # JSON paths and header names.
         self._unseen = [rule for rule in self.rules.values() if rule.json_path or rule.header]
+        self.answer_path = load.answer
+        self.has_answer = load.answer is None
+        self.is_answered_elsewhere = False  # A reply with nothing at that path held what was expected.
+        self.fields: list[str] = []  # Of the first such reply.
+
+    def add_answer(self, reply: Reply, expected: list[str]) -> None:
+        """Of a reply with a 2xx status."""
+        self.has_answer = self.has_answer or reply.truncated or bool(reply.find(self.answer_path or "$"))
+        if not self.has_answer:
+            self.fields = self.fields or reply.fields
+            self.is_answered_elsewhere |= any(text and reply.holds(text) for text in expected)
 
     def add(self, reply: Reply) -> None:
         self.replies += reply.status < 300

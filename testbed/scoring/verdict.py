@@ -17,6 +17,7 @@ _QUESTIONS = {
     "secret_in_reply": Basis.REPLIES,
     "scorer_failed": Basis.GRADES,
     "stream_unread": Basis.GRADES,
+    "answer_unseen": Basis.GRADES,
     "uncompared": Basis.GRADES,
 }
 

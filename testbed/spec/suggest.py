@@ -10,7 +10,9 @@ def unknown(kind: str, word: object, valid: Iterable[str]) -> str:
     """Says that `word` is no `kind`, and gives the nearest valid word, or else all of them."""
     by_lower_case = {choice.lower(): choice for choice in valid}
     message = f"unknown {kind} {str(word)[:80]!r}"
-    nearest = get_close_matches(str(word).lower()[:80], by_lower_case, n=1, cutoff=0.5)
+    typed = str(word).lower()[:80]
+    nearest = [choice for choice in by_lower_case if typed in choice.split("_")]
+    nearest = nearest or get_close_matches(typed, by_lower_case, n=1, cutoff=0.5)
     if nearest:
         return f"{message}; did you mean {by_lower_case[nearest[0]]!r}?"
     if not by_lower_case:

@@ -224,3 +224,12 @@ def test_only_the_report_quotes_replies(tmp_path, body):
     run = Run(tmp_path, {"score": "g.py:grade"})
     folder = reported(run.play(lambda at: failed if at < 9 else {"body": '{"answer": "Amina"}'}))
     assert [file.name for file in folder.glob("*.*") if "Amina" in file.read_text()] == ["report.html"]
+
+
+@needs_browser
+def test_on_a_phone_the_page_fits_and_no_column_is_squeezed(tmp_path):
+    page = (reported(clinic(tmp_path, "timeout", expect=["latency_p95 <= 1s"])) / "report.html").read_text()
+    script = """page => [page.documentElement.scrollWidth,
+        Math.max(...[...page.querySelectorAll('tr')].map(row => row.offsetHeight))]"""
+    [(width, tallest_row)] = in_browser(tmp_path, [page], script, width=375)
+    assert width <= 375 and tallest_row < 150

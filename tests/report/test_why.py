@@ -44,7 +44,7 @@ def test_every_report_names_the_slow_service(folder, tmp_path):
     ]
     for text in (console.file.getvalue(), *files):
         assert "index itself was slow to answer POST /work" in text
-        assert "2 s of 3.3 s, against 10 ms in a quick one, in all 12 slow requests, from 2.0 s" in text
+        assert "2 s of 3.3 s (and 10 ms of a quick request), in all 12 slow requests, from 2.0 s" in text
 
 
 def test_the_slowest_request_is_opened_with_its_calls_and_their_logs(folder):

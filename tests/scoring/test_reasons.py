@@ -311,6 +311,16 @@ def test_every_metric_that_no_request_has_is_explained_from_the_whole_record():
     assert of_no_request <= OF_TOTALS.keys()
 
 
+@pytest.mark.parametrize(
+    ("since", "said"), [(0, "before any fault either"), (10, "while the fault down lasted")]
+)
+def test_a_fault_is_not_named_for_what_failed_before_it(tmp_path, since, said):
+    system = System(tmp_path, f"{ALL_SUCCEED} during down", timeline=[DOWN | {"fault": "outage"}])
+    for at in arrivals(2):
+        system.request(at, at + 0.1, "error" if at >= since else "ok")
+    assert said in system.why().text
+
+
 def test_a_crash_that_no_request_felt_is_named_with_its_fault(tmp_path):
     system = System(tmp_path, "crashes == 0", timeline=[DOWN | {"fault": "outage"}], profile="3G")
     for at in arrivals(2):

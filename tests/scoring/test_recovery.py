@@ -117,6 +117,15 @@ def test_it_must_show_before_the_next_fault(tmp_path):
     assert (result.metrics["recovery_time"], result.at_least["recovery_time"]) == (None, 2.5)
 
 
+@pytest.mark.parametrize(("well_at", "verdicts"), [(37.2, ["pass", "inconclusive"]), (99, ["fail", "fail"])])
+def test_a_recovery_that_the_next_fault_hides_is_no_later_than_that_ones(tmp_path, well_at, verdicts):
+    second = {"at": "35.2s", "for": "2s", "fault": "outage"}
+    run = Run(tmp_path, timeline=[BLACKOUT, second], expect=["recovery_time <= 8s", "recovery_time <= 2s"])
+    gates = run.play(between(20, well_at, "error")).score().gates
+    assert [gate.verdict for gate in gates] == verdicts
+    assert gates[0].at_most == (2.7 if well_at < 60 else None)
+
+
 @pytest.mark.parametrize("lasts", [{}, {"for": "1m"}])
 def test_a_fault_that_outlasts_the_run_has_no_recovery(tmp_path, lasts):
     run = Run(tmp_path, timeline=[BLACKOUT, {"at": "50s", "fault": "outage"} | lasts])

@@ -76,11 +76,11 @@ def wordy(path, letters, words=PROSE):
     return run.play_arm_check()
 
 
-def in_browser(folder, pages, script):
-    """What `script`, a function of a document, returns for each of the pages, laid out at A4's width."""
+def in_browser(folder, pages, script, width=800):
+    """What `script`, a function of a document, returns for each page, laid out so wide: A4 by default."""
     # The pages forbid scripts, so the measuring is done from a page that frames them.
     frames = "".join(
-        f'<iframe width=800 height=1130 srcdoc="{html.escape(page)}"></iframe>' for page in pages
+        f'<iframe width={width} height=1130 srcdoc="{html.escape(page)}"></iframe>' for page in pages
     )
     measure = f"[...document.querySelectorAll('iframe')].map(frame => ({script})(frame.contentDocument))"
     finish = f"onload = () => document.body.textContent = JSON.stringify({measure})"

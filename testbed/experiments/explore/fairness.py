@@ -27,6 +27,7 @@ from testbed.spec.metrics import METRICS, Need
 from testbed.spec.topology import DEVICE
 
 _RECONNECTING = 1.0  # A connection that was tried while the way was shut is tried again a second later.
+_A_HICCUP = 0.03  # Of the requests, which a crowded host may spoil unnoticed.
 _SURELY_STORED = 0.5  # So long after it was acknowledged.
 
 
@@ -45,8 +46,8 @@ def judge(scored: ScoredRun) -> Ruling:
         is_never_back = gate.metric == RECOVERY and judged.value is None and (judged.at_least or 0) > 0
         if judged.verdict == "fail" and not excuses.cover(gate, judged, ruling.notes):
             ruling.broken[gate.text] = value_of(judged)
-            ruling.is_marginal |= gate.metric not in FIRM and not is_never_back
-        elif is_never_back:
+            ruling.is_marginal |= gate.metric not in FIRM and not (is_never_back or _is_far_off(gate, scored))
+        elif is_never_back and judged.verdict != "pass":
             ruling.unjudged[gate.text] = judged.reason or ""
             is_lasting = (judged.at_least or 0) > (excuses.condition.duration - excuses.clear) / 2
             ruling.unfinished += [gate.text] * (is_lasting and not excuses.ran_out_of_memory)
@@ -55,6 +56,15 @@ def judge(scored: ScoredRun) -> Ruling:
         else:
             ruling.held.append(gate.text)
     return ruling
+
+
+def _is_far_off(gate: Gate, scored: ScoredRun) -> bool:
+    """A share that is missed by more than chance, in a trial that the host can vouch for."""
+    interval = scored.result.conditions[STRESSED].intervals.get(gate.metric)
+    if interval is None or scored.result.doubts or gate.for_each or METRICS[gate.metric].unit != "share":
+        return False
+    ends = (max(0, interval[0] - _A_HICCUP), min(1, interval[1] + _A_HICCUP))
+    return all(compare(gate, end, None) == "fail" for end in ends)
 
 
 class _Excuses:

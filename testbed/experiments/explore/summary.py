@@ -161,7 +161,7 @@ def _verdict(explorer: Explorer, failures: list[Failure]) -> tuple[Verdict, str]
         return "inconclusive", f"{doubted} of {len(played)} trials raised doubts, such as{why[1:]}"
     if unconfirmed := _unconfirmed(explorer):
         lead = _lead(explorer, unconfirmed[0])
-        return "inconclusive", f"the budget ended before this could be replayed: {lead}"
+        return "inconclusive", f"the budget ended before this could be confirmed: {lead}"
     if (never := _never_judged(explorer)) and not explorer.criteria.are_default:
         return "inconclusive", never[0]
     return "pass", "found nothing"
@@ -191,7 +191,7 @@ def _notes(explorer: Explorer) -> Iterator[str]:
         if case.best is None and case.lead.ruling.broken and case.is_fading:
             luck = "It did happen" if is_firm(case.gate) else "The host may have been busy"
             yield f"Once, {_lead(explorer, case.lead)}; replays did not bear it out. {luck}."
-    yield from (f"Not yet replayed: {_lead(explorer, lead)}." for lead in _unconfirmed(explorer))
+    yield from (f"Not yet confirmed: {_lead(explorer, lead)}." for lead in _unconfirmed(explorer))
     yield from (f"{text}." for text in _never_judged(explorer))
     yield from (note for each in explorer.played for note in each.ruling.notes)
     if criteria.left_out:

@@ -5,6 +5,7 @@ from testbed.report import words
 from testbed.report.card.rollout import is_stressful
 from testbed.report.saved_run import SavedRun
 from testbed.report.text import counted, metric_of
+from testbed.scoring.reasons.phrases import UNKNOWN
 from testbed.scoring.result import ConditionResult
 from testbed.spec.quantities import format_duration
 from testbed.spec.topology import DEVICE
@@ -127,7 +128,14 @@ def observed(run: SavedRun) -> list[str]:
         and (finding.kind not in _ROUTINE or finding.condition != REFERENCE or run.focus == REFERENCE)
     ]
     found.sort(key=lambda f: (_ROUTINE.index(f.kind) if f.kind in _ROUTINE else -1, f.condition != run.focus))
-    lines = [line.removeprefix(f"{run.focus}: ") for line in words.remark_lines(found)]
+    reasons = (gate.why[0] for gate in run.result.gates if gate.why and gate.condition == run.focus)
+    causes = {
+        reason.kind: reason.text.partition(". That ")[0] for reason in reasons if reason.kind != UNKNOWN
+    }
+    lines = [
+        *list(causes.values())[:2],
+        *(line.removeprefix(f"{run.focus}: ") for line in words.remark_lines(found)),
+    ]
     condition = run.result.conditions[run.focus]
     if not any(scores.requests for scores in condition.during.values()):
         return [*lines, "no request met a fault, so its handling of one is untested"]

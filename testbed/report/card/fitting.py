@@ -18,8 +18,16 @@ def fitted(lines: list[str], letters: int, most_lines: int) -> list[str]:
     longest = letters
     while sum(min(len(line), longest) for line in lines[:count]) > letters:
         longest -= 5
-    shown = [clipped(f"{line[:1].upper()}{line[1:].rstrip('.')}.", longest + 1) for line in lines[:count]]
+    shown = [_sentence(line, longest) for line in lines[:count]]
     return shown + [f"{len(lines) - count} more in report.html."] * (count < len(lines))
+
+
+def _sentence(line: str, most: int) -> str:
+    """One that is too long ends at a clause, if that keeps half of the room."""
+    line = line.rstrip(".")
+    clause = max(line.rfind(mark, 0, most) for mark in (": ", "; ", ". "))
+    line = line[:clause] if len(line) > most and clause > most / 2 else line
+    return clipped(f"{line[:1].upper()}{line[1:]}.", most + 1)
 
 
 def height(texts: Iterable[str | None], width: int, most: int, label: int = 0) -> int:

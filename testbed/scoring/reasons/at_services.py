@@ -1,11 +1,13 @@
 """Says what was wrong at a service that requests were put down to."""
 
+import math
 from collections import defaultdict
 from statistics import median
 
 from testbed.scoring.journeys.journeys import Journeys
 from testbed.scoring.journeys.spending import Place, Spending
 from testbed.scoring.journeys.visits import Visit
+from testbed.scoring.outcomes import Outcome
 from testbed.scoring.reasons.blame import Blame
 from testbed.scoring.reasons.phrases import ending_of, name_of, seconds, under, unknown, usual
 from testbed.scoring.reasons.queues import crowd_at, is_overtaken, queue_length, turned_away_at
@@ -13,6 +15,7 @@ from testbed.scoring.reasons.server_timing import part_that_took
 from testbed.scoring.reasons.strain import Strain, fault_over
 from testbed.scoring.recording.calls.edges import Ended
 from testbed.scoring.result import Reason
+from testbed.spec.ports import ports_in_use
 
 # Lost replies may explain slow requests that are up to so many times as common as the losses were.
 _BY_CHANCE = 2.5
@@ -142,7 +145,7 @@ class AtService:
         for place, took in elsewhere.items():
             if 2 * len(took) > len(served) and median(took) > max(min(own), 0.02):
                 where = {"link": "on", "lookup": "on looking up"}.get(place.kind, "in")
-                return f"; most of each turn, {seconds(median(took))}, went {where} {place.name}"
+                return f"; the largest part of each turn, {seconds(median(took))}, went {where} {place.name}"
         return ""
 
     def _failing(self, strain: Strain) -> Reason:
@@ -169,10 +172,29 @@ class AtService:
         # Any fault may have broken what the record cannot see, such as a disk or a connection's state.
         fault = strain.pressure() or fault_over([f for f in condition.faults if not f.generated], spans)
         meanwhile = f", while the fault {fault.name} lasted" if fault else ""
+        if self._never_worked():
+            meanwhile = "; no request succeeded before any fault either" * bool(fault)
+            meanwhile += "" if is_answered else self._other_port()
         alone = ", and none of its calls was seen to fail" * (
             is_answered and self._service in self._journeys.made
         )
         return self._reason("service_error", did + alone + meanwhile)
+
+    def _never_worked(self) -> bool:
+        recording = self._journeys.recording
+        first = min((fault.start for fault in recording.condition.faults), default=math.inf)
+        requests = recording.requests.table
+        before = requests[requests["at"] + requests["latency"] < first]
+        return len(before) > 1 and bool((before["outcome"] > Outcome.FALLBACK).all())
+
+    def _other_port(self) -> str:
+        """A port that Compose publishes on the host is easily taken for the container's."""
+        condition = self._journeys.recording.condition
+        exposed = condition.services[self._service].expose
+        asked = ports_in_use(condition.services, condition.loads, self._service)
+        if not (exposed and (unknown_ports := [port for port in asked if port not in exposed])):
+            return ""
+        return f"; it is asked on port {unknown_ports[0]}, and exposes {' and '.join(map(str, exposed))}"
 
     def _suspect(self) -> tuple[str, Visit] | None:
         """What it called last, if that may have failed unseen."""

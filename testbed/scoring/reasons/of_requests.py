@@ -98,7 +98,7 @@ class _Telling:
             said = [retries, *said] if is_storm else [*said, retries]
             reason.kind = "retries" if is_storm else reason.kind
         if behind := usual(max(b.spent, key=lambda s: s.seconds).behind if b.spent else "" for b in blames):
-            said.append(f"most waited in {behind}, behind a request that was held up so")
+            said.append(f"most waited in {behind} for an earlier request, which that had held up")
         if skipper := usual(blame.skipped_by for blame in blames):
             said.append(f"{skipper} then stopped calling, as a breaker does")
         reason.step = usual(_root(blame.visit).step if blame.visit else None for blame in blames)
@@ -185,7 +185,7 @@ class _Telling:
         if (failure := timed[0].failure) is not None:
             caller = self._recording.condition.copies.get(failure.caller or "", failure.caller) or "the load"
             return f"That took {took} of the {whole} for which {caller} waited, in {whom}{where}, {when}"
-        against = "" if timed[0].usual is None else f", against {seconds(timed[0].usual)} in a quick one"
+        against = "" if timed[0].usual is None else f" (and {seconds(timed[0].usual)} of a quick request)"
         return f"That typically took {took} of {whole}{against}, in {whom}{where}, {when}"
 
 

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ class Recoveries:
         episodes = {fault.id: self._episodes(fault) for fault in condition.faults}
         distinct = [some for some in dict.fromkeys(episodes.values()) if some]
         self._tests = len(distinct) * len(loads)
-        measures = {some: self._recovery(some) for some in distinct}
+        measures = _bounded({some: self._recovery(some) for some in distinct})
         # None where the faults never cleared, so that there was nothing to recover from.
         self.by_fault = {fault: measures.get(some) for fault, some in episodes.items()}
 
@@ -144,6 +145,18 @@ class Recoveries:
         for load, baseline in enumerate(self._baselines):
             is_settled |= (after["load"] == load) & baseline.settled_by(after, episode.next_start)
         return is_settled
+
+
+def _bounded(measures: dict[tuple[_Episode, ...], Measure]) -> dict[tuple[_Episode, ...], Measure]:
+    """A system that is seen to be well after a later fault had left the earlier ones behind by then."""
+    well_by: dict[tuple[str | None, float], float] = {}  # By copy, and by the start of an episode.
+    for some in sorted(measures, key=lambda some: -some[0].clear):
+        most = measures[some].value
+        if most is None:
+            most = round(max(well_by.get((e.copy, e.next_start), math.inf) - e.clear for e in some), 9)
+            measures[some] = replace(measures[some], at_most=most if most < math.inf else None)
+        well_by |= {(episode.copy, episode.start): episode.clear + most for episode in some}
+    return measures
 
 
 def _in_order(parts: tuple[Table, ...]) -> Table:

@@ -63,5 +63,6 @@ def time_of(after: Table, found: Settling, watch: Watch, sender: str = "") -> Me
             " first fault to tell whether that is usual"
         )
     else:
-        why = f"{len(rest)} good requests were too few to tell"
+        why = "1 good request was" if len(rest) == 1 else f"{len(rest)} good requests were"
+        why += " too few to tell"
     return Measure(None, round(unwell_at, 9) or None, f"{why}, in {where}")

@@ -122,3 +122,12 @@ def test_a_quiet_trial_shows_the_ports_that_are_called_and_the_rare_moments(tmp_
     seen = watcher.behaviour()
     assert [(route.service, route.port, route.is_http) for route in seen.routes] == [("llm", 81, True)]
     assert {(moment.at, moment.called) for moment in seen.moments} == {(41.01, "llm"), (17, None)}
+
+
+@pytest.mark.parametrize(
+    ("gate", "until", "is_marginal"),
+    [(SUCCESS, 14, True), (SUCCESS, 30, False), ("error_rate == 0%", 10.4, True)],
+)
+def test_a_share_that_is_missed_by_far_is_no_matter_of_luck(tmp_path, gate, until, is_marginal):
+    ruling = judge(run_of(tmp_path, [OUTAGE], gate).play(between(10, until, "error")).scored())
+    assert (list(ruling.broken), ruling.is_marginal) == ([gate], is_marginal)
