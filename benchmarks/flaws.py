@@ -43,21 +43,11 @@ def play(scenario: Path, folder: Path) -> int:
     return code
 
 
-def judged_at_the_end(timeline: Timeline, gates: list[str]) -> dict[str, Any]:
-    """Holds recovery only after the last fault, since a short calm between two leaves it inconclusive."""
-    if len(timeline) < 2:
-        return {"timeline": timeline, "expect": gates}
-    return {
-        "timeline": [*timeline[:-1], {**timeline[-1], "name": "last"}],
-        "expect": [f"{gate} after last" if gate.startswith("recovery_time") else gate for gate in gates],
-    }
-
-
 def play_timeline(folder: Path, system: str, flaw: str, timeline: Timeline) -> int:
     end = max(
         float(entry["at"].removesuffix("s")) + float(entry["for"].removesuffix("s")) for entry in timeline
     )
-    keys = {**judged_at_the_end(timeline, GATES[system]), "duration": f"{end + CALM_SECONDS:g}s"}
+    keys = {"timeline": timeline, "expect": GATES[system], "duration": f"{end + CALM_SECONDS:g}s"}
     return play(write_system(folder, system, flaw, **keys), folder)
 
 
@@ -99,7 +89,6 @@ def replay(written: Path, flaw: Flaw, folder: Path) -> tuple[int, int]:
     twin = write_system(folder / "twin", flaw.system)
     moved = twin.with_name(written.name)
     keys = yaml.safe_load(written.read_text())
-    keys |= judged_at_the_end(keys.get("timeline") or [], keys["expect"])
     moved.write_text(yaml.safe_dump({**keys, "extends": twin.name}))
     with ThreadPoolExecutor(2) as pool:
         flawed, mended = pool.map(play, [written, moved], [folder / "replays", folder / "twin-replays"])
