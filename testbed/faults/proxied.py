@@ -30,7 +30,7 @@ class Proxied(FaultKind):
         return used or ([ready] if ready else sorted(listed))
 
     def resolved(self, around: Surroundings) -> Self:
-        ports = self.ports(self.service, around)
+        ports = self.ports(self.service, around) or around.services[self.service].expose
         if self.port is None and len(ports) != 1:
             known = f"; the scenario uses {' and '.join(map(str, ports))}" if ports else ""
             raise Problem(f"say which `port` of {self.service}{known}", "service")

@@ -53,3 +53,10 @@ def test_a_part_of_a_name_suggests_the_first_that_has_it():
 def test_a_long_finding_on_the_card_ends_at_a_clause():
     fact = "during blackout, the system could be reached but left 17 of its requests unanswered"
     assert fitted([f"{fact}: {'it has no timeout ' * 9}"], 130, 1) == [f"D{fact[1:]}."]
+
+
+def test_a_fault_finds_the_one_port_that_a_service_exposes(tmp_path):
+    services = {"app": {"image": "app"}, "llm": {"image": "llm", "expose": [9000]}}
+    fault = BLACKOUT | {"fault": "http", "service": "llm", "status": 503}
+    plan = Run(tmp_path, services=services, timeline=[fault]).plan
+    assert plan.conditions["stressed"].faults[0].spec.port == 9000

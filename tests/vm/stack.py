@@ -54,5 +54,7 @@ def play_the_stack(folder, **options):
     ]
     assert (first["name"], first["is_on_loopback"], first["weights_read"] >= 4 * MB) == ("app", False, True)
     assert second["unsynced"] < second["synced"] == 14
-    assert run.stressed["faults"][1]["metrics"]["recovery_time"] is not None
+    # Not `recovery_time`, which also waits for the service that ran out of memory for good.
+    last = [event for event in run.events("request") if event["load"] == "ask" and event["at"] >= 50]
+    assert len(last) == 5 and all("slowdown" in event.get("body", "") for event in last)
     return run

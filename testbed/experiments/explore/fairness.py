@@ -101,7 +101,7 @@ class _Excuses:
     @cached_property
     def ran_out_of_memory(self) -> bool:
         """While other work, which the search put there, held it."""
-        is_pressed = any(fault.spec.needs().other_work for fault in self.faults)
+        is_pressed = any(fault.spec.needs().bounded_memory for fault in self.faults)
         return is_pressed and any(event["event"] == "oom_killed" for event in self._recording.sites.services)
 
     def _aftermath(self, fault: Fault) -> float:

@@ -131,3 +131,10 @@ def test_a_quiet_trial_shows_the_ports_that_are_called_and_the_rare_moments(tmp_
 def test_a_share_that_is_missed_by_far_is_no_matter_of_luck(tmp_path, gate, until, is_marginal):
     ruling = judge(run_of(tmp_path, [OUTAGE], gate).play(between(10, until, "error")).scored())
     assert (list(ruling.broken), ruling.is_marginal) == ([gate], is_marginal)
+
+
+@pytest.mark.parametrize(("taken", "is_broken"), [({"memory": "50%"}, False), ({"cpu": "50%"}, True)])
+def test_a_kill_for_lack_of_memory_is_excused_only_where_memory_was_taken(tmp_path, taken, is_broken):
+    run = run_of(tmp_path, [OUTAGE | {"fault": "pressure"} | taken], "crashes == 0", profile="1 GB")
+    killed = [service("oom_killed", 12), service("exited", 12, exit_code=137, cause="oom")]
+    assert bool(judge(run.play(lambda at: "ok", killed).scored()).broken) == is_broken
