@@ -115,8 +115,10 @@ def python_command(mode: Mode, run_id: str, paths: Iterable[str] = ()) -> list[s
         *(f"--cap-add={name}" for name in _CAPABILITIES),
         # The default profiles forbid mounts, and sysctls even in the rig's own namespaces.
         *(f"--security-opt={o}" for o in ("apparmor=unconfined", "systempaths=unconfined", "label=disable")),
-        # /dev/net/tun, /dev/loop-control and the loop devices.
-        *("--device=/dev/net/tun", "--device-cgroup-rule=c 10:237 rwm", "--device-cgroup-rule=b 7:* rwm"),
+        # `docker` refuses --device if the engine took 2 s to answer its first ping, as a board over ssh may.
+        "--mount=type=bind,source=/dev/net/tun,target=/dev/net/tun",
+        # That, /dev/loop-control and the loop devices.
+        *(f"--device-cgroup-rule={device} rwm" for device in ("c 10:200", "c 10:237", "b 7:*")),
         # Beside the services' groups and ahead of them, so that busy services cannot make the links late.
         *(f"--cgroup-parent={'-.slice' if uses_systemd else '/'}", "--cpu-shares=262144"),
         *(f"--env={pair}" for pair in (f"DOCKER_HOST=unix://{_SOCKET}", "PYTHONDONTWRITEBYTECODE=1")),

@@ -19,7 +19,7 @@ from uuid import uuid4
 import pytest
 
 from testbed import api
-from testbed.controller.placement import engine
+from testbed.controller.placement import Mode, engine, python_command
 from testbed.extras import OF_DRIVERS
 from tests.support.host import run_id_of, traces_of, wait_until
 from tests.support.runs import (
@@ -203,3 +203,10 @@ def test_doctor_tries_the_host():
     found = {line[3:13].strip(): line[:2] for line in done.stdout.splitlines()}
     assert done.returncode == 0, done.stdout
     assert {found[name] for name in ("testbed", "docker", "host", "rig", "links", "mounts")} == {"ok"}
+
+
+@needs_docker
+def test_the_rigs_container_is_given_no_flag_that_a_slow_first_ping_spoils():
+    words = python_command(Mode.BORROWED, "0" * 8)
+    assert not [word for word in words if word.partition("=")[0] == "--device"]
+    assert "--device-cgroup-rule=c 10:200 rwm" in words

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple, Protocol
 
 from testbed.controller.launcher import Rig
@@ -62,6 +63,7 @@ class Bench:
         self._changed, self._opening = threading.Event(), threading.Lock()
         self._is_closed, self._breakdowns = False, 0
         self._rigs = ExitStack()
+        self._cores_used: list[float] = []
         shutil.rmtree(scratch, ignore_errors=True)
         with ExitStack() as unless_prepared:
             unless_prepared.enter_context(self._player.preparation)
@@ -119,9 +121,9 @@ class Bench:
                 ended.append(one := lane.playing.result())
                 self._room.hear(one.ruling.doubts, lane.began, len(self._busy))
                 self._note_breakdown(lane, one.ruling.doubts.get("broken"))
-                if not one.trial.timeline and one.ruling.played:
-                    each = one.ruling.behaviour.cores + _RIGS_OWN
-                    self._room.assured = int(_OWN_SHARE * len(own_cores()) / each)
+                if one.ruling.played:  # Of any trial: a worker, or a resumed search, may play no quiet one.
+                    self._cores_used.append(one.ruling.behaviour.cores + _RIGS_OWN)
+                    self._room.assured = int(_OWN_SHARE * len(own_cores()) / fmean(self._cores_used))
                 lane.playing = None
         return ended
 
