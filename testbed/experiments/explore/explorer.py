@@ -15,7 +15,7 @@ from testbed.experiments.explore.trials import STARTS, Played, Purpose, Schedule
 from testbed.plan import STRESSED, Plan
 
 _ATTEMPTS = 3  # At a schedule whose trials end in doubt.
-_MOST_OPEN_CASES = 2
+_MOST_OPEN_CASES, _MOST_TRIES_AT_A_CAUSE = 2, 3
 _SEARCHING = ("single", "pair", "timing", "variation")
 
 
@@ -124,9 +124,9 @@ class Explorer:
             case.advance()
         self.leads = [lead for lead in self.leads if self._broken(lead) and not self._is_settled(lead)]
         for lead in sorted(self.leads, key=lambda lead: len(lead.trial.schedule.steps)):
-            busy = [case for case in self.cases if case.is_open]
-            gates = self._broken(lead)
-            if len(busy) < _MOST_OPEN_CASES and not any(self._gates_of(case) & gates for case in busy):
+            busy, gates = [case for case in self.cases if case.is_open], self._broken(lead)
+            is_in_hand = any(self._gates_of(case) & gates and not case.is_shaky for case in busy)
+            if len(busy) < _MOST_OPEN_CASES and not is_in_hand:
                 self.leads.remove(lead)
                 self._open(lead, first_cause(gates))
 
@@ -170,7 +170,14 @@ class Explorer:
         was_followed = any(
             case.lead.trial.schedule.steps == steps and case.gate == gate for case in self.cases
         )
-        return was_followed or any(self.culprits(case, steps, gate) is not None for case in self.cases)
+        # Until a cause fails as a rule, a few more leads are kept, since one of them may.
+        alike = self.cases_like(lead)
+        return was_followed or any(case.is_sure for case in alike) or len(alike) >= _MOST_TRIES_AT_A_CAUSE
+
+    def cases_like(self, lead: Played) -> list[Case]:
+        """Those whose failure it seems to be."""
+        steps, gate = lead.trial.schedule.steps, first_cause(self._broken(lead) or lead.ruling.broken)
+        return [case for case in self.cases if self.culprits(case, steps, gate) is not None]
 
     def _may_explain(self, case: Case, steps: Steps) -> bool:
         """Whether a longer look at these steps would most likely show that case's failure again."""
@@ -186,6 +193,10 @@ class Explorer:
             steps = tuple(step for step in steps if step.move not in self._held_alone)
         return self._matching(best.schedule.steps, steps)
 
+    def _is_part_of(self, steps: Steps, gate: str, case: Case) -> bool:
+        whole = best.schedule.steps if (best := case.best) else ()
+        return gate in self._gates_of(case) and bool(steps) and self._matching(steps, whole) is not None
+
     def _matching(self, known: Steps, steps: Steps) -> list[Step] | None:
         """For each known step another that reaches the same service, whatever its kind."""
         if not known:
@@ -200,12 +211,13 @@ class Explorer:
         return None
 
     def failures(self) -> list[Case]:
-        """One for each cause: that which needs the fewest faults, or else the first."""
+        """One for each cause: that which fails as a rule, with the fewest faults, or else the first."""
         proven = [(best.schedule.steps, case) for case in self.cases if (best := case.best)]
         kept: list[Case] = []
         spoilt = self._spoilt()
-        for steps, case in sorted(proven, key=lambda each: len(each[0])):
+        for steps, case in sorted(proven, key=lambda each: (each[1].is_shaky, len(each[0]))):
             is_known = any(self.culprits(other, steps, case.gate) is not None for other in kept)
+            is_known |= case.is_shaky and any(self._is_part_of(steps, case.gate, other) for other in kept)
             if not is_known and not (steps and case.gate in spoilt):
                 kept.append(case)
         return kept

@@ -63,7 +63,7 @@ def _is_far_off(gate: Gate, scored: ScoredRun) -> bool:
     interval = scored.result.conditions[STRESSED].intervals.get(gate.metric)
     if interval is None or scored.result.doubts or gate.for_each or METRICS[gate.metric].unit != "share":
         return False
-    ends = (max(0, interval[0] - _A_HICCUP), min(1, interval[1] + _A_HICCUP))
+    ends = (max(0, interval[0] - _A_HICCUP), 1 if interval[1] is None else min(1, interval[1] + _A_HICCUP))
     return all(compare(gate, end, None) == "fail" for end in ends)
 
 

@@ -31,6 +31,7 @@ _THEREAFTER: list[Purpose] = [
     "variation",
 ]
 _LONGEST = 0.4  # Of the trial.
+_AT_ONCE, _MIDWAY = 0.03, 0.35  # Seconds into a service's rare work.
 
 
 class Search:
@@ -123,7 +124,7 @@ class Search:
         known = self._known
 
         def cost(move: Move) -> float:
-            aimed = len(known.moments_for(move))
+            aimed = len(self._aims(move))
             tries = self._uses["timing", self._family(move)]
             each = 1 if move.spec.stops_processes and move.shuts_an_entry else 3
             cost = each * max(0, tries - aimed) + 0.5 * min(tries, aimed) + 0.01 * move.place
@@ -136,12 +137,18 @@ class Search:
         at = next(islice(self._times_for(move), self._uses["timing", self._family(move)], None))
         return (self._step(move, at),)
 
-    def _times_for(self, move: Move) -> Iterator[float]:
-        is_instant = move.spec.stops_processes
+    def _aims(self, move: Move) -> list[float]:
+        """A service is stopped as its rare work begins, and again once requests have come in meanwhile."""
+        first, again = [], []
         for moment in self._known.moments_for(move):
-            is_its_own_work = is_instant and moment.service in move.reach
-            yield moment.at + 0.03 if is_its_own_work else moment.at - self._tenth
-        if not (is_instant and move.shuts_an_entry):
+            is_its_own_work = move.spec.stops_processes and moment.service in move.reach
+            first.append(moment.at + _AT_ONCE if is_its_own_work else moment.at - self._tenth)
+            again += [moment.at + _MIDWAY] * is_its_own_work
+        return first + again
+
+    def _times_for(self, move: Move) -> Iterator[float]:
+        yield from self._aims(move)
+        if not (move.spec.stops_processes and move.shuts_an_entry):
             yield from (self._tenth * 5.5, 0)
         offset = self._random("timing", sorted(move.reach)).random()
         for number in count():  # By the golden ratio, each falls into one of the widest gaps.

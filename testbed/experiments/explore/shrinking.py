@@ -20,6 +20,7 @@ _CONFIRMATIONS, _FOR_A_RARE_ONE = 4, 8
 _SPARE_REPLAYS = 2  # For those that end in doubt.
 # A fault that is only just enough would not fail every time, so each is kept this much above what failed.
 _MARGIN = 1.5
+_AS_A_RULE = 0.75  # Of replays.
 _SHIFTS = (-0.3, -0.15, 0.15, 0.3)
 
 
@@ -88,14 +89,31 @@ class Case:
 
     @property
     def best(self) -> Standing | None:
-        """Of those that are proven: the fewest faults, then the surest, then the least."""
+        """Of those that are proven and not a matter of luck: the fewest faults, the surest, the least."""
 
         def rank(standing: Standing) -> tuple[float, ...]:
             steps = standing.schedule.steps
             size = sum(step.lasts for step in steps) + sum(step.strength for step in steps) / 100
-            return len(steps), len(standing.failures) < 2, -standing.rate, size
+            is_lucky = self._is_luck(steps)
+            is_thin = standing.replays < 2 if is_lucky else len(standing.failures) < 2
+            return is_lucky, len(steps), is_thin, -standing.rate, size
 
         return min(filter(self._is_proven, map(self.standing, self._tried)), key=rank, default=None)
+
+    @property
+    def is_shaky(self) -> bool:
+        """Whether what it could report would make a poor regression test."""
+        return (best := self.best) is not None and self._is_luck(best.schedule.steps)
+
+    @property
+    def is_sure(self) -> bool:
+        return (best := self.best) is not None and best.replays > 1 and not self.is_shaky
+
+    def _is_luck(self, steps: Steps) -> bool:
+        """Whether these faults were replayed, and at no times and strengths failed as a rule."""
+        moves = [step.move for step in steps]
+        alike = (self.standing(each) for each in self._tried if [step.move for step in each.steps] == moves)
+        return max((standing.rate for standing in alike if standing.replays > 1), default=1) < _AS_A_RULE
 
     @property
     def is_fading(self) -> bool:

@@ -175,7 +175,8 @@ def _lead(explorer: Explorer, lead: Played) -> str:
 def _unconfirmed(explorer: Explorer) -> list[Played]:
     """Leads that were neither proven nor replayed without failing."""
     unproven = [case for case in explorer.cases if case.best is None and case.is_open and not case.is_fading]
-    return [lead for lead in (*(case.lead for case in unproven), *explorer.leads) if lead.ruling.broken]
+    leads = (*(case.lead for case in unproven), *explorer.leads)
+    return [lead for lead in leads if lead.ruling.broken and not explorer.cases_like(lead)]
 
 
 def _never_judged(explorer: Explorer) -> list[str]:

@@ -6,7 +6,7 @@ import pytest
 
 from testbed.errors import InputError
 from testbed.experiments.explore.summary import summarise
-from testbed.experiments.explore.trials import STARTS, Played, Ruling
+from testbed.experiments.explore.trials import STARTS, Moment, Played, Ruling
 from tests.support.breakable import gateway
 from tests.support.made_up_trials import drive, explorer_of, ruling_of
 
@@ -67,6 +67,38 @@ def test_a_flaw_is_found_once_and_shrunk_to_the_faults_that_it_needs(tmp_path, f
     (failure,) = found.failures
     assert (len(failure.timeline), failure.gate, found.exit_code) == (needed, gate, 1)
     assert failure.failed == failure.replays >= 4 and failure.is_shrunk
+
+
+def test_a_pair_that_always_fails_is_reported_before_a_part_of_it_that_fails_by_luck(tmp_path):
+    replays = count()
+
+    def flaw(steps):
+        is_alone = len(steps) == 1 and steps[0].spec.fault == "kill" and steps[0].fails("llm")
+        return when_both_fail(steps) or WRONG * (is_alone and next(replays) in (0, 1, 5))
+
+    (failure,) = summarise(drive(explorer_of(gateway(tmp_path)), flaw), 0).failures
+    assert len(failure.timeline) == 2 and failure.failed == failure.replays >= 4
+
+
+def test_a_failure_by_luck_is_not_reported_by_its_luckiest_replay(tmp_path):
+    replays = count()
+
+    def flaw(steps):
+        return WRONG * (len(steps) == 1 and steps[0].spec.fault == "portal" and next(replays) in (0, 1, 5))
+
+    (failure,) = explored(tmp_path, flaw).failures
+    assert failure.failed == 1 and failure.replays >= 8
+
+
+def test_a_service_is_stopped_as_its_rare_work_begins_and_in_its_midst(tmp_path):
+    explorer = explorer_of(gateway(tmp_path))
+    while len(explorer.played) < 90:
+        trial = explorer.next(lambda *_: True)
+        ruling = ruling_of(explorer, trial, lambda steps: [])
+        ruling.behaviour.moments = [Moment(at=4.5, service="app")]
+        explorer.learn(Played(trial=trial, ruling=ruling))
+    entries = [entry for played in explorer.played for entry in played.trial.timeline]
+    assert {"4.53s", "4.85s"} <= {entry["at"] for entry in entries if entry["fault"] in ("kill", "power_cut")}
 
 
 def test_a_fault_is_shortened_with_a_margin_and_softened(tmp_path):
