@@ -41,9 +41,18 @@ class _Computing:
         return 1 + (self.low - self.seconds) / whole, 1 + (self.high - self.seconds) / whole
 
 
+def _is_the_host(recording: Recording, site: str) -> bool:
+    """A site that was promised no speed, and got all its cores, has nothing to fall short of."""
+    hardware, given = recording.condition.sites[site].hardware, recording.sites.limits.get(site)
+    if hardware is None or given is None:
+        return False
+    is_paced = hardware.calibration is not None or given["slowdown"] != 1
+    return not is_paced and (hardware.cores or 0) <= (given["cores"] or 0)
+
+
 def host_shortfall(recording: Recording, site: str) -> float | None:
     """The time that the site's work took over the board's, if this host was too slow to be the board."""
-    if (usage := recording.sites.usage.get(site)) is None:
+    if (usage := recording.sites.usage.get(site)) is None or _is_the_host(recording, site):
         return None
     behind, worked = (float(under_load(usage, column).sum()) for column in ("behind", "worked"))
     return (

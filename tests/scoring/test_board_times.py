@@ -4,7 +4,7 @@ import pytest
 
 from testbed.controller.speed import with_slowdowns
 from testbed.spec.board import GENERAL_RANGE, RUNTIMES
-from tests.support.histories import Run, kinds, usage
+from tests.support.histories import Run, kinds, limits, usage
 from tests.support.hosts import HOST
 
 LATENCY, RATE = 0.2, 2
@@ -86,6 +86,15 @@ def test_a_slow_host_voids_only_a_failure_that_it_may_have_caused(score, gate, c
     result = score(inference=computing, behind=computing / 2, expect=[f"latency_p95 {gate}"])
     assert (result.verdict, result.conditions["stressed"].sites["device"].host_shortfall) == (verdict, 1.5)
     assert any("took 50% too long" in note.text for note in result.notes)
+
+
+@pytest.mark.parametrize(("hardware", "verdict"), [({}, "fail"), ({"cores": 8}, "inconclusive")])
+def test_a_site_at_the_hosts_own_speed_falls_short_only_of_cores(tmp_path, hardware, verdict):
+    sites = {"device": {"hardware": {"memory": "1GB"} | hardware}}
+    run = Run(tmp_path, profile="3G", sites=sites, expect=["latency_p95 < 150ms"])
+    events = [usage(at) | {"busy": 0.3 * at, "worked": 0.2 * at, "behind": 0.1 * at} for at in range(61)]
+    events.append(limits(2**30) | {"cores": 2, "slowdown": 1})
+    assert run.play(lambda at: {"latency": LATENCY}, extra=events).score().verdict == verdict
 
 
 def test_drift_that_pacing_followed_is_no_doubt(score):
