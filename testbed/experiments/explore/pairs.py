@@ -20,6 +20,7 @@ Shape = Literal["during", "recovering", "recovered"]
 _SHAPES: tuple[Shape, ...] = get_args(Shape)
 _ON_A_STANDBY = (-14.0, -2.0, 6.0)  # By shape.
 _DULL = 14  # For a fault that the system was not seen to notice.
+_SHUT = 24  # For a second fault while no request gets in.
 _MOST_ALIKE = 4
 _LATEST_RETURN = 2.5  # Beats.
 
@@ -64,6 +65,7 @@ class Pairs:
                 else:
                     costs, base = self._costs(first, second), own + alone + dull
                 for shape, cost in zip(_SHAPES, costs, strict=True):
+                    cost += _SHUT * (shape == "during" and first.shuts_an_entry)
                     if (cost := cost + base) < least:
                         pair = _Pair(first, second, shape)
                         cost += sum(self._uses.get(key, 0) * each for key, each in pair.likenesses())
@@ -88,7 +90,10 @@ class Pairs:
                 news = self._known.news(move)
                 cost = 1.5 * alike[move.reach, news] + _DULL * (not news) + 4 * move.shuts_an_entry
                 if alike[move.reach, news] < _MOST_ALIKE:
-                    yield move, cost + 8 * move.spec.competes_for_resources
+                    yield (
+                        move,
+                        cost + 8 * move.spec.competes_for_resources + 3 * (move.spec.shape is not None),
+                    )
                 alike[move.reach, news] += 1
 
     def _cost_as_second(self, move: Move) -> float:
@@ -102,11 +107,15 @@ class Pairs:
         """By shape."""
         if second.shuts_an_entry and second.spec.stops_processes:
             # It loses what was kept in memory for later, and must start with a dependency gone.
-            return (-9, -8, 10) if self._known.has_writes else (-5, 0, 10)
+            # A dependency that is dead refuses at once; behind a slow link, a start only waits.
+            during = -3 if first.spec.stops_processes else 0
+            return (during - 9, -8, 10) if self._known.has_writes else (during - 5, 0, 10)
         if second.shuts_an_entry:
             return 8, 8, 8
-        during = 20 if first.shuts_an_entry else 6 if second.reach <= first.reach else -4
-        after = -3 if second is first else 0 if second.reach & first.reach else 2
+        during = 6 if second.reach <= first.reach else -4
+        if second is first:  # What worked once, such as closing a breaker, may not work twice.
+            return during, -3, -6
+        after = 0 if second.reach & first.reach else 2
         return during, after, after + 1
 
     def _resumed(self, first: Move) -> float:

@@ -135,6 +135,15 @@ def test_a_sound_system_passes_with_how_much_was_tried_and_a_seed_gives_the_same
         assert all(step.end + 4 <= schedule.duration + 1e-6 for step in schedule.steps)
 
 
+def test_the_first_pairs_restart_beside_a_dead_dependency_and_repeat_a_fault(tmp_path):
+    explorer = drive(explorer_of(gateway(tmp_path)), lambda steps: [], 70)
+    pairs = [played.trial.schedule.steps for played in explorer.played if played.trial.purpose == "pair"]
+    during = [(explorer.moves[a], explorer.moves[b]) for a, b in pairs if b.at < a.end - 0.01]
+    assert not any(first.shuts_an_entry for first, _ in during)
+    assert any(first.cell == ("kill", "llm") and second.shuts_an_entry for first, second in during)
+    assert any(a.move == b.move and b.at > a.end + 0.6 for a, b in pairs)
+
+
 def test_the_field_brings_no_power_cut_to_the_cloud_and_no_proxy_before_the_entry(tmp_path):
     cells = {
         move.cell for move in drive(explorer_of(gateway(tmp_path)), lambda s: [], 20).moves.by_name.values()
