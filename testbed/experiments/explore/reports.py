@@ -29,7 +29,8 @@ def extent(exploration: Exploration) -> str:
 
 def recurrence(failure: Failure) -> str:
     unshrunk = "" if failure.is_shrunk else " The budget ended before it was fully shrunk."
-    return f"It failed in {failure.failed} of {counted(failure.replays, 'replay')}.{unshrunk}"
+    race = " It is a race: a moment earlier or later it held, so another run may pass." * failure.is_a_race
+    return f"It failed in {failure.failed} of {counted(failure.replays, 'replay')}.{race}{unshrunk}"
 
 
 def _grid(exploration: Exploration) -> tuple[list[str], dict[str, list[Cell | None]]]:

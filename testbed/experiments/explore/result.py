@@ -23,6 +23,7 @@ class Failure(BaseModel):
     failed: int  # Of the `replays` of this very scenario.
     replays: int
     is_shrunk: bool  # Otherwise the budget ended first.
+    is_a_race: bool = False  # It needs one instant, which another run may miss.
     found_after: float  # Seconds.
     also: list[Prose]  # Other faults that were seen to break it in the same way.
 

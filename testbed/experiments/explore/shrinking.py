@@ -21,7 +21,8 @@ _SPARE_REPLAYS = 2  # For those that end in doubt.
 # A fault that is only just enough would not fail every time, so each is kept this much above what failed.
 _MARGIN = 1.5
 _AS_A_RULE = 0.75  # Of replays.
-_SHIFTS = (-0.3, -0.15, 0.15, 0.3)
+_NEAREST = 0.15
+_SHIFTS = (-0.3, -_NEAREST, _NEAREST, 0.3)
 
 
 class Replays:
@@ -63,6 +64,7 @@ class Case:
         self._tried: dict[Schedule, None] = {}
         self._rounds = self._work()
         self.round: Round = {}
+        self.is_a_race = False  # It held when its stop came a moment earlier, and a moment later.
         self.needs_calm = False  # Its replays must not be crowded.
         self.advance()
 
@@ -161,6 +163,8 @@ class Case:
                 *self._shifted(steps).values(),
             ]
             yield {fitted(each): 1 for each in probes} or {fitted(steps): 2}
+            nearest = [moved for shift, moved in self._shifted(steps).items() if abs(shift) <= _NEAREST]
+            self.is_a_race = bool(nearest) and not any(map(self._fails, nearest))
             shorter = self._centred(steps, self._shortest(steps))
             finalists = [self._softest(steps, shorter), shorter]
         self.needs_calm = any(each.ruling.is_marginal for each in self.standing(fitted(steps)).failures)

@@ -96,6 +96,7 @@ def _failure(explorer: Explorer, case: Case, taken: list[str]) -> Failure:
         failed=len(best.failures),
         replays=best.replays,
         is_shrunk=not case.is_open,
+        is_a_race=case.is_a_race,
         found_after=case.lead.ended,
         also=list(dict.fromkeys(others)),
     )

@@ -5,6 +5,7 @@ from itertools import count, permutations
 import pytest
 
 from testbed.errors import InputError
+from testbed.experiments.explore.reports import recurrence
 from testbed.experiments.explore.summary import summarise
 from testbed.experiments.explore.trials import STARTS, Moment, Played, Ruling
 from tests.support.breakable import gateway
@@ -88,6 +89,17 @@ def test_a_failure_by_luck_is_not_reported_by_its_luckiest_replay(tmp_path):
 
     (failure,) = explored(tmp_path, flaw).failures
     assert failure.failed == 1 and failure.replays >= 8
+
+
+@pytest.mark.parametrize(("window", "is_a_race"), [(0.05, True), (0.5, False)])
+def test_a_failure_that_needs_one_instant_is_called_a_race(tmp_path, window, is_a_race):
+    def flaw(steps):
+        return WRONG * any(
+            s.spec.fault == "kill" and s.fails("llm") and abs(s.at - 5.5) < window for s in steps
+        )
+
+    (failure,) = explored(tmp_path, flaw).failures
+    assert ("race" in recurrence(failure)) == is_a_race
 
 
 def test_a_service_is_stopped_as_its_rare_work_begins_and_in_its_midst(tmp_path):
