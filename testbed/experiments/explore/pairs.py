@@ -38,6 +38,7 @@ class _Pair(NamedTuple):
         yield (first.reach, second.cell, shape), 2
         yield (first.reach, second.name, shape), 1 if stops else 4
         yield (first.name, second.name, shape), 2 if stops else 8
+        yield (shape, second is first, second.shuts_an_entry), 1.5  # Each sort of pair takes its turn.
         yield ("first", first.name), 0.7
         yield ("second", second.name), 0.2 if stops else 1
 
@@ -112,7 +113,7 @@ class Pairs:
             return (during - 9, -8, 10) if self._known.has_writes else (during - 5, 0, 10)
         if second.shuts_an_entry:
             return 8, 8, 8
-        during = 6 if second.reach <= first.reach else -4
+        during = 6 if second.reach <= first.reach else -8
         if second is first:  # What worked once, such as closing a breaker, may not work twice.
             return during, -3, -6
         after = 0 if second.reach & first.reach else 2
