@@ -6,7 +6,7 @@ from testbed.plan import REFERENCE, STRESSED
 from testbed.report.text import clipped, counted, interval_of, metric_of
 from testbed.scoring.device_result import SiteResult
 from testbed.scoring.remark import Remark
-from testbed.scoring.result import ConditionResult, GateResult, Result, Suitability
+from testbed.scoring.result import ConditionResult, FaultResult, GateResult, Result, Suitability
 from testbed.scoring.verdict import failed_starts
 from testbed.spec.quantities import format_duration, format_size
 
@@ -34,8 +34,11 @@ def because(result: Result) -> str:
         f"{len(verdicts)} of {gates} passed" if verdicts else "the run finished, and had no gates to meet"
     )
     faults = [fault for condition in result.conditions.values() for fault in condition.faults]
-    is_untested = bool(faults) and not any(fault.met_traffic for fault in faults)
-    return passed + ", but no fault met any traffic" * is_untested
+    return passed + ", but no fault met any traffic" * tested_nothing(faults)
+
+
+def tested_nothing(faults: list[FaultResult]) -> bool:
+    return bool(faults) and not any(fault.met_traffic for fault in faults)
 
 
 def remark_lines(remarks: Iterable[Remark]) -> list[str]:

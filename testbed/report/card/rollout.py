@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from testbed.plan import STRESSED, Condition
 from testbed.report.saved_run import SavedRun
-from testbed.report.words import because
+from testbed.report.words import because, tested_nothing
 
 EVIDENCE = "lab only"
 RULE = (
@@ -47,7 +47,7 @@ def rollout(run: SavedRun) -> Rollout:
         return Rollout("no recommendation", "the scenario sets no gates, so nothing says what is good enough")
     if not is_stressful(run.plan.conditions[STRESSED]):
         return Rollout("no recommendation", "the scenario puts the system under no stress")
-    if stressed.faults and not any(fault.met_traffic for fault in stressed.faults):
+    if tested_nothing(stressed.faults):
         return Rollout("no recommendation", "none of its faults met any traffic, so they tested nothing")
     if run.never_answered:
         return Rollout("no recommendation", "its normal path never answered")
