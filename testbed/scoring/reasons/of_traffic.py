@@ -65,7 +65,7 @@ def bytes_per_request(stretch: Stretch) -> Iterator[Reason]:
 def _accounted(stretch: Stretch, size: float, within: Span, when: str) -> Reason:
     talk = _heaviest(stretch, within)
     if talk is None or talk.size < _A_CAUSE * size:
-        return unknown(f"most of the {format_size(size)}{when} was in no call between two services")
+        return unknown(f"no two services' calls account for much of the {format_size(size)}{when}")
     calls = "1 call" if talk.calls == 1 else f"{talk.calls} calls"
     text = f"{talk.caller} and {talk.called} said {format_size(talk.size)} to each other{when}, in {calls}"
     return Reason(kind="traffic", text=text, link=UPLINK, service=talk.caller, since=0)
